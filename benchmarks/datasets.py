@@ -1,0 +1,33 @@
+"""The two-class benchmark tasks, and the split that every benchmark uses."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from sklearn.datasets import load_breast_cancer
+
+FOLDER = Path(__file__).parent / "data"
+TASKS = ("wdbc", "pima", "waveform", "spambase", "ringnorm", "optdigits", "magic", "letter")
+
+Data = tuple[np.ndarray, np.ndarray]
+
+
+def load(name: str) -> Data:
+    if name == "wdbc":
+        X, y = load_breast_cancer(return_X_y=True)
+        return X, y
+    table = pd.read_csv(FOLDER / f"{name}.csv.gz")
+    label = table.pop("label")
+    if name == "optdigits":
+        label = label % 2
+    elif name == "letter":
+        label = label > "M"
+    return table.to_numpy(float), np.unique(label.to_numpy(), return_inverse=True)[1]
+
+
+def split(name: str, seed: int, most: int = 4500) -> tuple[Data, Data]:
+    """Shuffle, train on the first 80% (at most `most` rows) and test on the rest."""
+    X, y = load(name)
+    order = np.random.default_rng(seed).permutation(len(y))
+    train, test = np.split(order, [min(int(0.8 * len(y)), most)])
+    return (X[train], y[train]), (X[test], y[test])

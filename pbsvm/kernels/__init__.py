@@ -1,0 +1,1 @@
+"""Kernel values, diagonals and blocked products."""

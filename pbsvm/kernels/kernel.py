@@ -1,0 +1,93 @@
+"""A kernel with every setting resolved."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from pbsvm._typing import Array, Matrix
+from pbsvm.kernels import tiles
+from pbsvm.kernels.matrices import dense, fastest_format, squared_norms, stripes
+
+# Leaves room to multiply by two large coefficients and sum.
+_LARGEST_VALUE = 1e250
+
+
+@dataclass(frozen=True)
+class Kernel:
+    """k(x, z), and the `offset` s² that the intercept's constant feature adds to it."""
+
+    function: str | Callable[..., Any]
+    gamma: float = 1.0
+    degree: int = 3
+    coef0: float = 0.0
+    offset: float = 0.0
+
+    @property
+    def is_precomputed(self) -> bool:
+        return self.function == "precomputed"
+
+    @property
+    def is_linear(self) -> bool:
+        return self.function == "linear"
+
+    @property
+    def is_user_supplied(self) -> bool:
+        return self.is_precomputed or callable(self.function)
+
+    def restrict(self, X: Matrix, rows: Array) -> Matrix:
+        """The training input as it would be had it held only these ascending rows."""
+        if len(rows) == X.shape[0]:
+            return X
+        return X[np.ix_(rows, rows)] if self.is_precomputed else X[rows]
+
+    def columns(self, X: Matrix, rows: Array) -> Matrix:
+        """The argument B of `tiles` that stands for these ascending training rows."""
+        if self.is_precomputed:
+            return rows
+        return X if len(rows) == X.shape[0] else X[rows]
+
+    def tiles(self, A: Matrix, B: Matrix | None = None, *, rough: bool = False) -> tiles.Tiles:
+        """k(A, B) without the offset; B defaults to A. `rough` allows float32 where it is safe."""
+        if self.is_precomputed:
+            return tiles.StoredTiles(A, np.arange(len(A)) if B is None else B)
+        if callable(self.function):
+            return tiles.CallableTiles(A, A if B is None else B, self.function)
+        if B is None:
+            A = B = fastest_format(A)
+        elif sparse.issparse(B := fastest_format(B)):
+            A = sparse.csr_array(A)
+        else:
+            A = dense(A)
+        if self.is_linear:
+            return tiles.PolynomialTiles(A, B, 1.0, 0.0, 1)
+        if self.function == "poly":
+            return tiles.PolynomialTiles(A, B, self.gamma, self.coef0, self.degree)
+        if sparse.issparse(A):
+            return tiles.SparseRbfTiles(A, B, self.gamma)
+        if rough:
+            narrow = tiles.DenseRbfTiles(A, B, self.gamma, np.float32)
+            if narrow.far_in_A.mean() < 0.1:
+                return narrow
+        return tiles.DenseRbfTiles(A, B, self.gamma)
+
+    def diagonal(self, X: Matrix) -> Array:
+        """k(x, x) for each training row, without the offset."""
+        if self.function == "rbf":
+            return np.ones(X.shape[0])
+        if self.is_user_supplied:
+            source = self.tiles(X)
+            values = np.concatenate([source(s, s).diagonal() for s in stripes(X.shape[0], 128)])
+        elif self.is_linear:
+            values = squared_norms(X)
+        else:
+            with np.errstate(over="ignore", invalid="ignore"):
+                values = (self.gamma * squared_norms(X) + self.coef0) ** self.degree
+        if not np.all(np.abs(values) < _LARGEST_VALUE):
+            raise ValueError(
+                "The kernel's values overflow float64. Scale the features (StandardScaler), or "
+                "lower gamma or degree."
+            )
+        return values

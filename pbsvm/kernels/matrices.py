@@ -1,0 +1,63 @@
+"""Row-wise operations that work alike on dense and CSR matrices."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from scipy import sparse
+
+from pbsvm._typing import Array, Matrix
+
+# Below this share of non-zeros, sparse products beat BLAS.
+_SPARSE_DENSITY = 0.05
+_CHUNK_ENTRIES = 2**18
+
+
+def squared_norms(X: Matrix) -> Array:
+    with np.errstate(over="ignore"):
+        if sparse.issparse(X):
+            return np.asarray(X.power(2).sum(axis=1)).ravel()
+        return np.einsum("ij,ij->i", X, X)
+
+
+def dense(X: Matrix) -> Array:
+    return X.toarray() if sparse.issparse(X) else np.asarray(X)
+
+
+def fastest_format(X: Matrix) -> Matrix:
+    """X, made dense if it is sparse in name only."""
+    if sparse.issparse(X):
+        n_rows, n_columns = X.shape
+        if n_columns <= 32 or X.nnz >= _SPARSE_DENSITY * n_rows * n_columns:
+            return X.toarray()
+    return X
+
+
+def take_rows(X: Matrix, rows: Array) -> Matrix:
+    """X[rows] for ascending distinct rows, with no copy when they are all of them."""
+    return X if len(rows) == X.shape[0] else X[rows]
+
+
+def stripes(length: int, step: int, start: int = 0) -> list[slice]:
+    return [slice(first, min(first + step, length)) for first in range(start, length, step)]
+
+
+def dense_chunks(X: Matrix) -> Iterator[tuple[slice, Array]]:
+    """Consecutive rows of X, a few cache-sized dense chunks' worth at a time."""
+    for rows in stripes(X.shape[0], max(_CHUNK_ENTRIES // X.shape[1], 1)):
+        yield rows, dense(X[rows])
+
+
+def variance(X: Matrix, weights: Array | None = None) -> float:
+    """The variance of all of X's entries, each row counting as its weight says."""
+    n_rows, n_columns = X.shape
+    shares = np.full(n_rows, 1 / n_rows) if weights is None else weights / weights.sum()
+    with np.errstate(over="ignore", invalid="ignore"):
+        mean = shares @ (X @ np.ones(n_columns)) / n_columns
+        if sparse.issparse(X):
+            centred = sparse.csr_array((X.data - mean, X.indices, X.indptr), shape=X.shape)
+            zeros = n_columns - np.diff(X.indptr)
+            total = shares @ (squared_norms(centred) + zeros * mean**2)
+        else:
+            total = sum(shares[rows] @ squared_norms(part - mean) for rows, part in dense_chunks(X))
+    # The mean of equal entries is off by rounding, which is no variance.
+    return 0.0 if np.sqrt(total / n_columns) < 1e-14 * abs(mean) else float(total / n_columns)

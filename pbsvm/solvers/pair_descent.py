@@ -1,0 +1,97 @@
+"""The compiled inner loop of the working-set solver: greedy exact steps on pairs of variables."""
+
+import numpy as np
+
+from pbsvm._typing import Array
+from pbsvm.jit import compiled
+
+# LLVM vectorises an integer maximum but not an argmax. Non-negative floats sort like their bits,
+# so each score gives up its lowest bits to carry its own position.
+LARGEST_BLOCK = 8192
+_POSITION = np.int32(LARGEST_BLOCK - 1)
+_SCORE = np.int32(-LARGEST_BLOCK)
+
+
+@compiled("contract", "nnan", "nsz")
+def descend(
+    K: Array,
+    coef: Array,
+    lower: Array,
+    upper: Array,
+    work: Array,
+    keys: Array,
+    limits: Array,
+    max_steps: int,
+) -> int:
+    """Improve `coef` in place, and return the steps taken: fewer than `max_steps` if it is done.
+
+    `work` and `limits` have K's type. The rows of `work` are the residuals, the diagonal, its
+    inverse root, and 1 or 0 for whether each variable can rise and can fall. `limits` holds the
+    violation to stop at, the least curvature to trust as a share of the diagonal, and zero.
+    """
+    residual, diagonal, inverse_root, can_rise, can_fall = (
+        work[0], work[1], work[2], work[3], work[4]
+    )  # fmt: skip
+    target, flattest, zero = limits[0], limits[1], limits[2]
+    size = len(coef)
+    for step in range(max_steps):
+        best = np.int32(0)
+        for k in range(size):
+            rise, fall = residual[k] * can_rise[k], -residual[k] * can_fall[k]
+            violation = rise if rise > fall else fall
+            score = violation * inverse_root[k] if violation > target else zero
+            key = np.int32(np.float32(score).view(np.int32) & _SCORE | k)
+            best = key if key > best else best
+        if best & _SCORE <= 0:
+            return step
+        i = best & _POSITION
+
+        # The partner that gains most once i has moved, and follows it.
+        row_i, k_ii, r_i = K[i], np.float64(diagonal[i]), np.float64(residual[i])
+        low_i, high_i = lower[i] - coef[i], upper[i] - coef[i]
+        alone = r_i / k_ii
+        alone = low_i if alone < low_i else high_i if alone > high_i else alone
+        limits[3], limits[4] = alone, 1 / k_ii
+        move, softness = limits[3], limits[4]
+        for k in range(size):
+            left = residual[k] - move * row_i[k]
+            rise, fall = left * can_rise[k], -left * can_fall[k]
+            violation = rise if rise > fall else fall
+            curvature = diagonal[k] - row_i[k] * softness * row_i[k]
+            least = flattest * diagonal[k]
+            gain = violation * violation / (curvature if curvature > least else least)
+            keys[k] = np.float32(gain * diagonal[i]).view(np.int32) & _SCORE | k
+        keys[i] = 0
+        best = np.int32(0)
+        for k in range(size):
+            best = keys[k] if keys[k] > best else best
+        j = best & _POSITION
+
+        # The exact optimum in the pair's box: clip j, answer with i, and if i is clipped redo j.
+        move_i, move_j = alone, 0.0
+        low_j, high_j = lower[j] - coef[j], upper[j] - coef[j]
+        if j != i:
+            k_ij, k_jj, r_j = np.float64(row_i[j]), np.float64(diagonal[j]), residual[j]
+            reduced = k_jj - k_ij / k_ii * k_ij
+            reduced = reduced if reduced > flattest * k_jj else flattest * k_jj
+            move_j = (r_j - k_ij / k_ii * r_i) / reduced
+            move_j = low_j if move_j < low_j else high_j if move_j > high_j else move_j
+            move_i = (r_i - k_ij * move_j) / k_ii
+            if not low_i <= move_i <= high_i:
+                move_i = low_i if move_i < low_i else high_i
+                move_j = (r_j - k_ij * move_i) / k_jj
+                move_j = low_j if move_j < low_j else high_j if move_j > high_j else move_j
+            coef[j] = (
+                lower[j] if move_j == low_j else upper[j] if move_j == high_j else coef[j] + move_j
+            )
+            can_rise[j], can_fall[j] = coef[j] < upper[j], coef[j] > lower[j]
+        coef[i] = (
+            lower[i] if move_i == low_i else upper[i] if move_i == high_i else coef[i] + move_i
+        )
+        can_rise[i], can_fall[i] = coef[i] < upper[i], coef[i] > lower[i]
+
+        limits[3], limits[4] = move_i, move_j
+        first, second, row_j = limits[3], limits[4], K[j]
+        for k in range(size):
+            residual[k] -= first * row_i[k] + second * row_j[k]
+    return max_steps
