@@ -6,41 +6,81 @@ import numpy as np
 
 from pbsvm._typing import Array, Matrix
 from pbsvm.kernels.kernel import Kernel
+from pbsvm.kernels.matrices import stripes, times, transposed_times
 from pbsvm.kernels.products import fill_symmetric, product, symmetric_product
+
+# Below this cost an entry is computed again faster than it is fetched from memory.
+_WORTH_STORING = 150.0
+_SMALL = 1024
 
 
 class Gram:
-    """K + offset on the rows X, computed on demand within `cache_bytes` of storage."""
+    """K + offset on the rows X, computed on demand within about `cache_bytes` of storage.
+
+    A `rough` matrix may be float32, which is good for steering a solver and for nothing else.
+    """
 
     def __init__(self, kernel: Kernel, X: Matrix, cache_bytes: float, rough: bool = False) -> None:
-        self.kernel, self.X, self.cache_bytes, self.rough = kernel, X, cache_bytes, rough
+        self.kernel, self.X, self.cache_bytes = kernel, X, cache_bytes
         self.size: int = X.shape[0]
         self.diagonal = kernel.diagonal(X) + kernel.offset
-        self.tiles = kernel.tiles(X, rough=rough)
+        self.tiles = kernel.tiles(X, rough=rough and self.size > _SMALL)
         self._buffer = np.empty(0, self.tiles.dtype)
 
     @property
-    def is_exact(self):
+    def is_exact(self) -> bool:
         return self.tiles.dtype == np.float64
 
-    @cached_property
     def exact(self) -> "Gram":
-        return self if self.is_exact else Gram(self.kernel, self.X, self.cache_bytes)
+        return self if self.is_exact else self._exact
+
+    @cached_property
+    def _exact(self) -> "Gram":
+        return Gram(self.kernel, self.X, self.cache_bytes)
 
     @property
     def largest_block(self) -> int:
         return int(np.sqrt(self.cache_bytes / self._buffer.itemsize))
 
-    def dot(self, V, rows=None):
-        used = np.flatnonzero(V.reshape(self.size, -1).any(axis=1))
-        if rows is None and 2 * len(used) > self.size:
+    @cached_property
+    def _stored(self) -> Array | None:
+        """The whole of K, without the offset, where it fits and pays."""
+        if self.kernel.is_precomputed:
+            return self.X
+        pays = self.tiles.cost >= _WORTH_STORING or self.size <= _SMALL
+        if not pays or self.size > self.largest_block:
+            return None
+        whole = np.empty((self.size, self.size), self.tiles.dtype)
+        return fill_symmetric(self.tiles, np.arange(self.size), whole)
+
+    def dot(self, V: Array, rows: Array | None = None) -> Array:
+        """(K + offset)[rows] @ V, at a cost that follows the non-zero rows of V."""
+        used = np.flatnonzero(V if V.ndim == 1 else V.any(axis=1))
+        is_cheap_to_compute = rows is not None and len(rows) * self.tiles.cost < 10 * self.size
+        if self.kernel.is_linear:
+            X = self.X if rows is None else self.X[rows]
+            result = times(X, transposed_times(self.X, V))
+        elif (self.kernel.is_precomputed or not is_cheap_to_compute) and self._stored is not None:
+            result = np.zeros(V.shape)
+            for part in stripes(len(used), 256):
+                result += self._stored[used[part]].T @ V[used[part]].astype(self.tiles.dtype)
+            result = result if rows is None else result[rows]
+        elif rows is None and 2 * len(used) > self.size:
             result = symmetric_product(self.tiles, V)
         else:
             result = product(self.tiles, V[used], rows, used)
         return result + self.kernel.offset * V.sum(axis=0)
 
-    def block(self, index):
+    def block(self, index: Array) -> Array:
+        """(K + offset)[index, index], in storage that the next call overwrites."""
         size = len(index)
         if self._buffer.size < size * size:
-            self._buffer = np.empty(2*size * size, self.tiles.dtype)
-        return fill_symmetric(self.tiles, index, self._buffer[: size * size].reshape(size, size), self.kernel.offset)
+            # Untouched pages cost nothing, and touching new ones for each block costs much.
+            self._buffer = np.empty(min(2 * size, self.size) ** 2, self.tiles.dtype)
+        out = self._buffer[: size * size].reshape(size, size)
+        if self._stored is None:
+            return fill_symmetric(self.tiles, index, out, self.kernel.offset)
+        for part in stripes(size, 64):
+            self._stored[index[part]].take(index, axis=1, out=out[part], mode="clip")
+        out += self.kernel.offset
+        return out

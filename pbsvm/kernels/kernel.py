@@ -56,7 +56,7 @@ class Kernel:
         if callable(self.function):
             return tiles.CallableTiles(A, A if B is None else B, self.function)
         if B is None:
-            A = B = fastest_format(A)
+            A = B = A if self.is_linear else fastest_format(A)
         elif sparse.issparse(B := fastest_format(B)):
             A = sparse.csr_array(A)
         else:

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 import numpy as np
 from scipy import sparse
 
-from pbsvm._typing import Array, Matrix
+from pbsvm._typing import Array, Index, Matrix
+from pbsvm.threads import ordered_map
 
 # Below this share of non-zeros, sparse products beat BLAS.
 _SPARSE_DENSITY = 0.05
@@ -41,10 +42,31 @@ def stripes(length: int, step: int, start: int = 0) -> list[slice]:
     return [slice(first, min(first + step, length)) for first in range(start, length, step)]
 
 
-def dense_chunks(X: Matrix) -> Iterator[tuple[slice, Array]]:
-    """Consecutive rows of X, a few cache-sized dense chunks' worth at a time."""
-    for rows in stripes(X.shape[0], max(_CHUNK_ENTRIES // X.shape[1], 1)):
-        yield rows, dense(X[rows])
+def dense_chunks(X: Matrix, rows: Array | None = None) -> Iterator[tuple[Index, Array]]:
+    """The rows of X, or the listed ones, as cache-sized dense chunks with their positions."""
+    height = max(_CHUNK_ENTRIES // X.shape[1], 1)
+    for part in stripes(X.shape[0] if rows is None else len(rows), height):
+        index = part if rows is None else rows[part]
+        yield index, dense(X[index])
+
+
+def _tall_stripes(X: Array) -> list[slice]:
+    return stripes(X.shape[0], max(8 * _CHUNK_ENTRIES // X.shape[1], 1))
+
+
+def times(X: Matrix, W: Array) -> Array:
+    """X @ W, on several threads."""
+    if sparse.issparse(X) or X.size <= 8 * _CHUNK_ENTRIES:
+        return X @ W
+    return np.concatenate(list(ordered_map(lambda rows: X[rows] @ W, _tall_stripes(X))))
+
+
+def transposed_times(X: Matrix, V: Array) -> Array:
+    """X.T @ V, on several threads."""
+    if sparse.issparse(X) or X.size <= 8 * _CHUNK_ENTRIES:
+        return X.T @ V
+    parts = ordered_map(lambda rows: X[rows].T @ V[rows], _tall_stripes(X))
+    return sum(parts, np.zeros((X.shape[1], *V.shape[1:])))
 
 
 def variance(X: Matrix, weights: Array | None = None) -> float:

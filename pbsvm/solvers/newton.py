@@ -1,0 +1,95 @@
+"""The linear solver for few features: proximal steps on the dual, each solved by Newton's method.
+
+A proximal step from β₀ gives β(w) = clip(β₀ + σ × residual(w)), where w minimises a piecewise
+quadratic with gradient w − prior − Xᵀβ(w) and Hessian I + XᵀσX over the unclipped rows. Unlike
+coordinate descent, this is indifferent to how the columns are scaled.
+"""
+
+import numpy as np
+from scipy.linalg import cho_factor, cho_solve
+from scipy.optimize import brentq
+
+from pbsvm._typing import Array
+from pbsvm.kernels.matrices import dense_chunks
+from pbsvm.solvers.linear_rows import LinearRows
+from pbsvm.solvers.problem import Options, Problem, Solution
+
+_STEP_LIMIT = 1000
+_GROWTH = 4.0
+_STIFFEST = 1e6
+
+
+def solve(problem: Problem, options: Options) -> Solution:
+    rows = LinearRows(problem.gram)
+    centre = rows.combine(problem.prior)
+    anchor = coef = problem.start
+    weights = centre + rows.combine(coef) if coef.any() else np.zeros_like(centre)
+    residual = problem.signs - rows.score(weights)
+    stiffness, steps, converged = 1.0, 0, False
+    while not converged and not options.is_spent(steps, steps, _STEP_LIMIT):
+        sigma = stiffness * problem.costs
+        unclipped = anchor + sigma * residual
+        coef = np.clip(unclipped, problem.lower, problem.upper)
+        pattern = _pattern(problem, unclipped)
+        gradient = weights - centre - rows.combine(coef)
+        direction = _newton_direction(rows, gradient, np.flatnonzero(pattern == 0), sigma)
+        shift = rows.score(direction)
+        if not np.isfinite(shift).all():
+            break
+        length = _step_length(problem, unclipped, sigma, shift, direction, gradient)
+        weights = weights + length * direction
+        residual = residual - length * shift
+        steps += 1
+
+        unclipped = anchor + sigma * residual
+        coef = np.clip(unclipped, problem.lower, problem.upper)
+        worst = problem.violations(coef, residual).max(initial=0.0)
+        options.report(steps, worst)
+        # A step that stays on one quadratic piece lands on the minimum.
+        is_exact = np.array_equal(pattern, _pattern(problem, unclipped))
+        full_move = np.abs(shift).max()
+        is_exact = is_exact or full_move < 1e-3 * options.target
+        converged = is_exact and worst <= options.target
+        if is_exact or (worst > options.target and full_move < 0.05 * worst):
+            anchor, stiffness = coef, min(stiffness * _GROWTH, _STIFFEST)
+    scores = rows.score(weights)
+    has_drifted = np.abs(problem.signs - scores - residual).max() > max(options.tol, 1e-9)
+    return Solution(coef, scores, steps, bool(converged and not has_drifted), weights)
+
+
+def _pattern(problem: Problem, unclipped: Array) -> Array:
+    """1 for rows clipped above, -1 for those clipped below, and 0 for the free ones."""
+    return np.where(unclipped >= problem.upper, 1, -(unclipped <= problem.lower).astype(np.int8))
+
+
+def _step_length(
+    problem: Problem, unclipped: Array, sigma: Array, shift: Array, direction: Array, gradient: Array
+) -> float:
+    """The exact minimiser along the Newton direction, up to the full step."""
+    pull = sigma * shift
+    before = np.clip(unclipped, problem.lower, problem.upper)
+    moved = np.flatnonzero(before != np.clip(unclipped - pull, problem.lower, problem.upper))
+    unclipped, pull, shift, before = unclipped[moved], pull[moved], shift[moved], before[moved]
+    lower, upper = problem.lower[moved], problem.upper[moved]
+    initial, curvature = gradient @ direction, direction @ direction
+
+    def slope(length: float) -> float:
+        after = np.clip(unclipped - length * pull, lower, upper)
+        return initial + length * curvature - shift @ (after - before)
+
+    if not initial < 0 < slope(1.0) < np.inf:
+        return 1.0
+    return brentq(slope, 0.0, 1.0, xtol=1e-300, rtol=1e-10, maxiter=200, disp=False)
+
+
+def _newton_direction(rows: LinearRows, gradient: Array, free: Array, sigma: Array) -> Array:
+    hessian = np.eye(len(gradient))
+    for part, chunk in dense_chunks(rows.X, free):
+        chunk = np.column_stack([chunk, np.full(len(chunk), rows.constant)])
+        chunk *= np.sqrt(sigma[part])[:, None]
+        hessian += chunk.T @ chunk
+    if not np.isfinite(hessian).all():
+        return np.full(len(gradient), np.nan)
+    # Keeps the factorisation alive where the identity has been lost to rounding.
+    hessian[np.diag_indices_from(hessian)] *= 1 + 1e-15 * (len(gradient) + 10)
+    return -cho_solve(cho_factor(hessian, check_finite=False), gradient, check_finite=False)

@@ -1,0 +1,80 @@
+"""The one problem that every solver takes, and the one solution that each returns.
+
+With signed coefficients β = yα, the dual of the shifted SVM is
+
+    maximise  β·(y − K prior) − ½ βᵀKβ    for β between 0 and y × cost,
+
+and its gradient is the residual y − f, where f = K(prior + β) holds the decision values.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from pbsvm._typing import Array
+from pbsvm.kernels.gram import Gram
+
+
+@dataclass(frozen=True)
+class Problem:
+    gram: Gram
+    signs: Array
+    costs: Array
+    #: The coefficients of the vector that w is drawn towards.
+    prior: Array
+    #: A feasible β to begin from, and its decision values wherever the cost is positive.
+    start: Array
+    start_scores: Array
+
+    @cached_property
+    def lower(self) -> Array:
+        return np.minimum(self.signs * self.costs, 0.0)
+
+    @cached_property
+    def upper(self) -> Array:
+        return np.maximum(self.signs * self.costs, 0.0)
+
+    def violations(self, coef: Array, residual: Array, rows: Array | None = None) -> Array:
+        """How far each row breaks its optimality condition; negative if it is safely at a bound."""
+        index = slice(None) if rows is None else rows
+        coef, residual = coef[index], residual[index]
+        return np.maximum(
+            np.where(coef < self.upper[index], residual, -np.inf),
+            np.where(coef > self.lower[index], -residual, -np.inf),
+        )
+
+    def duality_gap(self, coef: Array, scores: Array) -> float:
+        residual = self.signs - scores
+        hinge = np.maximum(self.signs * residual, 0.0)
+        return max(float(np.sum(self.costs * hinge - coef * residual)), 0.0)
+
+
+@dataclass(frozen=True)
+class Options:
+    tol: float
+    #: The most rounds, or -1 for a work limit that grows with the problem.
+    max_iter: int
+    #: Told the round and the worst violation.
+    report: Callable[[int, float], None]
+
+    @property
+    def target(self) -> float:
+        """The largest violation allowed. libsvm's `tol` limits the sum of two."""
+        return self.tol / 2
+
+    def is_spent(self, rounds: int, work: float, work_limit: float) -> bool:
+        return work >= work_limit if self.max_iter < 0 else rounds >= self.max_iter
+
+
+@dataclass(frozen=True)
+class Solution:
+    coef: Array
+    #: The decision values, wherever the cost is positive.
+    scores: Array
+    n_iter: int
+    converged: bool
+    #: The linear solvers' w, then the weight of the constant feature. It is more accurate than a
+    #: sum of rows.
+    weights: Array | None = None

@@ -1,0 +1,154 @@
+"""The kernel solver: optimise a block of variables, update the residuals, and choose again."""
+
+import numpy as np
+
+from pbsvm._typing import Array
+from pbsvm.kernels.gram import Gram
+from pbsvm.solvers.pair_descent import LARGEST_BLOCK, descend
+from pbsvm.solvers.problem import Options, Problem, Solution
+
+_NEW_ROWS = 1024
+_MOST_ROWS = min(4096, LARGEST_BLOCK)
+# Entries visited in one compiled call, which Ctrl-C cannot interrupt: some tens of milliseconds.
+_CALL_ENTRIES = 2**24
+# Set-aside rows get one look at this violation, so that the endgame is played on the right rows.
+_REVIEW_AT = 0.03
+# float32 decision values are never closer to the truth than about this.
+_ROUGH_TOL = 1e-5
+
+
+def solve(problem: Problem, options: Options) -> Solution:
+    run = _Run(problem, options)
+    converged = False
+    # A rough pass, an exact one, and one more in case rounding has built up in the residuals.
+    for _ in range(3):
+        is_final = run.gram.is_exact or options.tol >= _ROUGH_TOL
+        reached = run.optimise(options.target if is_final else 100 * _ROUGH_TOL)
+        if is_final and reached and run.has_true_residuals():
+            converged = True
+            break
+        is_stuck = run.gram.is_exact and not reached
+        run.refresh()
+        if run.is_spent or is_stuck:
+            break
+    return Solution(run.coef, problem.signs - run.residual, run.rounds, converged)
+
+
+class _Run:
+    def __init__(self, problem: Problem, options: Options) -> None:
+        self.problem, self.options, self.gram = problem, options, problem.gram
+        self.coef = problem.start.copy()
+        self.residual = problem.signs - problem.start_scores
+        self.eligible = np.flatnonzero(problem.costs > 0)
+        self.active = self.eligible
+        #: Rows whose residuals are no longer updated, each with the coefficients they last saw.
+        self.set_aside: list[tuple[Array, Array]] = []
+        self.rounds = self.steps = 0
+        self.step_limit = 2_000_000 + 200 * len(self.eligible)
+        self.random = np.random.default_rng(0)
+
+    @property
+    def is_spent(self) -> bool:
+        return self.options.is_spent(self.rounds, self.steps, self.step_limit)
+
+    def optimise(self, target: float) -> bool:
+        """Work until no violation exceeds the target, and say whether that point was reached."""
+        is_reviewed = False
+        # Rough values that have not settled by then never will.
+        patience = np.inf if self.gram.is_exact else self.steps + self.step_limit // 4
+        while True:
+            violations = self.problem.violations(self.coef, self.residual, self.active)
+            worst = violations.max(initial=0.0)
+            if self.set_aside and worst <= (target if is_reviewed else max(_REVIEW_AT, target)):
+                self._bring_back()
+                is_reviewed = True
+                continue
+            if worst <= target:
+                return True
+            if self.is_spent or self.steps > patience or not np.isfinite(worst):
+                return False
+            self.options.report(self.rounds, worst)
+            violations = self._shrink(violations, worst)
+            block = self._choose_block(violations, target)
+            # Solving a part exactly is wasted while the rest is far off.
+            is_whole = self.rounds > 0 and len(block) == len(self.eligible)
+            if not self._improve(block, max(0.0 if is_whole else 0.1 * worst, 0.8 * target)):
+                return False
+
+    def has_true_residuals(self) -> bool:
+        """Whether a float64 look at the rows that matter most confirms the running residuals."""
+        closeness = -np.abs(self.residual[self.eligible])
+        rows = self.eligible[np.argsort(closeness)[-64:]]
+        total = self.problem.prior + self.coef
+        true = self.problem.signs[rows] - self.gram.exact().dot(total, rows)
+        return bool(np.all(np.abs(true - self.residual[rows]) <= self.options.tol / 10))
+
+    def refresh(self) -> None:
+        self.gram, self.active, self.set_aside = self.gram.exact(), self.eligible, []
+        self.residual = self.problem.signs - self.gram.dot(self.problem.prior + self.coef)
+
+    def _shrink(self, violations: Array, worst: float) -> Array:
+        keep = violations > -0.5 * max(worst, 0.02)
+        if len(self.eligible) <= 256 or keep.sum() >= 0.6 * len(keep):
+            return violations
+        self.set_aside.append((self.active[~keep], self.coef.copy()))
+        self.active = self.active[keep]
+        return violations[keep]
+
+    def _bring_back(self) -> None:
+        for rows, seen in self.set_aside:
+            self.residual[rows] -= self.gram.dot(self.coef - seen, rows)
+        self.active, self.set_aside = self.eligible, []
+
+    def _choose_block(self, violations: Array, target: float) -> Array:
+        """The free rows, a random draw of the violators, then the rows nearest to violating.
+
+        The worst violators tend to be neighbours and fix one another, so a draw does better.
+        """
+        coef = self.coef[self.active]
+        is_free = (coef != 0) & (np.abs(coef) < self.problem.costs[self.active])
+        n_free = int(is_free.sum())
+        most = min(_MOST_ROWS, max(self.gram.largest_block, 64))
+        size = min(n_free + max(_NEW_ROWS, n_free // 2), most)
+        if size >= len(self.active):
+            return self.active
+        draw = self.random.random(len(self.active))
+        priority = np.where(violations > target, 1 + draw, np.minimum(violations, 0.0))
+        if 3 * n_free <= 2 * size:
+            priority[is_free] = 3.0
+        else:
+            priority[np.argmax(violations)] = 3.0
+        return self.active[np.sort(np.argpartition(priority, -size)[-size:])]
+
+    def _improve(self, block: Array, target: float) -> bool:
+        """One round on the block. False if nothing could be moved."""
+        coef, steps = _descend_block(self.problem, self.gram, block, self.coef, self.residual, target)
+        self.rounds += 1
+        self.steps += max(steps, len(block), 100)
+        change = np.zeros(len(self.coef))
+        change[block] = coef - self.coef[block]
+        self.coef[block] = coef
+        self.residual[self.active] -= self.gram.dot(change, self.active)
+        return bool(change.any())
+
+
+def _descend_block(
+    problem: Problem, gram: Gram, block: Array, coef: Array, residual: Array, target: float
+) -> tuple[Array, int]:
+    """The block's new coefficients, and the steps that they took."""
+    K = gram.block(block)
+    coef, lower, upper = coef[block], problem.lower[block], problem.upper[block]
+    # A row with φ(x) = 0 has no curvature; a tiny one sends it straight to its bound.
+    diagonal = np.maximum(K.diagonal(), np.finfo(K.dtype).tiny * 1e18)
+    inverse_root = np.minimum(np.sqrt(diagonal.max()) / np.sqrt(diagonal), 1e15)
+    work = np.array([residual[block], diagonal, inverse_root, coef < upper, coef > lower], K.dtype)
+    limits = np.array([target, 1e-12 if gram.is_exact else 1e-6, 0, 0, 0], K.dtype)
+    keys = np.empty(len(block), np.int32)
+    per_call = _CALL_ENTRIES // max(len(block), 256)
+    steps = 0
+    while steps < 20 * len(block):
+        taken = descend(K, coef, lower, upper, work, keys, limits, per_call)
+        steps += taken
+        if taken < per_call:
+            break
+    return coef, steps
