@@ -1,0 +1,21 @@
+"""Support vector machines with PAC-Bayes certificates.
+
+The names here and in `pbsvm.plotting` are public. Every other module is internal.
+"""
+
+from pbsvm._version import __version__
+from pbsvm.bounds.certificate import Certificate
+from pbsvm.bounds.terms import PriorTerms, Terms
+from pbsvm.estimator import PriorSVC
+from pbsvm.holdout import holdout_bound
+from pbsvm.plain_svc import svc_bound
+
+__all__ = [
+    "Certificate",
+    "PriorSVC",
+    "PriorTerms",
+    "Terms",
+    "__version__",
+    "holdout_bound",
+    "svc_bound",
+]

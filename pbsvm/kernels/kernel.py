@@ -9,10 +9,17 @@ from scipy import sparse
 
 from pbsvm._typing import Array, Matrix
 from pbsvm.kernels import tiles
-from pbsvm.kernels.matrices import dense, fastest_format, squared_norms, stripes
+from pbsvm.kernels.matrices import dense, fastest_format, squared_norms, stripes, take_rows
 
 # Leaves room to multiply by two large coefficients and sum.
 _LARGEST_VALUE = 1e250
+
+
+def overflow(subject: str) -> ValueError:
+    return ValueError(
+        f"{subject} overflow float64. Scale the features (StandardScaler), or lower gamma, degree "
+        "or C."
+    )
 
 
 @dataclass(frozen=True)
@@ -37,6 +44,11 @@ class Kernel:
     def is_user_supplied(self) -> bool:
         return self.is_precomputed or callable(self.function)
 
+    @property
+    def is_known_psd(self) -> bool:
+        has_negative_term = self.function == "poly" and self.coef0 < 0
+        return not (self.is_user_supplied or has_negative_term)
+
     def restrict(self, X: Matrix, rows: Array) -> Matrix:
         """The training input as it would be had it held only these ascending rows."""
         if len(rows) == X.shape[0]:
@@ -45,9 +57,7 @@ class Kernel:
 
     def columns(self, X: Matrix, rows: Array) -> Matrix:
         """The argument B of `tiles` that stands for these ascending training rows."""
-        if self.is_precomputed:
-            return rows
-        return X if len(rows) == X.shape[0] else X[rows]
+        return rows if self.is_precomputed else take_rows(X, rows)
 
     def tiles(self, A: Matrix, B: Matrix | None = None, *, rough: bool = False) -> tiles.Tiles:
         """k(A, B) without the offset; B defaults to A. `rough` allows float32 where it is safe."""
@@ -86,8 +96,5 @@ class Kernel:
             with np.errstate(over="ignore", invalid="ignore"):
                 values = (self.gamma * squared_norms(X) + self.coef0) ** self.degree
         if not np.all(np.abs(values) < _LARGEST_VALUE):
-            raise ValueError(
-                "The kernel's values overflow float64. Scale the features (StandardScaler), or "
-                "lower gamma or degree."
-            )
+            raise overflow("The kernel's values")
         return values

@@ -11,7 +11,7 @@ from pbsvm.solvers.problem import Options, Problem, Solution
 
 def solve(problem: Problem, options: Options) -> Solution:
     gram = problem.gram.exact()
-    if gram.kernel.is_user_supplied:
+    if not gram.kernel.is_known_psd:
         psd_rounding(gram.kernel, gram.X)
     rows = np.flatnonzero(problem.costs > 0)
     y, costs = problem.signs[rows], problem.costs[rows]

@@ -63,7 +63,12 @@ def _pattern(problem: Problem, unclipped: Array) -> Array:
 
 
 def _step_length(
-    problem: Problem, unclipped: Array, sigma: Array, shift: Array, direction: Array, gradient: Array
+    problem: Problem,
+    unclipped: Array,
+    sigma: Array,
+    shift: Array,
+    direction: Array,
+    gradient: Array,
 ) -> float:
     """The exact minimiser along the Newton direction, up to the full step."""
     pull = sigma * shift

@@ -122,7 +122,9 @@ class _Run:
 
     def _improve(self, block: Array, target: float) -> bool:
         """One round on the block. False if nothing could be moved."""
-        coef, steps = _descend_block(self.problem, self.gram, block, self.coef, self.residual, target)
+        coef, steps = _descend_block(
+            self.problem, self.gram, block, self.coef, self.residual, target
+        )
         self.rounds += 1
         self.steps += max(steps, len(block), 100)
         change = np.zeros(len(self.coef))

@@ -1,0 +1,89 @@
+"""Tails of the binomial distribution: the binary KL divergence, its inverse, ξ, Clopper–Pearson."""
+
+import math
+from collections.abc import Callable
+from functools import lru_cache
+
+import numpy as np
+from scipy.special import betaincc, logsumexp, xlogy
+
+from pbsvm._typing import Array
+
+
+def _excess(z: float) -> float:
+    """z − ln(1 + z), without cancellation near 0."""
+    if abs(z) > 0.05:
+        return z - math.log1p(z)
+    total = 0.0
+    for power in range(14, 1, -1):
+        total = 1 / power - z * total
+    return z * z * total
+
+
+def kl(q: float, p: float) -> float:
+    """kl(q ‖ p) for q ≤ p, as a sum of two non-negative terms, so accurate even for p near q."""
+    gap = p - q
+    if gap <= 0:
+        return 0.0
+    if p >= 1:
+        return math.inf
+    if gap < q:
+        errors = q * _excess(gap / q)
+    else:
+        errors = gap - (q * (math.log(p) - math.log(q)) if q else 0.0)
+    if 2 * gap < 1 - q:
+        return errors + (1 - q) * _excess(-gap / (1 - q))
+    return errors - gap - (1 - q) * math.log((1 - p) / (1 - q))
+
+
+def _round_up_root(is_below: Callable[[float], bool], low: float) -> float:
+    """The least float in (low, 1] at which a monotone condition stops holding, or 1."""
+    high = 1.0
+    while low < (middle := (low + high) / 2) < high:
+        low, high = (middle, high) if is_below(middle) else (low, middle)
+    return high
+
+
+def kl_inverse(q: float, budget: float) -> float:
+    """The largest p with kl(q ‖ p) ≤ budget, rounded up. It is 1 where the inputs say nothing."""
+    if not (0 <= q < 1 and 0 <= budget < math.inf):
+        return 1.0
+    padded = budget * (1 + 1e-12)
+    return _round_up_root(lambda p: kl(q, p) <= padded, q)
+
+
+def rough_kl_inverse(q: Array, budget: Array) -> Array:
+    """`kl_inverse` on arrays, to about 1e-10: for searching, never for a certificate."""
+    q, budget = np.clip(q, 0.0, 1 - 1e-12), np.clip(budget, 1e-12, 1e6)
+    rest = 1 - q
+    level = budget - xlogy(q, q) - xlogy(rest, rest)
+    # In t = −ln(1 − p) the divergence is convex, so Newton's method descends on the root.
+    start = q + np.minimum(np.sqrt(budget / 2), budget + np.sqrt(budget * (budget + 2 * q)))
+    t = level / rest
+    t = np.where(start < 1, np.minimum(t, -np.log1p(-np.minimum(start, 1 - 1e-16))), t)
+    for _ in range(5):
+        p = -np.expm1(-t)
+        t = t - (rest * t - q * np.log(p) - level) * p / np.maximum(p - q, 1e-300)
+    return -np.expm1(-t)
+
+
+@lru_cache(maxsize=256)
+def log_xi(m: int) -> float:
+    """ln Σₖ C(m,k) (k/m)ᵏ (1 − k/m)ᵐ⁻ᵏ.
+
+    By Abel's identity the sum is 1 + Σₖ Π_{j<k} (1 − j/m) over k = 1..m, whose terms fall like
+    exp(−k²/2m). Those left out add less than 1e-25 of the total.
+    """
+    j = np.arange(min(m, int(12 * math.sqrt(m)) + 1))
+    return float(logsumexp(np.append(np.cumsum(np.log1p(-j / m)), 0.0))) + 1e-13
+
+
+def clopper_pearson(errors: int, n: int, delta: float) -> float:
+    """The largest error rate under which so few errors have probability delta, rounded up."""
+    if errors >= n:
+        return 1.0
+    padded = delta * (1 - 1e-11)
+    # Below the normal range the tail underflows. Chernoff's looser bound works in logarithms.
+    if delta < 1e-303:
+        return kl_inverse(errors / n, -math.log(delta) / n)
+    return _round_up_root(lambda p: not betaincc(errors + 1, n - errors, p) < padded, 0.0)

@@ -1,0 +1,122 @@
+"""The search over μ, θ and the priors' scales. It is approximate; the figures it leads to are not."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import ndtr
+
+from pbsvm._typing import Array
+from pbsvm.bounds.evidence import Direction, Evidence
+from pbsvm.bounds.kl import rough_kl_inverse
+from pbsvm.bounds.priors.base import Menu, divergence
+from pbsvm.bounds.risk import LEAST_LOG2_MU, gibbs_risk, risk_table
+from pbsvm.bounds.terms import PriorTerms, Terms, Theorem
+
+_SCAN_STEP = 1 / 6
+_BASINS = 4
+_ZOOMS = 3
+_ZOOM = np.linspace(-1, 1, 17)
+
+
+@dataclass(frozen=True)
+class Offer:
+    theorem: Theorem
+    menu: Menu
+
+
+class _Complexity:
+    """c(μ, θ) of one offer on some of the counted rows, with the best scale for each part."""
+
+    def __init__(self, offer: Offer, evidence: Evidence, rows: Array, thetas: Array) -> None:
+        self.theorem, self.menu, self.radius = offer.theorem, offer.menu, offer.theorem.radius
+        parts = self.theorem.prior.parts(evidence)
+        sized = [(int(np.count_nonzero(part.rows & rows)), part.direction) for part in parts]
+        self.parts = [(size, direction) for size, direction in sized if size]
+        sizes = [size for size, _ in self.parts]
+        self.fixed = np.array([sum(self.theorem.fixed_prices(sizes, t).values()) for t in thetas])
+        self.menu_prices = -np.log(self.menu.weights)
+
+    def _costs(self, mu: Array, v: Direction) -> Array:
+        scales, taus = self.menu.scales, self.menu.taus
+        kl = divergence(mu[..., None], scales, taus, v.alignment, v.squared_norm, self.radius)
+        return kl + self.menu_prices
+
+    def __call__(self, mu: Array, theta_index: Array) -> Array:
+        least = (self._costs(mu, direction).min(axis=-1) for _, direction in self.parts)
+        return sum(least, self.fixed[theta_index])
+
+    def wells(self) -> Array:
+        """Where a prior's centre is nearest. Far out, these dips are too narrow for a scan."""
+        return np.concatenate([self.menu.scales * v.alignment for _, v in self.parts])
+
+    def choose(self, mu: float) -> list[PriorTerms]:
+        chosen = []
+        for size, v in self.parts:
+            best = self._costs(np.array(mu), v).argmin()
+            entry = (self.menu.scales[best], self.menu.taus[best], self.menu.weights[best])
+            scale, tau, weight = map(float, entry)
+            chosen.append(PriorTerms(size, scale, tau, weight, v.alignment, v.squared_norm))
+        return chosen
+
+
+class Landscape:
+    """The bound on the counted rows that a mask marks, as a function of μ and θ."""
+
+    def __init__(self, offers: Sequence[Offer], evidence: Evidence, rows: Array) -> None:
+        self.gaps = evidence.gaps[rows]
+        self.thetas = np.array(list(offers[0].theorem.form.shifts))
+        self.complexities = [_Complexity(offer, evidence, rows, self.thetas) for offer in offers]
+
+    def tightest(self, is_gibbs: Sequence[bool]) -> list[Terms]:
+        """The best terms for each kind of figure: the Gibbs risk, or the error of `predict`."""
+        if not len(self.gaps):
+            theorem = self.complexities[0].theorem
+            return [theorem.terms(1.0, 0.0, 1.0, [], kind) for kind in is_gibbs]
+        return [
+            self.terms_at(mu, theta, kind)
+            for kind, (mu, theta) in zip(is_gibbs, self._search(is_gibbs), strict=True)
+        ]
+
+    def terms_at(self, mu: float, theta: float, is_gibbs: bool) -> Terms:
+        index = np.flatnonzero(self.thetas == theta)[0]
+        best = min(self.complexities, key=lambda complexity: float(complexity(np.array(mu), index)))
+        risk = gibbs_risk(self.gaps, mu, theta)
+        return best.theorem.terms(mu, theta, risk, best.choose(mu), is_gibbs)
+
+    def _search(self, is_gibbs: Sequence[bool]) -> list[tuple[float, float]]:
+        wells = np.concatenate([complexity.wells() for complexity in self.complexities])
+        # Past this, the divergence from every prior puts the bound at 1.
+        top = math.ceil(math.log2(max(wells.max(), 0) + 10 * math.sqrt(len(self.gaps)) + 10))
+        table = risk_table(self.gaps, self.thetas, top)
+
+        def height(log2_mu: Array, theta_index: Array) -> Array:
+            risks = np.take_along_axis(table(log2_mu), theta_index[None], axis=0)[0]
+            least = np.minimum.reduce([c(np.exp2(log2_mu), theta_index) for c in self.complexities])
+            return rough_kl_inverse(risks, least / len(self.gaps)) / ndtr(self.thetas[theta_index])
+
+        scan = np.concatenate(
+            [
+                np.arange(LEAST_LOG2_MU, -2),
+                np.arange(-2, top, _SCAN_STEP),
+                np.log2(wells[wells > 8]),
+            ]
+        )
+        scan.sort()
+        heights = height(scan[None, :], np.arange(len(self.thetas))[:, None])
+        walled = np.pad(heights, ((0, 0), (1, 1)), constant_values=np.inf)
+        is_dip = (heights <= walled[:, :-2]) & (heights <= walled[:, 2:])
+        dips = np.where(is_dip, heights, np.inf)
+        picks = [np.argsort(dips[0] if kind else dips, axis=None)[:_BASINS] for kind in is_gibbs]
+        theta_index, position = np.divmod(np.concatenate(picks), len(scan))
+
+        centres, width = scan[position], _SCAN_STEP
+        for _ in range(_ZOOMS):
+            trials = np.clip(centres[:, None] + width * _ZOOM, LEAST_LOG2_MU, top)
+            heights = height(trials, theta_index[:, None])
+            centres = trials[np.arange(len(trials)), heights.argmin(axis=1)]
+            width *= _ZOOM[1] - _ZOOM[0]
+        winners = heights.min(axis=1).reshape(-1, _BASINS).argmin(axis=1)
+        winners += _BASINS * np.arange(len(is_gibbs))
+        return [(float(2 ** centres[i]), float(self.thetas[theta_index[i]])) for i in winners]

@@ -1,0 +1,77 @@
+"""A fixed probability distribution over settings, so that any tuning of them can be paid for.
+
+The price of a value is −ln of its probability. Every certificate issued without `n_candidates`
+rests on these numbers summing to at most 1.
+"""
+
+import math
+from dataclasses import dataclass
+from decimal import Decimal
+from numbers import Real
+from typing import Any
+
+DEFAULT_INTERCEPT_SCALING = 0.3
+
+
+@dataclass(frozen=True)
+class Code:
+    """¾ on the default, ⅛ shared evenly by the special values, and ⅛ on the other numbers."""
+
+    default: Any
+    specials: tuple[Any, ...] = ()
+    is_signed: bool = False
+
+    def price(self, value: Any) -> float:
+        if value == self.default:
+            return -math.log(3 / 4)
+        if value in self.specials:
+            return math.log(8 * len(self.specials))
+        is_number = isinstance(value, Real) and 0 < abs(float(value)) < math.inf
+        if is_number and (self.is_signed or value > 0):
+            return math.log(16 if self.is_signed else 8) + number_price(abs(value))
+        raise ValueError(
+            f"The setting {value!r} has no price. Pass n_candidates, the number of settings that "
+            "were tried, to bound()."
+        )
+
+
+def number_price(value: Any) -> float:
+    """Short decimals are cheap: the price grows with the digits and with the exponent's size."""
+    exact = Decimal(value) if isinstance(value, int) else Decimal(repr(float(value)))
+    n = len("".join(map(str, exact.as_tuple().digits)).strip("0"))
+    e = abs(exact.adjusted())
+    return math.log(n * (n + 1) * 9 * 10 ** (n - 1) * (e + 1) * (e + 2)) + math.log(3 / 2)
+
+
+CODES = {
+    "kernel": Code("rbf", ("linear", "poly", "precomputed", "callable")),
+    "gamma": Code("scale", ("auto", 0)),
+    "degree": Code(3, (0,)),
+    "coef0": Code(0, is_signed=True),
+    "fit_intercept": Code(True, (False,)),
+    "intercept_scaling": Code(DEFAULT_INTERCEPT_SCALING),
+    "prior": Code("expectation", ("learned",)),
+    "prior_size": Code(0.5),
+    "prior_C": Code(1),
+    "C": Code(1),
+    "eta": Code(1, (0,)),
+    "class_weight": Code(None, ("balanced", "dict")),
+    "solver": Code("auto", ("dual", "cvxpy")),
+    "tol": Code(1e-3),
+    "max_iter": Code(-1, (0,)),
+    "cache_size": Code(200),
+}
+CLASS_WEIGHT = Code(1, (0,))
+#: For r in gamma="scale" = r / n_features.
+INVERSE_VARIANCE = Code(1)
+
+
+def settings_price(settings: dict[str, Any]) -> float:
+    """The joint price in nats. Class weights given by class come as a tuple in class order."""
+    total = 0.0
+    for name, value in settings.items():
+        if isinstance(value, tuple):
+            total += CODES[name].price("dict") + sum(map(CLASS_WEIGHT.price, value))
+        else:
+            total += CODES[name].price("callable" if callable(value) else value)
+    return total

@@ -1,0 +1,313 @@
+"""PriorSVC."""
+
+import warnings
+from collections.abc import Callable
+from typing import Any, Self
+
+import numpy as np
+from scipy import sparse
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils.validation import check_consistent_length, check_is_fitted
+
+from pbsvm import solvers, storage, validation
+from pbsvm._typing import Array, Matrix
+from pbsvm.bounds.certificate import Certificate
+from pbsvm.bounds.prices import DEFAULT_INTERCEPT_SCALING
+from pbsvm.bounds.request import Request, make_request
+from pbsvm.certification import Trained, certify
+from pbsvm.kernels.vectors import Vectors, decision_values
+from pbsvm.labels import as_labels, encode_labels, plain
+from pbsvm.measurement import predicted_labels
+from pbsvm.progress import SolverLog
+from pbsvm.sample import Sample, as_seed, draw_prior_rows
+from pbsvm.settings import check_settings
+from pbsvm.threads import managed_threads
+from pbsvm.training import Model, Trainer, has_two_classes, row_weights
+
+
+class PriorSVC(ClassifierMixin, BaseEstimator):
+    """A support vector classifier drawn towards a prior, with a PAC-Bayes certificate.
+
+    It minimises ½‖w − eta × w_p‖² + C Σ hinge loss. Several classes are fitted one against the
+    rest. The fitted estimator keeps a copy of its training rows, which `bound` needs.
+
+    Parameters
+    ----------
+    C : float, default=1.0
+        The weight of the hinge loss.
+    eta : float, default=1.0
+        How far along the prior vector w_p the regulariser is centred. 0 is the plain SVM.
+    kernel : {"rbf", "linear", "poly", "precomputed"} or callable, default="rbf"
+        A callable takes two matrices and returns the kernel between their rows.
+    gamma : {"scale", "auto"} or float, default="scale"
+        As in SVC, except that "scale" rounds 1/variance to two significant digits.
+    degree : int, default=3
+    coef0 : float, default=0.0
+        For the polynomial kernel. A negative `coef0` can be fitted but not certified.
+    fit_intercept : bool, default=True
+    intercept_scaling : float, default=0.3
+        As in LinearSVC, the intercept is the weight of a constant feature with this value.
+    class_weight : dict or "balanced", default=None
+        Changes the fit. The certificate is still about the plain error.
+    prior : {"expectation", "learned"}, default="expectation"
+        w_p is the mean of yφ(x), or a plain SVM fitted on a random share of the rows.
+    prior_size : float, default=0.5
+        That share, reserved rows included.
+    prior_C : float, default=1.0
+        That SVM's C.
+    solver : {"auto", "dual", "cvxpy"}, default="auto"
+        "auto" is "dual". "cvxpy" solves the same problem, for at most 3,000 rows.
+    tol : float, default=1e-3
+        The stopping tolerance, with the meaning that it has in SVC.
+    max_iter : int, default=-1
+        The most rounds of the solver; -1 sets a limit on work that grows with the data.
+    cache_size : float, default=200
+        Megabytes for kernel values.
+    random_state : int, RandomState or None, default=None
+        Picks the learned prior's rows. Choose it once: retrying seeds voids the certificate.
+    verbose : int, default=0
+        Print the solver's progress.
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (n_classes,)
+    support_ : ndarray of shape (n_SV,)
+        The rows with a coefficient, ascending. With the expectation prior and eta > 0, all rows.
+    support_vectors_ : array of shape (n_SV, n_features)
+    n_support_ : ndarray of shape (n_classes,)
+    dual_coef_ : ndarray of shape (1, n_SV), or (n_classes, n_SV) for more than two classes
+        The decision values are ``K(X, support_vectors_) @ dual_coef_.T + intercept_``.
+    intercept_ : ndarray of shape (1,) or (n_classes,)
+    coef_ : ndarray of shape (1, n_features) or (n_classes, n_features)
+        For the linear kernel only.
+    n_iter_ : ndarray of shape (1,) or (n_classes,)
+    gamma_ : float
+    duality_gap_ : float
+        How far the objective may be from its optimum, summed over the problems.
+    prior_rows_ : ndarray of shape (n_samples,)
+        For the learned prior only: the mask of rows that it was fitted on.
+    n_features_in_ : int
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+
+    See Also
+    --------
+    BoundSearch : Picks the settings, and certifies a whole pipeline.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import make_moons
+    >>> X, y = make_moons(1000, noise=0.1, random_state=0)
+    >>> PriorSVC().fit(X, y).bound(prior="auto").error_bound < 0.2
+    True
+    """
+
+    def __init__(
+        self,
+        *,
+        C: float = 1.0,
+        eta: float = 1.0,
+        kernel: str | Callable[..., Any] = "rbf",
+        gamma: float | str = "scale",
+        degree: int = 3,
+        coef0: float = 0.0,
+        fit_intercept: bool = True,
+        intercept_scaling: float = DEFAULT_INTERCEPT_SCALING,
+        class_weight: dict[Any, float] | str | None = None,
+        prior: str = "expectation",
+        prior_size: float = 0.5,
+        prior_C: float = 1.0,
+        solver: str = "auto",
+        tol: float = 1e-3,
+        max_iter: int = -1,
+        cache_size: float = 200,
+        random_state: Any = None,
+        verbose: int = 0,
+    ) -> None:
+        self.C = C
+        self.eta = eta
+        self.kernel = kernel
+        self.gamma = gamma
+        self.degree = degree
+        self.coef0 = coef0
+        self.fit_intercept = fit_intercept
+        self.intercept_scaling = intercept_scaling
+        self.class_weight = class_weight
+        self.prior = prior
+        self.prior_size = prior_size
+        self.prior_C = prior_C
+        self.solver = solver
+        self.tol = tol
+        self.max_iter = max_iter
+        self.cache_size = cache_size
+        self.random_state = random_state
+        self.verbose = verbose
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, reserved: Any = None) -> Self:
+        """Train the classifier.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+            With ``kernel="precomputed"``, the square kernel matrix.
+        y : array-like of shape (n_samples,)
+        sample_weight : array-like of shape (n_samples,), default=None
+            Changes the fit. The certificate counts every row once, even at weight zero.
+        reserved : array-like of bool of shape (n_samples,), default=None
+            The rows that shaped X, such as those a scaler was fitted on, picked at random. They
+            train the classifier and are left out of its certificate.
+        """
+        with validation.fresh_fit(self), managed_threads():
+            trainer = self._trainer(X, y, sample_weight, reserved)
+            sample, settings = trainer.sample, trainer.settings
+            model = trainer.fit(settings.C, settings.eta)
+            name, params = type(self).__name__, self._shown_params(settings.gamma_value)
+            self._adopt(
+                model,
+                Trained(
+                    sample, settings, model.vectors, name, params, model.converged, trainer.learned
+                ),
+            )
+        return self
+
+    def _trainer(self, X: Any, y: Any, sample_weight: Any, reserved: Any) -> Trainer:
+        y = as_labels(y)
+        X = validation.training_matrix(self, X, self.kernel == "precomputed")
+        check_consistent_length(X, y)
+        classes, labels = encode_labels(y)
+        sample = Sample(X, labels, classes, validation.check_reserved(reserved, len(y)))
+        sample_weight = validation.check_sample_weight(sample_weight, len(y))
+        settings = check_settings(self.get_params(deep=False), classes).resolved(X, sample_weight)
+        solvers.check_size(settings.solver, len(y))
+        weights = row_weights(sample, settings, sample_weight)
+        if not has_two_classes(sample, weights):
+            raise ValueError(
+                "The weights leave only one class, or none. At least two classes need a positive "
+                "sample_weight and class_weight."
+            )
+        prior_rows = None
+        if settings.prior == "learned":
+            seed = as_seed(self.random_state)
+            prior_rows = draw_prior_rows(sample.reserved, settings.prior_size, seed)
+        return Trainer(sample, settings, weights, prior_rows, SolverLog(bool(self.verbose)))
+
+    def _shown_params(self, gamma: float) -> dict[str, Any]:
+        return plain(self.get_params(deep=False) | {"gamma_": gamma})
+
+    def _adopt(self, model: Model, trained: Trained) -> None:
+        sample = trained.sample
+        self.classes_ = sample.classes
+        self.support_ = np.flatnonzero(model.dual.any(axis=1))
+        self.n_support_ = np.bincount(sample.labels[self.support_], minlength=len(sample.classes))
+        self.dual_coef_ = np.ascontiguousarray(model.dual[self.support_].T)
+        self.intercept_ = model.vectors.intercept
+        if trained.settings.kernel == "linear":
+            self.coef_ = np.ascontiguousarray(model.vectors.coef.T)
+        if trained.learned is not None:
+            self.prior_rows_ = ~trained.learned.unseen
+        self.n_iter_ = model.n_iter
+        self.gamma_ = trained.settings.gamma_value
+        self.duality_gap_ = model.duality_gap
+        self._state = storage.pack(trained)
+        if not model.converged:
+            warnings.warn(
+                f"The solver stopped before it reached tol (duality gap {model.duality_gap:.3g}). "
+                "A certificate is still valid. Consider scaling the features (StandardScaler), "
+                "lowering C, or raising max_iter or tol.",
+                ConvergenceWarning,
+                stacklevel=3,
+            )
+
+    def _trained(self) -> Trained:
+        """The fit, with the very coefficients that the public attributes hold."""
+        check_is_fitted(self)
+        if hasattr(self, "coef_"):
+            coef = self.coef_.T
+        else:
+            coef = np.zeros((len(self._state["sample"]["labels"]), len(self.intercept_)))
+            coef[self.support_] = self.dual_coef_.T
+        return storage.unpack(self._state, Vectors(coef, self.intercept_))
+
+    @property
+    def support_vectors_(self) -> Matrix:
+        check_is_fitted(self)
+        X = self._state["sample"]["X"]
+        if self._state["settings"]["kernel"] == "precomputed":
+            return np.empty((0, 0))
+        if sparse.issparse(X) or len(self.support_) < len(X):
+            return X[self.support_]
+        return np.broadcast_to(X, X.shape)  # a read-only view
+
+    def _scores(self, X: Any) -> Array:
+        trained = self._trained()
+        kernel = trained.settings.feature_map
+        X = validation.new_matrix(self, X, kernel.is_precomputed)
+        with managed_threads():
+            return decision_values(kernel, trained.sample.X, trained.vectors, X)
+
+    def decision_function(self, X: Any) -> Array:
+        """A score for each class; for two classes, one score that is positive for `classes_[1]`."""
+        scores = self._scores(X)
+        return scores[:, 0] if scores.shape[1] == 1 else scores
+
+    def predict(self, X: Any) -> Array:
+        """The class with the largest score. This is the rule that `error_bound` is about."""
+        labels = predicted_labels(self._scores(X))
+        return self.classes_[labels]
+
+    def bound(
+        self,
+        delta: float = 0.05,
+        prior: str | None = None,
+        form: str = "tight",
+        scales: Any = None,
+        weights: Any = None,
+        tau: Any = 1.0,
+        n_candidates: int | None = None,
+        per_class: bool = False,
+        random_state: Any = 0,
+    ) -> Certificate:
+        """Certify the fitted classifier. Choose these options before seeing any result.
+
+        Parameters
+        ----------
+        delta : float, default=0.05
+            The chance that the certificate is false.
+        prior : {"zero", "expectation", "crossfit", "auto", "learned"}, default=None
+            None is the estimator's own, or the search's if `BoundSearch` picked it. "crossfit" is
+            usually much tighter than "expectation", and costs two half-size fits. "auto" tries
+            both at delta/2.
+        form : {"tight", "published"}, default="tight"
+            "published" gives the theorems as their sources state them.
+        scales : list of float, default=None
+            The prior's scales, fixed in advance: never derive them from a tuned `eta`. With
+            "auto", this and the next two go to the expectation prior.
+        weights : array-like, default=None
+            Positive weights that sum to 1, for the scales or for the pairs of a scale and a `tau`.
+        tau : float or list of float, default=1.0
+            Stretches the expectation prior along its mean; at least 1.
+        n_candidates : int, default=None
+            States that the settings came from a list this long, fixed in advance. With None, they
+            are priced so that any tuning is covered.
+        per_class : bool, default=False
+            Also bound the error within each class. All the figures then hold together.
+        random_state : int, RandomState or None, default=0
+            Picks the cross-fitted prior's folds. An estimator from `BoundSearch` keeps its folds.
+
+        Returns
+        -------
+        Certificate
+        """
+        trained = self._trained()
+        request = self._request(delta, prior, form, scales, weights, tau, n_candidates, per_class)
+        return certify(trained, request, as_seed(random_state))
+
+    def _request(self, delta: float, prior: str | None, *options: Any, **named: Any) -> Request:
+        own = (self._state["selection"] or self._state["settings"])["prior"]
+        return make_request(delta, own if prior is None else prior, *options, **named)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        tags.input_tags.pairwise = self.kernel == "precomputed"
+        return tags

@@ -1,0 +1,70 @@
+"""Class labels: from any container to a plain array, and from there to JSON values."""
+
+import math
+from collections.abc import Mapping
+from numbers import Number
+from typing import Any
+
+import numpy as np
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import column_or_1d
+
+from pbsvm._typing import Array
+
+
+def as_labels(y: Any) -> Array:
+    """One label for each row, with nullable, categorical and object types made plain."""
+    if y is None:
+        raise ValueError("This requires y to be passed, but the target y is None.")
+    if hasattr(y, "isna") and np.ndim(y) == 1 and not isinstance(y.dtype, np.dtype):
+        y = np.asarray(y, dtype=object)  # scikit-learn would turn Int64 and boolean into floats
+    values = column_or_1d(np.asarray(y), warn=True)
+    if values.dtype == object:
+        kinds = set(map(type, values))
+        if all(issubclass(kind, Number | np.bool_) for kind in kinds):
+            values = np.array(values.tolist())
+        elif not all(issubclass(kind, str) for kind in kinds):
+            names = ", ".join(sorted(kind.__name__ for kind in kinds))
+            raise ValueError(
+                f"y has missing labels (None, NaN or NA) or labels of mixed types: found {names}. "
+                "Drop the unlabelled rows, and give all text or all numbers."
+            )
+    if values.dtype.kind == "f" and not np.isfinite(values).all():
+        raise ValueError("Input y contains NaN or infinity. Drop the rows with missing labels.")
+    return values
+
+
+def encode_labels(y: Array) -> tuple[Array, Array]:
+    """The sorted classes, of which there must be two or more, and each row's index into them."""
+    check_classification_targets(y)
+    classes, labels = np.unique(y, return_inverse=True)
+    if len(classes) < 2:
+        raise ValueError(
+            f"y has only one class, {plain(classes[0])!r}. A classifier needs rows of at least two "
+            "classes."
+        )
+    return classes, labels
+
+
+def label_indices(y: Array, classes: Array) -> Array:
+    """Each label's position among the classes, or -1."""
+    positions = {label: index for index, label in enumerate(classes.tolist())}
+    found, inverse = np.unique(y, return_inverse=True)
+    return np.array([positions.get(label, -1) for label in found.tolist()], np.intp)[inverse]
+
+
+def plain(value: Any) -> Any:
+    """The value as JSON would return it: labels and numbers keep their type, the rest is named."""
+    if isinstance(value, np.generic) and value.dtype.kind in "biufU":
+        value = value.item()
+    if value is None or isinstance(value, bool | int | str):
+        return value
+    if isinstance(value, float) and math.isfinite(value):
+        return value
+    if isinstance(value, Mapping):
+        return {str(key): plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [plain(item) for item in value]
+    if isinstance(value, np.random.RandomState | np.random.Generator):
+        return type(value).__name__
+    return getattr(value, "__qualname__", None) or " ".join(str(value).split())

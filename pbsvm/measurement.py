@@ -1,0 +1,160 @@
+"""From weight vectors to the margins and inner products that the theorems take, in float64.
+
+Each quantity is moved to its safe side by a bound on its rounding error. That is negligible for a
+sound model, and keeps cancellation among huge coefficients from passing for a small norm.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from pbsvm._typing import Array
+from pbsvm.bounds.evidence import Direction, Evidence, Fitted
+from pbsvm.kernels.gram import Gram
+from pbsvm.kernels.kernel import Kernel
+from pbsvm.kernels.matrices import times
+from pbsvm.kernels.psd import not_psd, psd_rounding
+from pbsvm.kernels.vectors import Vectors, sum_of_rows
+from pbsvm.sample import Sample
+from pbsvm.training import Apart
+
+_ROUNDING = 1e-12
+# A norm below this may have lost digits to underflow, and is taken for zero.
+_TINY = 1e-145
+
+
+@dataclass(frozen=True)
+class Measured:
+    evidence: Evidence
+    #: Whether `predict` errs, for each counted row.
+    is_wrong: Array
+
+
+@dataclass(frozen=True)
+class _Evaluated:
+    vectors: Vectors
+    #: The decision values at the training rows, before the intercept.
+    sums: Array
+    #: The norm that the vectors would have if nothing in them cancelled.
+    magnitude: float
+
+
+class Space:
+    """The feature space as the training rows span it. Refuses a kernel that has none."""
+
+    def __init__(self, kernel: Kernel, sample: Sample) -> None:
+        if kernel.function == "poly" and kernel.coef0 < 0:
+            raise ValueError(
+                "A polynomial kernel with coef0 < 0 is not positive semi-definite, so it has no "
+                "certificate. Use coef0 >= 0."
+            )
+        self.kernel, self.sample = kernel, sample
+        self.rounding = _ROUNDING if kernel.is_known_psd else psd_rounding(kernel, sample.X)
+        self.gram = Gram(replace(kernel, offset=0.0), sample.X, cache_bytes=0)
+        norms = np.sqrt(self.gram.diagonal + kernel.offset)
+        self.inverse_norms = 1 / np.where(norms > _TINY, norms, np.inf)
+
+    def measure(
+        self, counted: Array, classifiers: Sequence[tuple[Vectors, Sequence[Apart]]]
+    ) -> list[Measured]:
+        """The evidence for each classifier with its fitted priors, from one pass over the kernel."""
+        shares = np.where(counted, self.inverse_norms, 0.0) / np.count_nonzero(counted)
+        mean = sum_of_rows(self.kernel, self.sample.X, self.sample.signs * shares[:, None])
+        batch = [mean, *(w for w, _ in classifiers)]
+        batch += [prior.vectors for _, priors in classifiers for prior in priors]
+        with np.errstate(over="ignore", invalid="ignore"):
+            done = self._evaluate(batch)
+            return [
+                self._evidence(
+                    counted,
+                    done[id(w)],
+                    done[id(mean)],
+                    [(prior.unseen, done[id(prior.vectors)]) for prior in priors],
+                )
+                for w, priors in classifiers
+            ]
+
+    def _evaluate(self, batch: list[Vectors]) -> dict[int, _Evaluated]:
+        distinct = {id(vectors): vectors for vectors in batch}
+        stacked = np.hstack([vectors.coef for vectors in distinct.values()])
+        sums = times(self.sample.X, stacked) if self.kernel.is_linear else self.gram.dot(stacked)
+        parts = np.hsplit(sums, len(distinct))
+        return {
+            key: _Evaluated(vectors, part, self._magnitude(vectors))
+            for (key, vectors), part in zip(distinct.items(), parts, strict=True)
+        }
+
+    def _constant_weights(self, vectors: Vectors) -> Array:
+        return vectors.intercept / math.sqrt(self.kernel.offset or 1.0)
+
+    def _magnitude(self, vectors: Vectors) -> float:
+        if self.kernel.is_linear:
+            sizes = np.linalg.norm(vectors.coef, axis=0)
+        else:
+            sizes = np.sqrt(self.gram.diagonal) @ np.abs(vectors.coef)
+        return float(np.linalg.norm(sizes + np.abs(self._constant_weights(vectors))))
+
+    def _inner(self, a: _Evaluated, b: _Evaluated) -> tuple[float, float]:
+        """A lower and an upper bound on a·b."""
+        value = np.sum(a.vectors.coef * (b.vectors.coef if self.kernel.is_linear else b.sums))
+        value += self._constant_weights(a.vectors) @ self._constant_weights(b.vectors)
+        slack = self.rounding * a.magnitude * b.magnitude
+        return float(value - slack), float(value + slack)
+
+    def _norm(self, a: _Evaluated) -> tuple[float, float]:
+        low, high = self._inner(a, a)
+        if high < -(_TINY**2):
+            raise not_psd()
+        return math.sqrt(low if low > 0 else 0.0), math.sqrt(abs(high))
+
+    def _evidence(
+        self,
+        counted: Array,
+        w: _Evaluated,
+        mean: _Evaluated,
+        priors: list[tuple[Array, _Evaluated]],
+    ) -> Measured:
+        scores = (w.sums + w.vectors.intercept)[counted]
+        labels, inverse_norms = self.sample.labels[counted], self.inverse_norms[counted, None]
+        norm = self._norm(w)[1]
+        if _TINY < norm < math.inf and np.isfinite(scores).all():
+            gaps = (_leads(scores, labels) * inverse_norms - 2 * self.rounding * w.magnitude) / norm
+            if np.max(gaps) > 1 + 1e-6:  # Cauchy and Schwarz rule this out for a true kernel
+                raise not_psd()
+            gaps[inverse_norms[:, 0] == 0] = -np.inf
+            toward_mean = Direction(self._inner(w, mean)[0] / norm, self._norm(mean)[1] ** 2)
+            directions = [self._unit_direction(w, norm, u) for _, u in priors]
+        else:
+            gaps = np.full((len(labels), max(scores.shape[1] - 1, 1)), -np.inf)
+            toward_mean = Direction(0.0, self._norm(mean)[1] ** 2)
+            directions = [Direction(0.0, 1.0) for _ in priors]
+        masks = (unseen[counted] for unseen, _ in priors)
+        evidence = Evidence(
+            gaps, scores.shape[1], toward_mean, tuple(map(Fitted, masks, directions))
+        )
+        return Measured(evidence, predicted_labels(scores) != labels)
+
+    def _unit_direction(self, w: _Evaluated, norm: float, u: _Evaluated) -> Direction:
+        if not (u.vectors.coef.any() or u.vectors.intercept.any()):
+            return Direction(0.0, 0.0)
+        low, high = self._norm(u)
+        along = self._inner(w, u)[0] / norm
+        if along >= 0 and _TINY < high < math.inf:
+            return Direction(min(along / high, 1.0), 1.0)
+        return Direction(along / low if -low < along < 0 and low > _TINY else -1.0, 1.0)
+
+
+def predicted_labels(scores: Array) -> Array:
+    """The rule that is certified: the sign of one score, or the first largest of several."""
+    return (scores[:, 0] > 0).astype(np.intp) if scores.shape[1] == 1 else scores.argmax(axis=1)
+
+
+def _leads(scores: Array, labels: Array) -> Array:
+    """How far the true class is ahead of each rival, in units of the posterior's noise."""
+    n_rows, n_outputs = scores.shape
+    if n_outputs == 1:
+        return scores * (2 * labels[:, None] - 1)
+    is_own = labels[:, None] == np.arange(n_outputs)
+    return (scores[is_own][:, None] - scores[~is_own].reshape(n_rows, -1)) / math.sqrt(2)

@@ -1,0 +1,96 @@
+"""Checks on what users pass to `fit` and `predict`."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn.utils import check_array
+from sklearn.utils.validation import validate_data
+
+from pbsvm._typing import Array, Matrix
+
+MATRIX: dict[str, Any] = {"accept_sparse": "csr", "dtype": np.float64, "order": "C"}
+
+
+@contextmanager
+def fresh_fit(estimator: Any) -> Iterator[None]:
+    """Clear the last fit's public attributes, and put everything back if the new fit fails."""
+    before = dict(vars(estimator))
+    try:
+        for name in before:
+            if name.endswith("_") and not name.startswith("_"):
+                delattr(estimator, name)
+        yield
+    except BaseException:
+        vars(estimator).clear()
+        vars(estimator).update(before)
+        raise
+
+
+def canonical(X: Matrix, is_precomputed: bool) -> Matrix:
+    """A checked matrix in the one dense or sparse form that the kernels take."""
+    if not sparse.issparse(X):
+        return X
+    if is_precomputed:
+        return X.toarray()
+    X = sparse.csr_array(X)
+    if not X.has_canonical_format:
+        X = X.copy()
+        X.sum_duplicates()
+    return X
+
+
+def training_matrix(estimator: Any, X: Any, is_precomputed: bool) -> Matrix:
+    """A private copy of X. Records the features on the estimator."""
+    X = canonical(validate_data(estimator, X, copy=True, **MATRIX), is_precomputed)
+    if is_precomputed and X.shape[0] != X.shape[1]:
+        raise ValueError(
+            f"A precomputed kernel matrix must be square, with a row and a column for each "
+            f"training row; got shape {X.shape}."
+        )
+    return X
+
+
+def new_matrix(estimator: Any, X: Any, is_precomputed: bool) -> Matrix:
+    try:
+        return canonical(validate_data(estimator, X, reset=False, **MATRIX), is_precomputed)
+    except ValueError as error:
+        if is_precomputed and "is expecting" in str(error):
+            raise ValueError(
+                f"{error} A precomputed kernel matrix has shape (new rows, training rows)."
+            ) from None
+        raise
+
+
+def check_sample_weight(sample_weight: Any, n_rows: int) -> Array | None:
+    if sample_weight is None:
+        return None
+    if np.isscalar(sample_weight):
+        sample_weight = np.full(n_rows, sample_weight)
+    weights = check_array(sample_weight, ensure_2d=False, dtype=float, input_name="sample_weight")
+    if weights.shape != (n_rows,):
+        raise ValueError(f"sample_weight has shape {weights.shape}; expected ({n_rows},).")
+    if (weights < 0).any():
+        raise ValueError(
+            "sample_weight must not be negative. Give 0 to leave a row out of the fit."
+        )
+    if not weights.any():
+        raise ValueError("Every sample weight is zero. At least two classes need positive weights.")
+    return weights
+
+
+def check_reserved(reserved: Any, n_rows: int) -> Array:
+    if reserved is None:
+        return np.zeros(n_rows, bool)
+    mask = np.array(reserved)
+    if mask.dtype != bool or mask.shape != (n_rows,):
+        raise ValueError(
+            f"reserved must be a boolean mask with one entry for each of the {n_rows} rows; got "
+            f"{mask.dtype} of shape {mask.shape}. For indices, pass "
+            "np.isin(np.arange(len(y)), indices)."
+        )
+    if mask.all():
+        raise ValueError("Every row is reserved, which leaves none to certify. Reserve fewer.")
+    return mask
