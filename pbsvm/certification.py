@@ -34,6 +34,8 @@ class Selection:
     #: Of the rows as the search was given them, before any transformer.
     fingerprint: str
     notes: tuple[str, ...]
+    #: What the certificate shows of the search, beside the classifier's own parameters.
+    params: dict[str, Any]
 
 
 @dataclass(frozen=True)
@@ -71,11 +73,11 @@ def counted_rows(request: Request, sample: Sample, learned: Apart | None) -> Arr
     return learned.unseen
 
 
-def gamma_charge(settings: Settings) -> dict[str, float]:
-    """The data's say in gamma, which no list of candidates covers."""
+def charges(settings: Settings, price: float) -> dict[str, float]:
+    """The price of choosing the settings, and of the data's say in gamma, which no list covers."""
     if settings.gamma_from_data is None:
-        return {}
-    return {"gamma": INVERSE_VARIANCE.price(settings.gamma_from_data)}
+        return {"settings": price}
+    return {"settings": price, "gamma": INVERSE_VARIANCE.price(settings.gamma_from_data)}
 
 
 def _tuning(trained: Trained, n_candidates: int | None, prior: Prior) -> dict[str, float]:
@@ -86,7 +88,7 @@ def _tuning(trained: Trained, n_candidates: int | None, prior: Prior) -> dict[st
     else:
         paid = trained.settings.paid_for(prior.needs)
         price = settings_price({k: value for k, value in paid.items() if k not in trained.unpriced})
-    return {"settings": price} | gamma_charge(trained.settings)
+    return charges(trained.settings, price)
 
 
 def _fitted_priors(trained: Trained, request: Request, seed: int) -> tuple[Apart, ...]:
@@ -137,7 +139,7 @@ def certify(trained: Trained, request: Request, seed: int) -> Certificate:
         assumptions=_assumptions(trained, request),
         notes=notes if trained.converged else (*notes, statements.STOPPED_EARLY),
         estimator=trained.name,
-        settings=plain(trained.params),
+        settings=plain(trained.params | (selection.params if selection else {})),
         fingerprint=(
             selection.fingerprint
             if selection

@@ -8,22 +8,22 @@ import numpy as np
 from scipy import sparse
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.utils.validation import check_consistent_length, check_is_fitted
+from sklearn.utils.validation import check_is_fitted
 
-from pbsvm import solvers, storage, validation
+from pbsvm import storage, validation
 from pbsvm._typing import Array, Matrix
 from pbsvm.bounds.certificate import Certificate
 from pbsvm.bounds.prices import DEFAULT_INTERCEPT_SCALING
 from pbsvm.bounds.request import Request, make_request
-from pbsvm.certification import Trained, certify
+from pbsvm.certification import Selection, Trained, certify
 from pbsvm.kernels.vectors import Vectors, decision_values
-from pbsvm.labels import as_labels, encode_labels, plain
+from pbsvm.labels import plain
 from pbsvm.measurement import predicted_labels
 from pbsvm.progress import SolverLog
-from pbsvm.sample import Sample, as_seed, draw_prior_rows
-from pbsvm.settings import check_settings
+from pbsvm.sample import Sample, as_seed
+from pbsvm.settings import Settings, check_settings
 from pbsvm.threads import managed_threads
-from pbsvm.training import Model, Trainer, has_two_classes, row_weights
+from pbsvm.training import Apart, Model, classifier_trainer
 
 
 class PriorSVC(ClassifierMixin, BaseEstimator):
@@ -158,57 +158,52 @@ class PriorSVC(ClassifierMixin, BaseEstimator):
             train the classifier and are left out of its certificate.
         """
         with validation.fresh_fit(self), managed_threads():
-            trainer = self._trainer(X, y, sample_weight, reserved)
-            sample, settings = trainer.sample, trainer.settings
-            model = trainer.fit(settings.C, settings.eta)
-            name, params = type(self).__name__, self._shown_params(settings.gamma_value)
-            self._adopt(
-                model,
-                Trained(
-                    sample, settings, model.vectors, name, params, model.converged, trainer.learned
-                ),
-            )
+            sample = validation.training_sample(self, X, y, reserved)
+            sample_weight = validation.check_sample_weight(sample_weight, len(sample))
+            settings = check_settings(self.get_params(deep=False), sample.classes)
+            settings = settings.resolved(sample.X, sample_weight)
+            seed = as_seed(self.random_state) if settings.prior == "learned" else 0
+            log = SolverLog(bool(self.verbose))
+            trainer = classifier_trainer(sample, settings, sample_weight, seed, log)
+            self._adopt(sample, settings, trainer.fit(settings.C, settings.eta), trainer.learned)
         return self
 
-    def _trainer(self, X: Any, y: Any, sample_weight: Any, reserved: Any) -> Trainer:
-        y = as_labels(y)
-        X = validation.training_matrix(self, X, self.kernel == "precomputed")
-        check_consistent_length(X, y)
-        classes, labels = encode_labels(y)
-        sample = Sample(X, labels, classes, validation.check_reserved(reserved, len(y)))
-        sample_weight = validation.check_sample_weight(sample_weight, len(y))
-        settings = check_settings(self.get_params(deep=False), classes).resolved(X, sample_weight)
-        solvers.check_size(settings.solver, len(y))
-        weights = row_weights(sample, settings, sample_weight)
-        if not has_two_classes(sample, weights):
-            raise ValueError(
-                "The weights leave only one class, or none. At least two classes need a positive "
-                "sample_weight and class_weight."
-            )
-        prior_rows = None
-        if settings.prior == "learned":
-            seed = as_seed(self.random_state)
-            prior_rows = draw_prior_rows(sample.reserved, settings.prior_size, seed)
-        return Trainer(sample, settings, weights, prior_rows, SolverLog(bool(self.verbose)))
-
-    def _shown_params(self, gamma: float) -> dict[str, Any]:
-        return plain(self.get_params(deep=False) | {"gamma_": gamma})
-
-    def _adopt(self, model: Model, trained: Trained) -> None:
-        sample = trained.sample
+    def _adopt(
+        self,
+        sample: Sample,
+        settings: Settings,
+        model: Model,
+        learned: Apart | None,
+        folds: tuple[Apart, ...] = (),
+        selection: Selection | None = None,
+    ) -> None:
+        """Become the fitted estimator for a model that has been trained."""
         self.classes_ = sample.classes
         self.support_ = np.flatnonzero(model.dual.any(axis=1))
         self.n_support_ = np.bincount(sample.labels[self.support_], minlength=len(sample.classes))
         self.dual_coef_ = np.ascontiguousarray(model.dual[self.support_].T)
         self.intercept_ = model.vectors.intercept
-        if trained.settings.kernel == "linear":
+        if settings.kernel == "linear":
             self.coef_ = np.ascontiguousarray(model.vectors.coef.T)
-        if trained.learned is not None:
-            self.prior_rows_ = ~trained.learned.unseen
+        if learned is not None:
+            self.prior_rows_ = ~learned.unseen
         self.n_iter_ = model.n_iter
-        self.gamma_ = trained.settings.gamma_value
+        self.gamma_ = settings.gamma_value
         self.duality_gap_ = model.duality_gap
-        self._state = storage.pack(trained)
+        params = plain(self.get_params(deep=False) | {"gamma_": self.gamma_})
+        self._state = storage.pack(
+            Trained(
+                sample=sample,
+                settings=settings,
+                vectors=model.vectors,
+                name=type(self).__name__,
+                params=params,
+                converged=model.converged,
+                learned=learned,
+                folds=folds,
+                selection=selection,
+            )
+        )
         if not model.converged:
             warnings.warn(
                 f"The solver stopped before it reached tol (duality gap {model.duality_gap:.3g}). "

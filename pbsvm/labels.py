@@ -36,6 +36,8 @@ def as_labels(y: Any) -> Array:
 
 def encode_labels(y: Array) -> tuple[Array, Array]:
     """The sorted classes, of which there must be two or more, and each row's index into them."""
+    if not len(y):
+        raise ValueError("There are no rows (0 samples). Give rows of at least two classes.")
     check_classification_targets(y)
     classes, labels = np.unique(y, return_inverse=True)
     if len(classes) < 2:

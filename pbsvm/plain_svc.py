@@ -21,7 +21,7 @@ from pbsvm.labels import as_labels, label_indices
 from pbsvm.sample import Sample, as_seed
 from pbsvm.settings import Settings, check_settings
 
-_SHARED_WITH_SVC = ("C", "kernel", "gamma", "degree", "coef0", "class_weight")
+SHARED_WITH_SVC = ("C", "kernel", "gamma", "degree", "coef0", "class_weight")
 
 
 def svc_bound(
@@ -57,7 +57,7 @@ def svc_bound(
         name=type(estimator).__name__,
         params=params | {"gamma_": settings.gamma_value},
         converged=estimator.fit_status_ == 0,
-        unpriced=tuple(name for name in vars(settings) if name not in _SHARED_WITH_SVC),
+        unpriced=tuple(name for name in vars(settings) if name not in SHARED_WITH_SVC),
     )
     return certify(trained, request, as_seed(random_state))
 
@@ -94,7 +94,7 @@ def _svc_sample(svc: Any, X: Any, y: Any, reserved: Any) -> Sample:
 
 def _svc_settings(svc: Any, sample: Sample) -> Settings:
     """The PriorSVC with this SVC's feature space, in which the intercept's feature is 1."""
-    shared = {name: getattr(svc, name) for name in _SHARED_WITH_SVC}
+    shared = {name: getattr(svc, name) for name in SHARED_WITH_SVC}
     twin = PriorSVC(eta=0, intercept_scaling=1, **shared)
     settings, X = check_settings(twin.get_params(deep=False), sample.classes), sample.X
     if settings.gamma != "scale" or not settings.uses_gamma:

@@ -12,7 +12,7 @@ from pbsvm.kernels.gram import Gram
 from pbsvm.kernels.kernel import overflow
 from pbsvm.kernels.vectors import Vectors, sum_of_rows
 from pbsvm.progress import SolverLog
-from pbsvm.sample import Sample
+from pbsvm.sample import Sample, draw_prior_rows
 from pbsvm.settings import Settings
 from pbsvm.solvers.problem import Options, Problem, Solution
 
@@ -121,6 +121,26 @@ class Trainer:
             return sum_of_rows(kernel, self.sample.X, dual)
         weights = np.column_stack(explicit)
         return Vectors(weights[:-1], np.sqrt(kernel.offset) * weights[-1])
+
+
+def classifier_trainer(
+    sample: Sample,
+    settings: Settings,
+    sample_weight: Array | None,
+    seed: int,
+    log: SolverLog | None = None,
+) -> Trainer:
+    """The trainer of the classifier itself, which alone may see sample weights."""
+    solvers.check_size(settings.solver, len(sample))
+    weights = row_weights(sample, settings, sample_weight)
+    if not has_two_classes(sample, weights):
+        raise ValueError(
+            "The weights leave only one class, or none. At least two classes need a positive "
+            "sample_weight and class_weight."
+        )
+    is_learned = settings.prior == "learned"
+    prior_rows = draw_prior_rows(sample.reserved, settings.prior_size, seed) if is_learned else None
+    return Trainer(sample, settings, weights, prior_rows, log)
 
 
 def fit_without(

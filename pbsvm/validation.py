@@ -7,9 +7,11 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 from sklearn.utils import check_array
-from sklearn.utils.validation import validate_data
+from sklearn.utils.validation import check_consistent_length, validate_data
 
 from pbsvm._typing import Array, Matrix
+from pbsvm.labels import as_labels, encode_labels
+from pbsvm.sample import Sample
 
 MATRIX: dict[str, Any] = {"accept_sparse": "csr", "dtype": np.float64, "order": "C"}
 
@@ -42,15 +44,18 @@ def canonical(X: Matrix, is_precomputed: bool) -> Matrix:
     return X
 
 
-def training_matrix(estimator: Any, X: Any, is_precomputed: bool) -> Matrix:
-    """A private copy of X. Records the features on the estimator."""
+def training_sample(estimator: Any, X: Any, y: Any, reserved: Any) -> Sample:
+    """A private copy of the rows. Records their features on the estimator."""
+    y, is_precomputed = as_labels(y), estimator.kernel == "precomputed"
     X = canonical(validate_data(estimator, X, copy=True, **MATRIX), is_precomputed)
     if is_precomputed and X.shape[0] != X.shape[1]:
         raise ValueError(
             f"A precomputed kernel matrix must be square, with a row and a column for each "
             f"training row; got shape {X.shape}."
         )
-    return X
+    check_consistent_length(X, y)
+    classes, labels = encode_labels(y)
+    return Sample(X, labels, classes, check_reserved(reserved, len(y)))
 
 
 def new_matrix(estimator: Any, X: Any, is_precomputed: bool) -> Matrix:
@@ -94,3 +99,14 @@ def check_reserved(reserved: Any, n_rows: int) -> Array:
     if mask.all():
         raise ValueError("Every row is reserved, which leaves none to certify. Reserve fewer.")
     return mask
+
+
+def select_rows(X: Any, rows: Array) -> Any:
+    """A copy of the listed rows, in whatever container the user gave."""
+    if hasattr(X, "iloc"):
+        return X.iloc[rows].copy()
+    if isinstance(X, list | tuple):
+        return [X[row] for row in rows]
+    if sparse.issparse(X):
+        return X.tocsr()[rows]
+    return X[rows] if hasattr(X, "__getitem__") else np.asarray(X)[rows]

@@ -1,0 +1,183 @@
+"""Every way to a guarantee, side by side."""
+
+import textwrap
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from html import escape
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.utils.validation import check_consistent_length
+
+from pbsvm import tables
+from pbsvm.bounds import report
+from pbsvm.bounds.certificate import Certificate
+from pbsvm.bounds.request import check_delta
+from pbsvm.estimator import PriorSVC
+from pbsvm.labels import as_labels
+from pbsvm.methods import METHODS, Trial
+from pbsvm.sample import as_seed
+
+
+@dataclass(frozen=True)
+class ComparisonRow:
+    """One method's result.
+
+    Attributes
+    ----------
+    method : str
+    n_train, n_counted : int
+        The rows that the classifier was trained on, and those that its certificate counts.
+    error_bound : float
+    gibbs_bound : float or None
+        None for the hold-out bound, which has no randomised classifier.
+    fit_time : float
+        Seconds to tune, fit and certify.
+    test_error : float or None
+    """
+
+    method: str
+    n_train: int
+    n_counted: int
+    error_bound: float
+    gibbs_bound: float | None
+    fit_time: float
+    test_error: float | None
+
+
+@dataclass(frozen=True, repr=False)
+class Comparison(Sequence[ComparisonRow]):
+    """The result of `compare`: a sequence of rows that prints as a table and loads in a DataFrame.
+
+    Attributes
+    ----------
+    rows : tuple of ComparisonRow
+    certificates, estimators : dict
+        Each method's certificate and fitted classifier, by the method's name.
+    delta : float
+    share_delta : bool
+        Whether the rows hold together, which makes it valid to pick the best.
+    """
+
+    rows: tuple[ComparisonRow, ...]
+    certificates: dict[str, Certificate]
+    estimators: dict[str, Any] = field(compare=False)
+    delta: float
+    share_delta: bool
+
+    def __getitem__(self, index: Any) -> Any:
+        return self.rows[index]
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    @property
+    def best(self) -> ComparisonRow:
+        """The row with the least `error_bound`. Quoting it is valid only with `share_delta`."""
+        return min(self.rows, key=lambda row: row.error_bound)
+
+    def _table(self) -> tuple[list[list[str]], list[str]]:
+        header = ["method", "trained on", "counted", "error bound", "Gibbs bound", "fit time"]
+        has_test = self.rows[0].test_error is not None
+        cells = [
+            [
+                row.method,
+                str(row.n_train),
+                str(row.n_counted),
+                report.up(row.error_bound),
+                "-" if row.gibbs_bound is None else report.up(row.gibbs_bound),
+                f"{row.fit_time:.2f} s",
+                *([f"{row.test_error:.4f}"] if has_test else []),
+            ]
+            for row in self.rows
+        ]
+        return cells, header + ["test error"] * has_test
+
+    def _remarks(self) -> list[str]:
+        confidence, first = report.confidence(self.delta), self.certificates[self.rows[0].method]
+        if self.share_delta:
+            validity = (
+                f"The rows share delta and hold together with {confidence} confidence, so picking "
+                f"the best is valid: {self.best.method}."
+            )
+        else:
+            validity = (
+                f"Each row holds alone with {confidence} confidence. To pick the best row and "
+                "quote it, compare with share_delta=True."
+            )
+        meaning = (
+            "The error bound is on predict(); the Gibbs bound is on a randomised classifier. Always "
+            f"guessing the commonest class errs on {first.baseline_error:.4f} of the counted rows."
+        )
+        notes = dict.fromkeys(note for cert in self.certificates.values() for note in cert.notes)
+        return [validity, meaning, *notes]
+
+    def __repr__(self) -> str:
+        remarks = (textwrap.fill(remark, tables.WIDTH) for remark in self._remarks())
+        return "\n".join([tables.text(*self._table()), "", *remarks])
+
+    def _repr_html_(self) -> str:
+        remarks = (f"<p>{escape(remark)}</p>" for remark in self._remarks())
+        return tables.panel([tables.html(*self._table()), *remarks])
+
+
+def compare(
+    X: Any,
+    y: Any,
+    delta: float = 0.05,
+    random_state: Any = None,
+    *,
+    X_test: Any = None,
+    y_test: Any = None,
+    share_delta: bool = False,
+    estimator: Any = None,
+    n_jobs: int | None = None,
+) -> Comparison:
+    """Tune and certify a plain SVC, PriorSVC under each prior, and a hold-out split.
+
+    Parameters
+    ----------
+    X, y : array-like
+        The rows as they are, unscaled.
+    delta : float, default=0.05
+    random_state : int, RandomState or None, default=None
+        Picks every split. Choose it once.
+    X_test, y_test : array-like, default=None
+        Further rows, used only to show each classifier's test error.
+    share_delta : bool, default=False
+        Give each row an even share of delta, so that all hold together.
+    estimator : PriorSVC, or a Pipeline that ends in one, default=None
+        The preprocessing and kernel for every method. None is a StandardScaler and the RBF kernel.
+    n_jobs : int, default=None
+
+    Returns
+    -------
+    Comparison
+    """
+    delta, y = check_delta(delta), as_labels(y)
+    if (X_test is None) != (y_test is None):
+        raise ValueError("Give both X_test and y_test, or neither.")
+    if y_test is not None:
+        y_test = as_labels(y_test)
+        check_consistent_length(X_test, y_test)
+    if estimator is None:
+        estimator = make_pipeline(StandardScaler(with_mean=not sparse.issparse(X)), PriorSVC())
+    share = delta / len(METHODS) if share_delta else delta
+    trial = Trial(estimator, X, y, share, as_seed(random_state), n_jobs)
+
+    rows, certificates, estimators = [], {}, {}
+    for method in METHODS:
+        began = time.perf_counter()
+        name, model, cert, n_train = method(trial)
+        seconds = time.perf_counter() - began
+        gibbs = None if cert.prior == "holdout" else cert.gibbs_bound
+        error = None if y_test is None else float(np.mean(model.predict(X_test) != y_test))
+        rows.append(
+            ComparisonRow(name, n_train, cert.n_samples, cert.error_bound, gibbs, seconds, error)
+        )
+        certificates[name], estimators[name] = cert, model
+    return Comparison(tuple(rows), certificates, estimators, delta, bool(share_delta))

@@ -1,0 +1,205 @@
+"""BoundSearch."""
+
+from copy import deepcopy
+from functools import cache
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin, clone
+from sklearn.pipeline import Pipeline
+from sklearn.utils import get_tags
+from sklearn.utils.validation import check_consistent_length, check_is_fitted, validate_data
+
+from pbsvm import statements, validation
+from pbsvm._typing import Array
+from pbsvm.bounds.request import Request, make_request
+from pbsvm.certification import Selection
+from pbsvm.estimator import PriorSVC
+from pbsvm.fingerprint import as_table, fingerprint
+from pbsvm.labels import as_labels, encode_labels, plain
+from pbsvm.sample import as_seed
+from pbsvm.tuning.evaluation import OBJECTIVES, Row, merit
+from pbsvm.tuning.grid import Candidate
+from pbsvm.tuning.run import Run, Winner
+
+
+class BoundSearch(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
+    """Pick the settings with the tightest certificate, and certify the whole pipeline.
+
+    Transformers are fitted on a few reserved rows, which the certificate leaves out, and the grid
+    is paid for. So `certificate_` is true of `predict`, preprocessing and tuning included.
+
+    Parameters
+    ----------
+    estimator : PriorSVC, or a Pipeline that ends in one
+    param_grid : dict or list of dicts, default=None
+        As in GridSearchCV, and fixed before the data are seen. None searches C, eta, a learned
+        prior's `prior_C` and, if gamma is "scale", multiples of that.
+    delta : float, default=0.05
+        The chance that the certificate is false.
+    n_jobs : int, default=None
+        Workers for joblib, under any of its backends. The result does not depend on it.
+    random_state : int, RandomState or None, default=None
+        Picks the reserved rows and the folds, and seeds the steps that have no seed. Choose it
+        once: retrying seeds voids the certificate.
+    verbose : int, default=0
+        Show a progress bar.
+    objective : {"error_bound", "gibbs_bound"}, default="error_bound"
+        The figure to minimise.
+    prior : str, default=None
+        As in `PriorSVC.bound`. None is "auto", or "learned" if that is the estimator's prior.
+    form : {"tight", "published"}, default="tight"
+    per_class : bool, default=False
+        Also bound the error within each class.
+    reserved_size : int or float, default=None
+        The rows to reserve, or their share. None is 5% and at least 30, but at most a third; with
+        a learned prior it is all of that prior's rows. None are reserved if nothing needs them.
+
+    Attributes
+    ----------
+    certificate_ : Certificate
+    best_estimator_ : PriorSVC or Pipeline
+        Its PriorSVC remembers the search, so its own `bound` pays for the grid too.
+    best_params_ : dict
+    best_index_ : int
+    results_ : dict of lists
+        Loads into a DataFrame. Each candidate has its "params", a "param_<name>" for each of them,
+        "error_bound", "gibbs_bound", "prior", "n_samples", "train_error", "converged" and "rank".
+    reserved_ : ndarray of shape (n_samples,)
+        The mask of reserved rows.
+    classes_ : ndarray of shape (n_classes,)
+    n_features_in_ : int
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_breast_cancer
+    >>> from sklearn.pipeline import make_pipeline
+    >>> from sklearn.preprocessing import StandardScaler
+    >>> model = make_pipeline(StandardScaler(), PriorSVC(prior="learned"))
+    >>> search = BoundSearch(model, random_state=0).fit(*load_breast_cancer(return_X_y=True))
+    >>> search.certificate_.error_bound < 0.15
+    True
+    """
+
+    def __init__(
+        self,
+        estimator: Any,
+        param_grid: Any = None,
+        delta: float = 0.05,
+        n_jobs: int | None = None,
+        random_state: Any = None,
+        verbose: int = 0,
+        *,
+        objective: str = "error_bound",
+        prior: str | None = None,
+        form: str = "tight",
+        per_class: bool = False,
+        reserved_size: float | None = None,
+    ) -> None:
+        self.estimator = estimator
+        self.param_grid = param_grid
+        self.delta = delta
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+        self.verbose = verbose
+        self.objective = objective
+        self.prior = prior
+        self.form = form
+        self.per_class = per_class
+        self.reserved_size = reserved_size
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Search the grid. `sample_weight` goes to the classifier alone, never to a transformer."""
+        with validation.fresh_fit(self):
+            if self.objective not in OBJECTIVES:
+                raise ValueError(f"objective must be one of {OBJECTIVES}; got {self.objective!r}.")
+            request_for = cache(self._request_for)
+            request_for("expectation")  # bad options are named before any work is done
+            y = as_labels(y)
+            check_consistent_length(X, y)
+            classes, _ = encode_labels(y)
+            sample_weight = validation.check_sample_weight(sample_weight, len(y))
+            validate_data(self, X, skip_check_array=True)
+
+            run = Run(self, X, y, classes, as_seed(self.random_state), request_for)
+            rows, winner = run.finish(sample_weight)
+            candidate = run.candidates[winner.index]
+            svc = self._fitted_svc(candidate, winner, X, y, sample_weight)
+            self.certificate_ = svc.bound(self.delta, form=self.form, per_class=self.per_class)
+            # The certificate redoes the winner's sums in another order; show its very figures.
+            rows[winner.index].update(
+                {name: getattr(self.certificate_, name) for name in OBJECTIVES}
+            )
+            self.best_estimator_ = self._assemble(winner.features.head, svc)
+            self.best_index_, self.best_params_ = winner.index, dict(candidate.params)
+            self.results_ = _results(run.candidates, rows, self.objective, winner.index)
+            self.reserved_, self.classes_ = run.reserved, classes
+        return self
+
+    def _request_for(self, estimator_prior: str) -> Request:
+        usual = "learned" if estimator_prior == "learned" else "auto"
+        prior = usual if self.prior is None else self.prior
+        return make_request(self.delta, prior, self.form, per_class=self.per_class)
+
+    def _fitted_svc(
+        self, candidate: Candidate, winner: Winner, X: Any, y: Array, sample_weight: Array | None
+    ) -> PriorSVC:
+        task, outcome, head = winner.task, winner.outcome, winner.features.head
+        svc = clone(candidate.template).set_params(**candidate.own_params)
+        if svc.prior == "learned":
+            svc.set_params(random_state=candidate.seed)
+        validate_data(svc, winner.features.specimen, skip_check_array=True)
+        selection = Selection(
+            prior=task.request.prior,
+            counts=task.counts,
+            fingerprint=fingerprint(X, y),
+            notes=statements.notes_on_rows(as_table(X)[0]),
+            params={
+                "transformers": [plain(repr(step)) for _, step in (head.steps if head else ())],
+                "n_reserved": int(task.sample.reserved.sum()),
+                "search_seed": task.fold_seed,
+            },
+        )
+        settings = candidate.settings.resolved(task.sample.X, sample_weight)
+        svc._adopt(task.sample, settings, outcome.model, outcome.learned, outcome.folds, selection)
+        return svc
+
+    def _assemble(self, head: Pipeline | None, svc: PriorSVC) -> Any:
+        if not isinstance(self.estimator, Pipeline):
+            return svc
+        steps = [*(head.steps if head else ()), (self.estimator.steps[-1][0], svc)]
+        return clone(self.estimator).set_params(steps=steps)
+
+    def _protected(self, X: Any) -> Any:
+        """X, or a copy of it if a step was told that it may overwrite its input."""
+        check_is_fitted(self)
+        params = self.best_estimator_.get_params().items()
+        return deepcopy(X) if any(k.endswith("__copy") and v is False for k, v in params) else X
+
+    def predict(self, X: Any) -> Array:
+        """The best estimator's predictions, which `certificate_` is about."""
+        X = self._protected(X)
+        return self.best_estimator_.predict(X)
+
+    def decision_function(self, X: Any) -> Array:
+        """The best estimator's scores."""
+        X = self._protected(X)
+        return self.best_estimator_.decision_function(X)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags = deepcopy(get_tags(self.estimator).input_tags)
+        return tags
+
+
+def _results(
+    candidates: list[Candidate], rows: list[Row], objective: str, best: int
+) -> dict[str, list[Any]]:
+    params = [candidate.params for candidate in candidates]
+    results: dict[str, list[Any]] = {"params": params}
+    for name in sorted({name for own in params for name in own}):
+        results[f"param_{name}"] = [own.get(name) for own in params]
+    results |= {name: [row[name] for row in rows] for name in rows[0]}
+    order = sorted(range(len(rows)), key=lambda i: (i != best, merit(rows[i], objective)))
+    return results | {"rank": (np.argsort(order) + 1).tolist()}

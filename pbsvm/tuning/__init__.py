@@ -1,0 +1,1 @@
+"""The parts of BoundSearch: its grid, its transformers, and the work for each task."""

@@ -1,0 +1,132 @@
+"""A search's candidates: the default grid, what candidates share, and how many are paid for."""
+
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass
+from numbers import Integral
+from typing import Any
+
+from sklearn.base import clone
+from sklearn.model_selection import ParameterGrid
+from sklearn.pipeline import Pipeline
+
+from pbsvm._typing import Array
+from pbsvm.estimator import PriorSVC
+from pbsvm.sample import as_seed
+from pbsvm.settings import Settings, check_settings
+
+# Each extra candidate costs only its logarithm, so the grids are wide. Tight certificates come
+# from more regularisation than cross-validation would choose.
+GAMMA_MULTIPLES = (0.25, 1.0, 4.0)
+DEFAULT_GRIDS = {
+    "expectation": {"eta": [1.0, 10.0], "C": [0.01, 0.03, 0.1, 0.3, 1.0]},
+    "learned": {"prior_C": [0.1, 1.0, 10.0], "eta": [1.0, 10.0, 100.0], "C": [0.01, 0.1, 1.0]},
+}
+
+
+@dataclass(frozen=True)
+class Candidate:
+    params: dict[str, Any]
+    #: Those of `params` that belong to the transformers.
+    transformer_params: dict[str, Any]
+    #: The last step before this candidate's parameters are set, and those parameters.
+    template: PriorSVC
+    own_params: dict[str, Any]
+    settings: Settings
+    #: Picks a learned prior's rows.
+    seed: int
+
+    @property
+    def transformer_key(self) -> Hashable:
+        return _key(self.transformer_params)
+
+    def prior_key(self, needs: str) -> Hashable:
+        """Equal for two candidates only if they have the same prior of this kind."""
+        seed = self.seed if needs != "nothing" and self.settings.prior == "learned" else None
+        return self.transformer_key, _key(self.settings.paid_for(needs)), seed
+
+    @property
+    def task_key(self) -> Hashable:
+        """Equal for candidates that differ in nothing but C and eta."""
+        return self.prior_key("prior rows")
+
+
+def _key(params: Mapping[str, Any]) -> Hashable:
+    """Values that cannot be compared safely count as different, which can only raise the price."""
+
+    def identity(value: Any) -> Hashable:
+        return (type(value), value if _is_hashable(value) else id(value))
+
+    return frozenset((name, identity(value)) for name, value in params.items())
+
+
+def _is_hashable(value: Any) -> bool:
+    try:
+        hash(value)
+    except TypeError:
+        return False
+    return True
+
+
+def last_step(estimator: Any) -> tuple[str, PriorSVC]:
+    """The prefix of the PriorSVC's parameters, and the PriorSVC."""
+    is_pipeline = isinstance(estimator, Pipeline) and estimator.steps
+    name, step = estimator.steps[-1] if is_pipeline else ("", estimator)
+    return name + "__" * bool(name), _checked(step)
+
+
+def _checked(step: Any) -> PriorSVC:
+    if not isinstance(step, PriorSVC):
+        raise ValueError(
+            "BoundSearch takes a PriorSVC, or a Pipeline whose last step is one; got "
+            f"{type(step).__name__}. For other classifiers, use holdout_bound."
+        )
+    return step
+
+
+def default_grid(estimator: Any, base_gamma: float | None) -> dict[str, list[float]]:
+    prefix, svc = last_step(estimator)
+    grid = dict(DEFAULT_GRIDS["learned" if svc.prior == "learned" else "expectation"])
+    if svc.prior != "learned" and svc.eta == 0:  # the plain SVM was asked for
+        del grid["eta"]
+    if base_gamma is not None:
+        grid["gamma"] = [multiple * base_gamma for multiple in GAMMA_MULTIPLES]
+    return {prefix + name: values for name, values in grid.items()}
+
+
+def expand(estimator: Any, grid: Any, classes: Array, seed: int) -> list[Candidate]:
+    """Every combination in the grid, checked before any of them is fitted."""
+    prefix, base = last_step(estimator)
+    base_params = base.get_params(deep=False)
+    candidates = []
+    for params in ParameterGrid(grid):
+        if prefix and "steps" in params:
+            raise ValueError("param_grid cannot replace all the steps. Name each step instead.")
+        others = {key: value for key, value in params.items() if not key.startswith(prefix)}
+        own = {key.removeprefix(prefix): params[key] for key in params if key not in others}
+        template = _checked(others.pop(prefix.removesuffix("__"), base))
+        merged = (base_params if template is base else template.get_params(deep=False)) | own
+        if own.keys() - base_params.keys():
+            clone(template).set_params(**own)  # raises scikit-learn's own message
+        given = merged["random_state"]
+        own_seed = as_seed(given) if isinstance(given, Integral) else seed
+        settings = check_settings(merged, classes)
+        candidates.append(Candidate(params, others, template, own, settings, own_seed))
+    if not candidates:
+        raise ValueError("param_grid has no candidates. Pass None for the default grid.")
+    return candidates
+
+
+def counts(candidates: Sequence[Candidate]) -> dict[str, dict[str, int]]:
+    """By the estimator's prior, then by `Prior.needs`: the number of shares that δ is cut into.
+
+    The estimator's priors share δ evenly, and each shares its part among its distinct candidates.
+    """
+    kinds = {candidate.settings.prior for candidate in candidates}
+    return {
+        kind: {
+            needs: len(kinds)
+            * len({c.prior_key(needs) for c in candidates if c.settings.prior == kind})
+            for needs in ("nothing", "folds", "prior rows")
+        }
+        for kind in kinds
+    }
