@@ -26,7 +26,7 @@ from pbsvm.training import Apart, fit_without
 
 @dataclass(frozen=True)
 class Selection:
-    """What a search leaves with the classifier that it picked, so that no later bound forgets it."""
+    """What a search leaves with its chosen classifier, so that no later bound forgets it."""
 
     prior: str
     #: For each value of `Prior.needs`, the number of distinct priors that the search paid for.

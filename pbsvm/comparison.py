@@ -110,8 +110,8 @@ class Comparison(Sequence[ComparisonRow]):
                 "quote it, compare with share_delta=True."
             )
         meaning = (
-            "The error bound is on predict(); the Gibbs bound is on a randomised classifier. Always "
-            f"guessing the commonest class errs on {first.baseline_error:.4f} of the counted rows."
+            "The error bound is on predict(); the Gibbs bound is on a randomised classifier. "
+            f"Always guessing the commonest class errs on {first.baseline_error:.4f} of the rows."
         )
         notes = dict.fromkeys(note for cert in self.certificates.values() for note in cert.notes)
         return [validity, meaning, *notes]

@@ -297,7 +297,9 @@ class PriorSVC(ClassifierMixin, BaseEstimator):
         request = self._request(delta, prior, form, scales, weights, tau, n_candidates, per_class)
         return certify(trained, request, as_seed(random_state))
 
-    def _request(self, delta: float, prior: str | None, *options: Any, **named: Any) -> Request:
+    def _request(
+        self, delta: float = 0.05, prior: str | None = None, *options: Any, **named: Any
+    ) -> Request:
         own = (self._state["selection"] or self._state["settings"])["prior"]
         return make_request(delta, own if prior is None else prior, *options, **named)
 

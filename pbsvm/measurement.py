@@ -59,7 +59,7 @@ class Space:
     def measure(
         self, counted: Array, classifiers: Sequence[tuple[Vectors, Sequence[Apart]]]
     ) -> list[Measured]:
-        """The evidence for each classifier with its fitted priors, from one pass over the kernel."""
+        """The evidence for each classifier with its fitted priors, from one kernel pass."""
         shares = np.where(counted, self.inverse_norms, 0.0) / np.count_nonzero(counted)
         mean = sum_of_rows(self.kernel, self.sample.X, self.sample.signs * shares[:, None])
         batch = [mean, *(w for w, _ in classifiers)]

@@ -45,7 +45,7 @@ def as_seed(random_state: Any) -> int:
 
 
 def draw(among: Array, count: int, seed: int, purpose: str) -> Array:
-    """A mask of `count` rows picked uniformly among those marked. Larger draws hold smaller ones."""
+    """A mask of `count` rows, picked uniformly among those marked."""
     order = np.random.default_rng([seed, _STREAMS[purpose]]).permutation(len(among))
     mask = np.zeros(len(among), bool)
     mask[order[among[order]][: max(count, 0)]] = True

@@ -64,7 +64,8 @@ class BoundSearch(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
     best_index_ : int
     results_ : dict of lists
         Loads into a DataFrame. Each candidate has its "params", a "param_<name>" for each of them,
-        "error_bound", "gibbs_bound", "prior", "n_samples", "train_error", "converged" and "rank".
+        "C", "eta", "error_bound", "gibbs_bound", "prior", "n_samples", "train_error", "converged"
+        and "rank".
     reserved_ : ndarray of shape (n_samples,)
         The mask of reserved rows.
     classes_ : ndarray of shape (n_classes,)
@@ -200,6 +201,8 @@ def _results(
     results: dict[str, list[Any]] = {"params": params}
     for name in sorted({name for own in params for name in own}):
         results[f"param_{name}"] = [own.get(name) for own in params]
+    for name in ("C", "eta"):
+        results[name] = [getattr(candidate.settings, name) for candidate in candidates]
     results |= {name: [row[name] for row in rows] for name in rows[0]}
     order = sorted(range(len(rows)), key=lambda i: (i != best, merit(rows[i], objective)))
     return results | {"rank": (np.argsort(order) + 1).tolist()}

@@ -59,7 +59,7 @@ class Settings:
         return replace(self, gamma_value=r / X.shape[1], gamma_from_data=r)
 
     def paid_for(self, needs: str) -> dict[str, Any]:
-        """The settings that shape the feature map, and those that shape a prior that `needs` fits."""
+        """The settings that shape the feature map, or a prior that takes the fits in `needs`."""
         names = ["kernel", "fit_intercept", "prior"]
         names += ["gamma"] * self.uses_gamma + ["degree", "coef0"] * (self.kernel == "poly")
         names += ["intercept_scaling"] * self.fit_intercept
@@ -81,7 +81,7 @@ def inverse_variance(X: Matrix, sample_weight: Array | None = None) -> float:
 def check_settings(params: Mapping[str, Any], classes: Array) -> Settings:
     def number(name: str, is_legal: Callable[[float], bool], legal: str) -> float:
         value = params[name]
-        if not (isinstance(value, Real) and abs(value) < 1e100 and is_legal(float(value))):
+        if not (isinstance(value, Real) and abs(float(value)) < 1e100 and is_legal(float(value))):
             raise ValueError(f"{name} must be {legal}; got {value!r}.")
         return float(value)
 

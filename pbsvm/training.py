@@ -147,7 +147,7 @@ def fit_without(
     fold: Array, sample: Sample, settings: Settings, points: Sequence[Point], learned: Apart | None
 ) -> list[Apart]:
     """The same estimator on all other rows, at each point, with C scaled up to match."""
-    factor = len(sample) / max(np.count_nonzero(~fold), 1)
+    factor = len(sample) / max(int(np.sum(~fold)), 1)
     scaled = [(C * factor, eta) for C, eta in points]
     prior_rows = None if learned is None else ~learned.unseen[~fold]
     return [Apart(fold, m.vectors) for m in _fit_rows(sample, settings, ~fold, scaled, prior_rows)]

@@ -26,7 +26,7 @@ class Certificate:
     n_samples : int
         The rows counted, which leaves out reserved rows and those of a learned prior.
     prior : str
-        As asked for; ``"holdout"`` from `holdout_bound`. With ``"auto"``, the terms name the winner.
+        As asked for; "holdout" from `holdout_bound`. With "auto", the terms name the winner.
     form : str
         ``"tight"``, ``"published"``, or ``"exact"`` for a hold-out bound.
     error_terms, gibbs_terms : Terms

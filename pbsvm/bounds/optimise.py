@@ -1,4 +1,4 @@
-"""The search over μ, θ and the priors' scales. It is approximate; the figures it leads to are not."""
+"""The search over μ, θ and the priors' scales. It is approximate; the final figures are not."""
 
 import math
 from collections.abc import Sequence

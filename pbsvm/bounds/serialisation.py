@@ -15,7 +15,7 @@ _BY_LABEL = {"class_bounds": "bound", "class_terms": "terms"}
 
 
 def dumps(certificate: "Certificate") -> str:
-    document = {"format": FORMAT, "format_version": FORMAT_VERSION} | asdict(certificate)
+    document = {"format": FORMAT, "format_version": FORMAT_VERSION, **asdict(certificate)}
     for name, key in _BY_LABEL.items():
         document[name] = [{"label": label, key: value} for label, value in document[name].items()]
     return json.dumps(document, indent=2, allow_nan=False)

@@ -13,7 +13,7 @@ from pbsvm.bounds.priors.base import Prior, divergence
 
 @dataclass(frozen=True)
 class PriorTerms:
-    """The Gaussian prior, centred at `scale` × v, that some of the counted rows were scored against.
+    """The Gaussian prior, centred at `scale` × v, that some counted rows were scored against.
 
     Attributes
     ----------

@@ -53,7 +53,7 @@ class Candidate:
 def _key(params: Mapping[str, Any]) -> Hashable:
     """Values that cannot be compared safely count as different, which can only raise the price."""
 
-    def identity(value: Any) -> Hashable:
+    def identity(value: Any) -> tuple[Any, Any]:
         return (type(value), value if _is_hashable(value) else id(value))
 
     return frozenset((name, identity(value)) for name, value in params.items())

@@ -1,4 +1,4 @@
-"""A pipeline's transformers: refused where they cannot be certified, and fitted on reserved rows."""
+"""A pipeline's transformers: fitted on reserved rows, or refused if they cannot be certified."""
 
 from typing import Any
 
@@ -46,8 +46,8 @@ def is_trivial(head: Pipeline | None) -> bool:
 def _refuse_unsafe(name: str, step: Any) -> None:
     if hasattr(step, "fit_resample"):
         raise ValueError(
-            f"BoundSearch cannot certify step {name!r}: a resampler adds or drops rows, so they are "
-            "no longer independent draws. Remove it, and use PriorSVC's class_weight instead."
+            f"BoundSearch cannot certify step {name!r}: a resampler adds or drops rows, so they "
+            "are no longer independent draws. Remove it, and use PriorSVC's class_weight instead."
         )
     if isinstance(step, FrozenEstimator):
         raise ValueError(

@@ -1,0 +1,224 @@
+"""Plots, in the style of scikit-learn's Display classes. They need matplotlib: `pbsvm[plot]`."""
+
+from collections.abc import Sequence
+from typing import Any, Self
+
+import numpy as np
+from sklearn.utils.validation import check_is_fitted
+
+from pbsvm._typing import Array
+from pbsvm.bounds import report
+from pbsvm.certification import examine
+from pbsvm.comparison import Comparison
+from pbsvm.sample import as_seed
+from pbsvm.search import BoundSearch
+from pbsvm.tuning.evaluation import OBJECTIVES
+from pbsvm.tuning.grid import last_step
+
+__all__ = ["BoundCurveDisplay", "BoundGridDisplay", "ComparisonDisplay"]
+
+_BLUE, _ORANGE = "#3274a1", "#f0a35e"
+_TITLES = {"error_bound": "Bound on the error of predict()", "gibbs_bound": "Gibbs bound"}
+
+
+def _axes(ax: Any) -> Any:
+    if ax is not None:
+        return ax
+    try:
+        import matplotlib.pyplot as plt
+    except ImportError as error:
+        raise ImportError("Plots need matplotlib: pip install matplotlib") from error
+    return plt.subplots(layout="constrained")[1]
+
+
+def _literal(text: Any) -> str:
+    """Users' text, kept from being read as mathematics."""
+    return str(text).replace("$", r"\$")
+
+
+def _check_figure(figure: str) -> str:
+    if figure not in OBJECTIVES:
+        raise ValueError(f"figure must be one of {OBJECTIVES}; got {figure!r}.")
+    return figure
+
+
+class BoundCurveDisplay:
+    """The bound against μ, split into its empirical part and what complexity adds.
+
+    Parameters
+    ----------
+    mu, empirical, bound : ndarray
+        The curve. `empirical` is q̂, divided by Φ(θ) for the error bound.
+    figure : {"error_bound", "gibbs_bound"}, default="error_bound"
+    name : str, default=None
+        The title.
+
+    Attributes
+    ----------
+    ax_, figure_, line_ : matplotlib objects
+    """
+
+    def __init__(
+        self,
+        *,
+        mu: Array,
+        empirical: Array,
+        bound: Array,
+        figure: str = "error_bound",
+        name: str | None = None,
+    ) -> None:
+        self.mu, self.empirical, self.bound = mu, empirical, bound
+        self.figure, self.name = _check_figure(figure), name
+
+    @classmethod
+    def from_estimator(
+        cls,
+        estimator: Any,
+        *,
+        figure: str = "error_bound",
+        name: str | None = None,
+        ax: Any = None,
+        random_state: Any = 0,
+        **options: Any,
+    ) -> Self:
+        """Plot a fitted PriorSVC or BoundSearch at its best θ; `options` are those of `bound`."""
+        is_gibbs = _check_figure(figure) == "gibbs_bound"
+        check_is_fitted(estimator)
+        if isinstance(estimator, BoundSearch):
+            cert, estimator = estimator.certificate_, estimator.best_estimator_
+            own = {"delta": cert.delta, "form": cert.form, "per_class": bool(cert.class_bounds)}
+            options = own | options
+        _, svc = last_step(estimator)
+        case, _ = examine(svc._trained(), svc._request(**options), as_seed(random_state))
+        landscape = case.landscape()
+        (best,) = landscape.tightest([is_gibbs])
+        mu = np.union1d(np.geomspace(min(best.mu / 10, 0.3), max(best.mu * 10, 30), 200), best.mu)
+        curve = [landscape.terms_at(value, best.theta, is_gibbs) for value in mu]
+        return cls(
+            mu=mu,
+            empirical=np.array([min(terms.empirical_risk / terms.divisor, 1) for terms in curve]),
+            bound=np.array([terms.bound for terms in curve]),
+            figure=figure,
+            name=f"{best.prior} prior, θ = {best.theta:g}" if name is None else name,
+        ).plot(ax)
+
+    def plot(self, ax: Any = None) -> Self:
+        """Draw on the given axes, or on new ones."""
+        ax = self.ax_ = _axes(ax)
+        self.figure_ = ax.figure
+        ax.fill_between(self.mu, self.empirical, self.bound, color=_ORANGE, label="complexity part")
+        ax.fill_between(self.mu, self.empirical, color=_BLUE, label="empirical part")
+        (self.line_,) = ax.plot(self.mu, self.bound, color="black", linewidth=1.2)
+        best = int(np.argmin(self.bound))
+        label = f"tightest: {report.up(float(self.bound[best]))}"
+        ax.plot(self.mu[best], self.bound[best], "o", color="black", label=label)
+        ax.set(xscale="log", xlim=(self.mu[0], self.mu[-1]), ylim=(0, 1.02))
+        ax.set(xlabel="μ, the length of the posterior's mean", ylabel=_TITLES[self.figure])
+        ax.set_title(_literal(self.name or ""))
+        ax.legend(loc="best")
+        return self
+
+
+class BoundGridDisplay:
+    """A heat map of the bound over η and C.
+
+    Parameters
+    ----------
+    etas, Cs : sequence of float
+    bounds : ndarray of shape (len(etas), len(Cs))
+        NaN where a pair was not tried.
+    figure : {"error_bound", "gibbs_bound"}, default="error_bound"
+
+    Attributes
+    ----------
+    ax_, figure_, im_ : matplotlib objects
+    """
+
+    def __init__(
+        self,
+        *,
+        etas: Sequence[float],
+        Cs: Sequence[float],
+        bounds: Array,
+        figure: str = "error_bound",
+    ) -> None:
+        self.etas, self.Cs, self.bounds, self.figure = etas, Cs, bounds, _check_figure(figure)
+
+    @classmethod
+    def from_estimator(cls, estimator: Any, *, figure: str = "error_bound", ax: Any = None) -> Self:
+        """Plot a fitted BoundSearch. Each cell is the tightest over the grid's other settings."""
+        if not isinstance(estimator, BoundSearch):
+            raise ValueError(f"This plots a fitted BoundSearch; got {type(estimator).__name__}.")
+        check_is_fitted(estimator)
+        results = estimator.results_
+        (etas, rows), (Cs, columns) = (
+            np.unique(results[name], return_inverse=True) for name in ("eta", "C")
+        )
+        bounds = np.full((len(etas), len(Cs)), np.nan)
+        np.fmin.at(bounds, (rows, columns), results[_check_figure(figure)])
+        return cls(etas=etas.tolist(), Cs=Cs.tolist(), bounds=bounds, figure=figure).plot(ax)
+
+    def plot(self, ax: Any = None) -> Self:
+        """Draw on the given axes, or on new ones."""
+        ax = self.ax_ = _axes(ax)
+        self.figure_ = ax.figure
+        self.im_ = ax.imshow(self.bounds, origin="lower", aspect="auto", cmap="Blues")
+        for row, column in np.argwhere(~np.isnan(self.bounds)):
+            value = float(self.bounds[row, column])
+            ax.text(
+                column,
+                row,
+                report.up(value),
+                ha="center",
+                va="center",
+                fontsize="small",
+                color="white" if self.im_.norm(value) > 0.55 else "black",
+                weight="bold" if value == np.nanmin(self.bounds) else "normal",
+            )
+        ax.set_xticks(range(len(self.Cs)), [f"{C:.3g}" for C in self.Cs])
+        ax.set_yticks(range(len(self.etas)), [f"{eta:.5g}" for eta in self.etas])
+        ax.set(xlabel="C", ylabel="η")
+        self.figure_.colorbar(self.im_, ax=ax, label=_TITLES[self.figure])
+        return self
+
+
+class ComparisonDisplay:
+    """Each method's error bound as a bar, with its Gibbs bound and its test error.
+
+    Parameters
+    ----------
+    comparison : Comparison
+
+    Attributes
+    ----------
+    ax_, figure_, bars_ : matplotlib objects
+    """
+
+    def __init__(self, comparison: Comparison) -> None:
+        self.comparison = comparison
+
+    @classmethod
+    def from_comparison(cls, comparison: Comparison, *, ax: Any = None) -> Self:
+        """Plot the result of `compare`."""
+        return cls(comparison).plot(ax)
+
+    def plot(self, ax: Any = None) -> Self:
+        """Draw on the given axes, or on new ones."""
+        ax = self.ax_ = _axes(ax)
+        self.figure_, rows = ax.figure, self.comparison
+        places, bounds = np.arange(len(rows)), [row.error_bound for row in rows]
+        self.bars_ = ax.barh(places, bounds, 0.6, color=_ORANGE, label="bound on predict()")
+        ax.bar_label(self.bars_, [report.up(bound) for bound in bounds], padding=6)
+        marks = {"Gibbs bound": ("gibbs_bound", "|", _BLUE), "test error": ("test_error", "o", "k")}
+        for label, (name, marker, colour) in marks.items():
+            values = np.array([getattr(row, name) for row in rows], float)
+            if not np.isnan(values).all():
+                size = 14 if marker == "|" else 6
+                ax.plot(values, places, marker, color=colour, ms=size, mew=2, label=label)
+        ax.set_yticks(places, [_literal(row.method) for row in rows])
+        ax.set(xlim=(0, 1.2 * max(bounds)), ylim=(len(rows) - 0.5, -0.5), xlabel="Error")
+        holds = "All rows hold together" if rows.share_delta else "Each row holds alone"
+        ax.set_title(f"{holds} with {report.confidence(rows.delta)} confidence", fontsize="medium")
+        ax.spines[["top", "right"]].set_visible(False)
+        ax.legend(loc="best", frameon=False)
+        return self

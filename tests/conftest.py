@@ -1,0 +1,28 @@
+import os
+
+import numpy as np
+import pytest
+from hypothesis import settings
+from sklearn.datasets import load_breast_cancer
+from sklearn.preprocessing import scale
+
+os.environ["MPLBACKEND"] = "Agg"
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def cancer():
+    X, y = load_breast_cancer(return_X_y=True)
+    return frozen(scale(X)), frozen(y)
+
+
+@pytest.fixture(scope="session")
+def cancer_logs():
+    X, y = load_breast_cancer(return_X_y=True)
+    return frozen(np.log(X + 0.01)), frozen(y)
+
+
+def frozen(array):
+    array.flags.writeable = False
+    return array

@@ -1,0 +1,27 @@
+"""Small seeded data sets, and a way to certify under every prior."""
+
+import numpy as np
+
+from pbsvm import PriorSVC
+
+PRIORS = ("zero", "expectation", "crossfit", "auto", "learned")
+
+
+def blobs(n=200, classes=2, features=4, spread=2.0, seed=0):
+    random = np.random.default_rng(seed)
+    y = random.permutation(np.arange(n) % classes)
+    return random.normal(size=(n, features)) + spread * np.eye(classes, features)[y], y
+
+
+def noise(n=200, features=50, seed=0):
+    random = np.random.default_rng(seed)
+    return random.normal(size=(n, features)), random.permutation(np.arange(n) % 2)
+
+
+def model_for(prior, **params):
+    own = "learned" if prior == "learned" else "expectation"
+    return PriorSVC(prior=own, random_state=0, **params)
+
+
+def figures(cert):
+    return np.array([cert.error_bound, cert.gibbs_bound, *cert.class_bounds.values()])

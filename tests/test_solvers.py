@@ -1,0 +1,116 @@
+import numpy as np
+import oracle
+import pytest
+from samples import blobs
+from scipy import sparse
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.metrics.pairwise import rbf_kernel
+from sklearn.svm import LinearSVC
+
+from pbsvm import PriorSVC
+
+
+def worst_violation(clf, X, y):
+    """Of the optimality conditions, from the public attributes alone."""
+    signs, alpha = 2 * y - 1, np.zeros(len(y))
+    alpha[clf.support_] = clf.dual_coef_[0] * signs[clf.support_]
+    alpha -= clf.eta / len(y)
+    assert -1e-12 <= alpha.min() <= alpha.max() <= clf.C + 1e-12
+    slack = 1 - signs * clf.decision_function(X)
+    return max(slack[alpha < clf.C - 1e-12].max(), -slack[alpha > 1e-12].min())
+
+
+@pytest.mark.parametrize("eta", [0, 3])
+@pytest.mark.parametrize("kernel", ["rbf", "poly", "linear"])
+@pytest.mark.parametrize("prior", ["expectation", "learned"])
+def test_the_two_solvers_agree(kernel, eta, prior):
+    X, y = blobs(120, classes=3)
+    weights = np.arange(120) % 4
+    dual, cvxpy = (
+        PriorSVC(kernel=kernel, eta=eta, prior=prior, random_state=0, tol=1e-8, solver=solver)
+        .set_params(class_weight="balanced")
+        .fit(X, y, weights)
+        for solver in ("dual", "cvxpy")
+    )
+    np.testing.assert_allclose(dual.decision_function(X), cvxpy.decision_function(X), atol=1e-4)
+    assert dual.bound().error_bound == pytest.approx(cvxpy.bound().error_bound, rel=1e-4)
+
+
+def test_cvxpy_finds_the_same_support(cancer):
+    dual, cvxpy = (PriorSVC(eta=0, solver=s).fit(*cancer) for s in ("dual", "cvxpy"))
+    assert len(np.setxor1d(dual.support_, cvxpy.support_)) <= 2
+
+
+@pytest.mark.parametrize("n_features", [5, 700])
+@pytest.mark.parametrize("container", [np.asarray, sparse.csr_array])
+def test_linear_solvers_match_the_weighted_primal(n_features, container):
+    X, y = blobs(60, features=n_features)
+    weights, Y = 1.0 + np.arange(60) % 3, oracle.signs(y, 2)
+    phi = np.column_stack([X, np.full(60, 2.0)])
+    expected = oracle.primal(phi, Y, 0.1, 1.5 * phi.T @ (Y * weights[:, None]) / 120, weights)
+    clf = PriorSVC(kernel="linear", C=0.1, eta=1.5, intercept_scaling=2, tol=1e-9)
+    clf.fit(container(X), y, weights)
+    np.testing.assert_allclose(np.append(clf.coef_, clf.intercept_ / 2), expected[:, 0], atol=1e-5)
+    np.testing.assert_allclose(clf.dual_coef_ @ clf.support_vectors_, clf.coef_, atol=1e-8)
+
+
+def test_without_a_prior_it_is_linear_svc(cancer):
+    peer = LinearSVC(loss="hinge", tol=1e-9, max_iter=10**6, random_state=0).fit(*cancer)
+    ours = PriorSVC(kernel="linear", eta=0, intercept_scaling=1, tol=1e-9).fit(*cancer)
+    np.testing.assert_allclose(ours.coef_, peer.coef_, atol=1e-6)
+    np.testing.assert_allclose(ours.intercept_, peer.intercept_, atol=1e-6)
+
+
+@pytest.mark.parametrize(
+    "params",
+    [
+        {},
+        {"tol": 1e-9},
+        {"C": 300, "tol": 1e-4},
+        {"cache_size": 0.1},
+        {"gamma": 30},
+        {"intercept_scaling": 30},
+        {"kernel": "poly", "coef0": 1},
+        {"kernel": "linear", "C": 100, "tol": 1e-8},
+    ],
+    ids=str,
+)
+def test_tol_is_met_in_float64_on_many_blocks(params):
+    X, y = blobs(3000)
+    clf = PriorSVC(**params).fit(X, y)
+    assert worst_violation(clf, X, y) <= clf.tol
+
+
+def test_the_duality_gap_is_primal_minus_dual(cancer):
+    X, y = cancer
+    clf = PriorSVC(tol=0.3, eta=2, fit_intercept=False).fit(X, y)
+    K, signs = rbf_kernel(X, gamma=clf.gamma_), 2 * y - 1
+    prior = 2 * signs / len(y)
+    beta = clf.dual_coef_[0] - prior
+    primal = beta @ K @ beta / 2 + np.maximum(0, 1 - signs * (K @ (beta + prior))).sum()
+    dual = beta @ (signs - K @ prior) - beta @ K @ beta / 2
+    assert clf.duality_gap_ == pytest.approx(primal - dual)
+    assert clf.duality_gap_ > 1e-3
+
+
+@pytest.mark.parametrize(
+    "params", [{}, {"kernel": "linear"}, {"solver": "cvxpy"}, {"prior": "learned"}], ids=str
+)
+def test_stopping_early_warns_and_still_certifies(params):
+    X, y = blobs(5400)
+    with pytest.warns(ConvergenceWarning, match="still valid"):
+        clf = PriorSVC(max_iter=1, random_state=0, **params).fit(X[:400], y[:400])
+    cert = clf.bound()
+    assert 1 - clf.score(X[400:], y[400:]) <= cert.error_bound <= 1
+    assert "stopped early" in str(cert)
+
+
+def test_cvxpy_refuses_large_problems_and_names_the_other_solver():
+    with pytest.raises(ValueError, match='3000 rows.*solver="dual"'):
+        PriorSVC(solver="cvxpy").fit(*blobs(3001))
+
+
+def test_cvxpy_solves_a_rank_deficient_problem():
+    X, y = blobs(100, features=2)
+    dual, cvxpy = (PriorSVC(kernel="linear", solver=s, tol=1e-7) for s in ("dual", "cvxpy"))
+    np.testing.assert_allclose(cvxpy.fit(X, y).coef_, dual.fit(X, y).coef_, atol=1e-5)
