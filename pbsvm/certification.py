@@ -122,6 +122,8 @@ def certify(trained: Trained, request: Request, seed: int) -> Certificate:
         for index, label in enumerate(sample.classes if request.per_class else ())
     }
     notes = selection.notes if selection else statements.notes_on_rows(sample.X)
+    notes += (statements.STOPPED_EARLY,) * (not trained.converged)
+    notes += (statements.CONSTANT,) * measured.is_constant
     return Certificate(
         error_bound=error_terms.bound,
         gibbs_bound=gibbs_terms.bound,
@@ -133,11 +135,11 @@ def certify(trained: Trained, request: Request, seed: int) -> Certificate:
         error_terms=error_terms,
         gibbs_terms=gibbs_terms,
         class_terms=class_terms,
-        n_errors=int(measured.is_wrong.sum()),
+        n_errors=measured.n_errors,
         baseline_error=baseline_error(labels),
         n_classes=len(sample.classes),
         assumptions=_assumptions(trained, request),
-        notes=notes if trained.converged else (*notes, statements.STOPPED_EARLY),
+        notes=notes,
         estimator=trained.name,
         settings=plain(trained.params | (selection.params if selection else {})),
         fingerprint=(

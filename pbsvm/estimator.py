@@ -272,8 +272,9 @@ class PriorSVC(ClassifierMixin, BaseEstimator):
             None is the estimator's own, or the search's if `BoundSearch` picked it. "crossfit" is
             usually much tighter than "expectation", and costs two half-size fits. "auto" tries
             both at delta/2.
-        form : {"tight", "published"}, default="tight"
-            "published" gives the theorems as their sources state them.
+        form : {"tight", "sharp", "published"}, default="tight"
+            "published" gives the theorems as their sources state them. "sharp" is "tight" with
+            other weights on the shifts, which suit a learned prior with a very large `eta`.
         scales : list of float, default=None
             The prior's scales, fixed in advance: never derive them from a tuned `eta`. With
             "auto", this and the next two go to the expectation prior.

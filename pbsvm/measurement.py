@@ -20,7 +20,7 @@ from pbsvm.kernels.vectors import Vectors, sum_of_rows
 from pbsvm.sample import Sample
 from pbsvm.training import Apart
 
-_ROUNDING = 1e-12
+_ROUNDING = 1e-13
 # A norm below this may have lost digits to underflow, and is taken for zero.
 _TINY = 1e-145
 
@@ -28,8 +28,9 @@ _TINY = 1e-145
 @dataclass(frozen=True)
 class Measured:
     evidence: Evidence
-    #: Whether `predict` errs, for each counted row.
-    is_wrong: Array
+    #: The counted rows that `predict` gets wrong, and whether it gives them all one class.
+    n_errors: int
+    is_constant: bool
 
 
 @dataclass(frozen=True)
@@ -134,7 +135,8 @@ class Space:
         evidence = Evidence(
             gaps, scores.shape[1], toward_mean, tuple(map(Fitted, masks, directions))
         )
-        return Measured(evidence, predicted_labels(scores) != labels)
+        predicted = predicted_labels(scores)
+        return Measured(evidence, int(np.sum(predicted != labels)), not np.ptp(predicted))
 
     def _unit_direction(self, w: _Evaluated, norm: float, u: _Evaluated) -> Direction:
         if not (u.vectors.coef.any() or u.vectors.intercept.any()):

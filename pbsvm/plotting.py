@@ -85,9 +85,8 @@ class BoundCurveDisplay:
         is_gibbs = _check_figure(figure) == "gibbs_bound"
         check_is_fitted(estimator)
         if isinstance(estimator, BoundSearch):
-            cert, estimator = estimator.certificate_, estimator.best_estimator_
-            own = {"delta": cert.delta, "form": cert.form, "per_class": bool(cert.class_bounds)}
-            options = own | options
+            own = {} if "prior" in options else estimator._bound_options
+            estimator, options = estimator.best_estimator_, own | options
         _, svc = last_step(estimator)
         case, _ = examine(svc._trained(), svc._request(**options), as_seed(random_state))
         landscape = case.landscape()

@@ -12,12 +12,13 @@ from sklearn.utils.validation import check_consistent_length, check_is_fitted, v
 
 from pbsvm import statements, validation
 from pbsvm._typing import Array
-from pbsvm.bounds.request import Request, make_request
+from pbsvm.bounds.request import make_request
 from pbsvm.certification import Selection
 from pbsvm.estimator import PriorSVC
 from pbsvm.fingerprint import as_table, fingerprint
 from pbsvm.labels import as_labels, encode_labels, plain
 from pbsvm.sample import as_seed
+from pbsvm.tuning.defaults import LEARNED_BOUND_OPTIONS
 from pbsvm.tuning.evaluation import OBJECTIVES, Row, merit
 from pbsvm.tuning.grid import Candidate
 from pbsvm.tuning.run import Run, Winner
@@ -33,8 +34,9 @@ class BoundSearch(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
     ----------
     estimator : PriorSVC, or a Pipeline that ends in one
     param_grid : dict or list of dicts, default=None
-        As in GridSearchCV, and fixed before the data are seen. None searches C, eta, a learned
-        prior's `prior_C` and, if gamma is "scale", multiples of that.
+        As in GridSearchCV, and fixed before the data are seen. None searches C, eta and a
+        learned prior's `prior_C`, and also `gamma` and `intercept_scaling` if they are at their
+        defaults.
     delta : float, default=0.05
         The chance that the certificate is false.
     n_jobs : int, default=None
@@ -48,7 +50,8 @@ class BoundSearch(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
         The figure to minimise.
     prior : str, default=None
         As in `PriorSVC.bound`. None is "auto", or "learned" if that is the estimator's prior.
-    form : {"tight", "published"}, default="tight"
+    form : str, default=None
+        As in `PriorSVC.bound`. None is "tight", or "sharp" for a learned prior's default grid.
     per_class : bool, default=False
         Also bound the error within each class.
     reserved_size : int or float, default=None
@@ -94,7 +97,7 @@ class BoundSearch(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
         *,
         objective: str = "error_bound",
         prior: str | None = None,
-        form: str = "tight",
+        form: str | None = None,
         per_class: bool = False,
         reserved_size: float | None = None,
     ) -> None:
@@ -115,7 +118,7 @@ class BoundSearch(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
         with validation.fresh_fit(self):
             if self.objective not in OBJECTIVES:
                 raise ValueError(f"objective must be one of {OBJECTIVES}; got {self.objective!r}.")
-            request_for = cache(self._request_for)
+            request_for = cache(lambda prior: make_request(**self._options_for(prior)))
             request_for("expectation")  # bad options are named before any work is done
             y = as_labels(y)
             check_consistent_length(X, y)
@@ -127,7 +130,8 @@ class BoundSearch(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
             rows, winner = run.finish(sample_weight)
             candidate = run.candidates[winner.index]
             svc = self._fitted_svc(candidate, winner, X, y, sample_weight)
-            self.certificate_ = svc.bound(self.delta, form=self.form, per_class=self.per_class)
+            self._bound_options = self._options_for(svc.prior)
+            self.certificate_ = svc.bound(**self._bound_options)
             # The certificate redoes the winner's sums in another order; show its very figures.
             rows[winner.index].update(
                 {name: getattr(self.certificate_, name) for name in OBJECTIVES}
@@ -138,10 +142,15 @@ class BoundSearch(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
             self.reserved_, self.classes_ = run.reserved, classes
         return self
 
-    def _request_for(self, estimator_prior: str) -> Request:
+    def _options_for(self, estimator_prior: str) -> dict[str, Any]:
+        """The arguments of `PriorSVC.bound` for the candidates with this prior."""
         usual = "learned" if estimator_prior == "learned" else "auto"
         prior = usual if self.prior is None else self.prior
-        return make_request(self.delta, prior, self.form, per_class=self.per_class)
+        options = {"delta": self.delta, "prior": prior, "per_class": self.per_class}
+        if self.form is not None:
+            return options | {"form": self.form}
+        is_default_learned = prior == "learned" and self.param_grid is None
+        return options | LEARNED_BOUND_OPTIONS if is_default_learned else options
 
     def _fitted_svc(
         self, candidate: Candidate, winner: Winner, X: Any, y: Array, sample_weight: Array | None

@@ -28,6 +28,7 @@ UNTOUCHED_TEST_ROWS = (
     "The test rows played no part in training, preprocessing or choosing the classifier, and "
     "neither the split nor delta was retried."
 )
+CONSTANT = "predict() gives the same class to every counted row."
 STOPPED_EARLY = "The solver stopped early. The certificate is valid, but may be looser for it."
 
 

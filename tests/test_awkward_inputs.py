@@ -97,7 +97,7 @@ def test_repeated_rows_are_noted(container, jitter):
 def test_repeats_that_chance_explains_are_not_noted(container):
     X, y = blobs(500)
     for rows in (X, X[:, :1], np.round(X), X > 1):
-        assert not PriorSVC().fit(container(rows * 1.0), y).bound().notes
+        assert "duplicates" not in str(PriorSVC().fit(container(rows * 1.0), y).bound())
 
 
 @pytest.mark.parametrize("class_weight", [None, "balanced"])

@@ -28,7 +28,7 @@ class Certificate:
     prior : str
         As asked for; "holdout" from `holdout_bound`. With "auto", the terms name the winner.
     form : str
-        ``"tight"``, ``"published"``, or ``"exact"`` for a hold-out bound.
+        "tight", "sharp" or "published"; "exact" for a hold-out bound.
     error_terms, gibbs_terms : Terms
         The numbers behind the two figures.
     class_terms : dict

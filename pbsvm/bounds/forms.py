@@ -23,7 +23,13 @@ class Form:
         return spread * math.sqrt(n_outputs / n_rows)
 
 
+_MIDDLE_SHIFTS = (0.5, 1.0, 1.5, 2.0)
 FORMS = {
-    "tight": Form("tight", {0.0: 0.5} | dict.fromkeys((0.5, 1.0, 1.5, 2.0, 2.5), 0.1), log_xi, 1.0),
-    "published": Form("published", {0.0: 1.0}, lambda m: math.log(m + 1), 2.0),
+    form.name: form
+    for form in (
+        Form("tight", {0.0: 0.5, **dict.fromkeys(_MIDDLE_SHIFTS, 0.1), 2.5: 0.1}, log_xi, 1.0),
+        # For a posterior so far out that its noise is negligible, where the largest shift wins.
+        Form("sharp", {0.0: 0.5, **dict.fromkeys(_MIDDLE_SHIFTS, 0.025), 2.5: 0.4}, log_xi, 1.0),
+        Form("published", {0.0: 1.0}, lambda m: math.log(m + 1), 2.0),
+    )
 }

@@ -1,4 +1,4 @@
-"""A search's candidates: the default grid, what candidates share, and how many are paid for."""
+"""A search's candidates: what they share, and how many of them are paid for."""
 
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
@@ -13,14 +13,6 @@ from pbsvm._typing import Array
 from pbsvm.estimator import PriorSVC
 from pbsvm.sample import as_seed
 from pbsvm.settings import Settings, check_settings
-
-# Each extra candidate costs only its logarithm, so the grids are wide. Tight certificates come
-# from more regularisation than cross-validation would choose.
-GAMMA_MULTIPLES = (0.25, 1.0, 4.0)
-DEFAULT_GRIDS = {
-    "expectation": {"eta": [1.0, 10.0], "C": [0.01, 0.03, 0.1, 0.3, 1.0]},
-    "learned": {"prior_C": [0.1, 1.0, 10.0], "eta": [1.0, 10.0, 100.0], "C": [0.01, 0.1, 1.0]},
-}
 
 
 @dataclass(frozen=True)
@@ -81,16 +73,6 @@ def _checked(step: Any) -> PriorSVC:
             f"{type(step).__name__}. For other classifiers, use holdout_bound."
         )
     return step
-
-
-def default_grid(estimator: Any, base_gamma: float | None) -> dict[str, list[float]]:
-    prefix, svc = last_step(estimator)
-    grid = dict(DEFAULT_GRIDS["learned" if svc.prior == "learned" else "expectation"])
-    if svc.prior != "learned" and svc.eta == 0:  # the plain SVM was asked for
-        del grid["eta"]
-    if base_gamma is not None:
-        grid["gamma"] = [multiple * base_gamma for multiple in GAMMA_MULTIPLES]
-    return {prefix + name: values for name, values in grid.items()}
 
 
 def expand(estimator: Any, grid: Any, classes: Array, seed: int) -> list[Candidate]:

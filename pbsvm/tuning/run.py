@@ -19,6 +19,7 @@ from pbsvm.progress import ProgressBar
 from pbsvm.sample import Sample, draw, prior_row_count
 from pbsvm.settings import inverse_variance
 from pbsvm.tuning import grid, transformers
+from pbsvm.tuning.defaults import default_grid
 from pbsvm.tuning.evaluation import Outcome, Row, Task, evaluate, merit
 from pbsvm.tuning.grid import Candidate
 
@@ -69,7 +70,7 @@ class Run:
     ) -> None:
         self.search, self.X, self.y, self.seed, self.request_for = search, X, y, seed, request_for
         estimator, is_default = search.estimator, search.param_grid is None
-        given = grid.default_grid(estimator, None) if is_default else search.param_grid
+        given = default_grid(estimator, None) if is_default else search.param_grid
         self.candidates = grid.expand(estimator, given, classes, seed)
         self.heads = {
             key: transformers.configure(estimator, self.candidates[first].transformer_params, seed)
@@ -85,7 +86,7 @@ class Run:
             # Taken from the reserved rows, gamma's scale costs nothing.
             features = self._ready[first.transformer_key] = self._features(first)
             rows = features.sample.X[np.flatnonzero(self.reserved)]
-            given = grid.default_grid(estimator, inverse_variance(rows) / rows.shape[1])
+            given = default_grid(estimator, inverse_variance(rows) / rows.shape[1])
             self.candidates = grid.expand(estimator, given, classes, seed)
         self.counts = grid.counts(self.candidates)
 

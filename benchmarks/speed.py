@@ -1,0 +1,247 @@
+"""Our times beside those of SVC, Intel's SVC and LinearSVC, at tol = 1e-3, in one run.
+
+The contestants take turns after a warm-up, and each time is a median. Accuracy is in brackets.
+"""
+
+import argparse
+import os
+import subprocess
+import sys
+import tempfile
+import time
+import warnings
+from collections.abc import Callable
+from typing import Any
+
+import datasets
+import numpy as np
+import reporting
+from scipy import sparse
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.model_selection import GridSearchCV
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler, normalize, scale
+from sklearn.svm import SVC, LinearSVC
+
+from pbsvm import BoundSearch, PriorSVC
+
+try:
+    from sklearnex.svm import SVC as IntelSVC
+except ImportError:
+    IntelSVC = None
+
+HELD_OUT = 1000
+
+
+def race(*contestants: Callable[[], Any], rounds: int = 5) -> list[tuple[float, Any]]:
+    """Each contestant's median time and last result."""
+    times, results = [[] for _ in contestants], [None] * len(contestants)
+    for _ in range(rounds):
+        for index, contestant in enumerate(contestants):
+            time.sleep(0.1)  # lets the last contestant's threads stop spinning
+            began = time.perf_counter()
+            results[index] = contestant()
+            times[index].append(time.perf_counter() - began)
+    return [(float(np.median(own)), result) for own, result in zip(times, results, strict=True)]
+
+
+def timed(entry: tuple[float, Any], test: datasets.Data) -> str:
+    return f"{entry[0]:.3g} s ({entry[1].score(*test):.3f})"
+
+
+def ratio(slow: tuple[float, Any], fast: tuple[float, Any]) -> str:
+    return f"{slow[0] / fast[0]:.1f}×"
+
+
+def standardised(task: str) -> tuple[datasets.Data, datasets.Data]:
+    """All the rows but a few, which measure accuracy."""
+    X, y = datasets.load(task)
+    order = np.random.default_rng(0).permutation(len(y))
+    X, y, n_test = np.ascontiguousarray(scale(X)[order]), y[order], min(HELD_OUT, len(y) // 10)
+    return (X[n_test:], y[n_test:]), (X[:n_test], y[:n_test])
+
+
+def fit_and_bound(clf: PriorSVC, data: datasets.Data) -> PriorSVC:
+    clf.fit(*data).bound()
+    return clf
+
+
+def rbf_row(task: str, C: float) -> None:
+    train, test = standardised(task)
+    ours, bounded, svc, *intel = race(
+        lambda: PriorSVC(C=C).fit(*train),
+        lambda: fit_and_bound(PriorSVC(C=C), train),
+        lambda: SVC(C=C).fit(*train),
+        *([lambda: IntelSVC(C=C).fit(*train)] if IntelSVC else []),
+    )
+    peers = [timed(intel[0], test), ratio(intel[0], ours)] if intel else ["n/a"] * 2
+    cells = [timed(ours, test), timed(svc, test), ratio(svc, ours), *peers]
+    reporting.row(task, len(train[1]), C, *cells, f"{bounded[0]:.3g} s", ratio(svc, bounded))
+
+
+def rbf() -> None:
+    columns = ["PriorSVC", "SVC", "speed-up", "Intel", "speed-up", "fit + bound", "against SVC"]
+    reporting.header("RBF fit", ["", "rows", "C", *columns])
+    for task in ("spambase", "optdigits", "ringnorm", "magic", "letter"):
+        for C in (1, 10):
+            rbf_row(task, C)
+
+
+def predict() -> None:
+    reporting.header("predict", ["", "C", "PriorSVC", "SVC", "speed-up", "Intel"])
+    for task in ("magic", "letter"):
+        X, y = datasets.load(task)
+        X = np.ascontiguousarray(scale(X))
+        for C in (1, 10):
+            models = [kind(C=C).fit(X, y) for kind in (PriorSVC, SVC, IntelSVC) if kind]
+            ours, svc, *intel = race(*(lambda m=m, X=X: m.predict(X) for m in models), rounds=3)
+            cells = [f"{seconds:.3g} s" for seconds, _ in (ours, svc, *intel)] + ["n/a"]
+            reporting.row(task, C, *cells[:2], ratio(svc, ours), cells[2])
+
+
+def search_row(task: str) -> None:
+    train, test = datasets.split(task, 0)
+    values = {"C": [0.01, 0.1, 1, 10], "gamma": [m / train[0].shape[1] for m in (0.25, 1)]}
+
+    def tuned(search: Any, model: Any, **options: Any) -> Any:
+        pipeline = make_pipeline(StandardScaler(), model)
+        grid = {f"{pipeline.steps[-1][0]}__{name}": value for name, value in values.items()}
+        return search(pipeline, grid, **options).fit(*train)
+
+    auto, learned, peer = race(
+        lambda: tuned(BoundSearch, PriorSVC(), random_state=0),
+        lambda: tuned(BoundSearch, PriorSVC(prior="learned"), random_state=0),
+        lambda: tuned(GridSearchCV, SVC()),
+        rounds=3,
+    )
+    cells = [cell for own in (auto, learned) for cell in (timed(own, test), ratio(peer, own))]
+    reporting.row(task, len(train[1]), timed(peer, test), *cells)
+
+
+def search() -> None:
+    columns = ["GridSearchCV", "default prior", "speed-up", "learned prior", "speed-up"]
+    reporting.header("BoundSearch", ["", "rows", *columns])
+    for task in datasets.TASKS[:6]:
+        search_row(task)
+
+
+def linear_data(n_rows: int, is_sparse: bool) -> tuple[datasets.Data, datasets.Data]:
+    """A noisy linear rule on 50 Gaussian features, or on 50 of 100,000 in rows of unit length."""
+    random, total = np.random.default_rng(0), n_rows + 10_000
+    if is_sparse:
+        X = normalize(sparse.random_array((total, 100_000), density=5e-4, rng=random, format="csr"))
+    else:
+        X = random.normal(size=(total, 50))
+    scores = X @ random.normal(size=X.shape[1])
+    y = scores + 0.3 * scores.std() * random.normal(size=total) > 0
+    return (X[:n_rows], y[:n_rows]), (X[n_rows:], y[n_rows:])
+
+
+def linear_row(n_rows: int, is_sparse: bool, C: float) -> None:
+    train, test = linear_data(n_rows, is_sparse)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", ConvergenceWarning)
+        ours, peer = race(
+            lambda: fit_and_bound(PriorSVC(kernel="linear", C=C), train),
+            lambda: LinearSVC(loss="hinge", C=C, tol=1e-3, random_state=0).fit(*train),
+            rounds=3,
+        )
+    marks = [
+        "" if ours[1]._state["converged"] else "†",
+        "†" * (peer[1].n_iter_ >= peer[1].max_iter),
+    ]
+    shape = "{:,} × {:,}".format(*train[0].shape) + " sparse" * is_sparse
+    cells = [timed(entry, test) + mark for entry, mark in zip((ours, peer), marks, strict=True)]
+    reporting.row(shape, C, *cells, ratio(peer, ours))
+
+
+def linear() -> None:
+    reporting.header(
+        "Linear (†: did not converge)", ["", "C", "fit + bound", "LinearSVC", "speed-up"]
+    )
+    for n_rows, is_sparse in ((1_000_000, False), (200_000, True)):
+        for C in (1, 10):
+            linear_row(n_rows, is_sparse, C)
+
+
+def in_new_process(code: str, **environment: str) -> list[float]:
+    command, folder = [sys.executable, "-c", code], os.path.dirname(os.path.abspath(__file__))
+    output = subprocess.check_output(command, cwd=folder, env=os.environ | environment)
+    return [float(word) for word in output.split()]
+
+
+GROWTH = """
+import time, tracemalloc
+from sklearn.datasets import make_classification
+from pbsvm import PriorSVC
+kernel, n_rows, is_sparse = {case}
+if kernel == "linear":
+    from speed import linear_data
+    (X, y), _ = linear_data(n_rows, is_sparse)
+else:
+    X, y = make_classification(n_rows, n_informative=10, random_state=0)
+    X /= X.std(axis=0)
+PriorSVC(kernel=kernel).fit(X[:2000], y[:2000]).bound()
+began = time.perf_counter()
+PriorSVC(kernel=kernel).fit(X, y).bound()
+seconds = time.perf_counter() - began
+peak = next(line for line in open("/proc/self/status") if line.startswith("VmHWM")).split()[1]
+tracemalloc.start()
+PriorSVC(kernel=kernel).fit(X, y).bound()
+print(seconds, tracemalloc.get_traced_memory()[1] / 1e6, int(peak) * 1024 / 1e6)
+"""
+
+
+def growth() -> None:
+    columns = ["", "rows", "fit + bound", "peak allocated", "peak of the whole process"]
+    reporting.header("Growth (needs Linux)", columns)
+    for kernel, most, is_sparse in (
+        ("rbf", 10**5, 0),
+        ("linear", 10**6, 0),
+        ("linear", 200_000, 1),
+    ):
+        for n_rows in (most // 10, most):
+            seconds, own, peak = in_new_process(GROWTH.format(case=(kernel, n_rows, is_sparse)))
+            name = kernel + ", sparse" * is_sparse
+            reporting.row(
+                name, f"{n_rows:,}", f"{seconds:.3g} s", f"{own:.0f} MB", f"{peak:.0f} MB"
+            )
+
+
+FIRST_FIT = """
+import time
+import sklearn.svm
+from sklearn.datasets import load_breast_cancer
+from sklearn.preprocessing import scale
+X, y = load_breast_cancer(return_X_y=True)
+X = scale(X)
+began = time.perf_counter()
+from pbsvm import PriorSVC
+PriorSVC().fit(X, y)
+print(time.perf_counter() - began)
+"""
+
+
+def startup() -> None:
+    first, later = [], []
+    for _ in range(5):
+        with tempfile.TemporaryDirectory() as cache:
+            first += in_new_process(FIRST_FIT, NUMBA_CACHE_DIR=cache)
+            later += in_new_process(FIRST_FIT, NUMBA_CACHE_DIR=cache)
+    reporting.header("Import and first fit on wdbc", ["after install", "in a later process"])
+    reporting.row(f"{np.median(first):.2f} s", f"{np.median(later):.2f} s")
+
+
+SECTIONS = {
+    section.__name__: section for section in (rbf, predict, search, linear, growth, startup)
+}
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("sections", nargs="*", help=f"any of {', '.join(SECTIONS)}; default all")
+    chosen = parser.parse_args().sections or SECTIONS
+    print(reporting.machine())
+    for warm_up in (PriorSVC(), *([IntelSVC()] if IntelSVC else [])):
+        warm_up.fit(*standardised("waveform")[0])
+    for name in chosen:
+        SECTIONS[name]()
