@@ -5,12 +5,14 @@ The contestants take turns after a warm-up, and each time is a median. Accuracy 
 
 import argparse
 import os
+import signal
 import subprocess
 import sys
 import tempfile
 import time
 import warnings
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import datasets
@@ -34,10 +36,12 @@ HELD_OUT = 1000
 
 
 def race(*contestants: Callable[[], Any], rounds: int = 5) -> list[tuple[float, Any]]:
-    """Each contestant's median time and last result."""
+    """Each contestant's median time and last result. One that has used a minute sits out."""
     times, results = [[] for _ in contestants], [None] * len(contestants)
     for _ in range(rounds):
         for index, contestant in enumerate(contestants):
+            if sum(times[index]) > 60:
+                continue
             time.sleep(0.1)  # lets the last contestant's threads stop spinning
             began = time.perf_counter()
             results[index] = contestant()
@@ -232,8 +236,36 @@ def startup() -> None:
     reporting.row(f"{np.median(first):.2f} s", f"{np.median(later):.2f} s")
 
 
+def lag(work: Callable[[], Any], after: float) -> float:
+    """The seconds from a Ctrl-C to its exception."""
+    signal.signal(signal.SIGALRM, signal.default_int_handler)
+    began = time.perf_counter()
+    signal.setitimer(signal.ITIMER_REAL, after)
+    try:
+        work()
+    except KeyboardInterrupt:
+        return time.perf_counter() - began - after
+    signal.setitimer(signal.ITIMER_REAL, 0)
+    return np.nan
+
+
+def interrupt() -> None:
+    reporting.header("Longest wait after Ctrl-C, over eight moments (needs POSIX)", ["", "wait"])
+    cases = {
+        "rbf, 100,000 × 50": ("rbf", 100_000, False, 20),
+        "linear, 1,000,000 × 50": ("linear", 1_000_000, False, 3),
+        "linear, 200,000 × 100,000 sparse": ("linear", 200_000, True, 3),
+    }
+    for name, (kernel, n_rows, is_sparse, latest) in cases.items():
+        train, _ = linear_data(n_rows, is_sparse)
+        work = partial(fit_and_bound, PriorSVC(kernel=kernel, C=10), train)
+        lags = [lag(work, after) for after in np.geomspace(0.05, latest, 8)]
+        reporting.row(name, f"{np.nanmax(lags):.2f} s")
+
+
 SECTIONS = {
-    section.__name__: section for section in (rbf, predict, search, linear, growth, startup)
+    section.__name__: section
+    for section in (rbf, predict, search, linear, growth, startup, interrupt)
 }
 
 if __name__ == "__main__":

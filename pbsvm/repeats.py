@@ -4,7 +4,7 @@ import numpy as np
 from scipy import sparse
 
 from pbsvm._typing import Array, Matrix
-from pbsvm.kernels.matrices import dense_chunks
+from pbsvm.kernels.matrices import dense_chunks, stripes
 
 # Values are rounded to this share of their column's standard deviation before rows are compared.
 _CELL = 0.01
@@ -46,12 +46,12 @@ def _cells(values: Array, widths: Array) -> Array:
 
 def _row_hashes(X: Matrix, widths: Array) -> Array:
     mixers = np.random.default_rng(0).integers(2**64, size=X.shape[1], dtype=np.uint64)
-    if sparse.issparse(X):
-        return (
-            sparse.csr_array((_cells(X.data, widths[X.indices]), X.indices, X.indptr), X.shape)
-            @ mixers
-        )
-    return np.concatenate([_cells(chunk, widths) @ mixers for _, chunk in dense_chunks(X)])
+    if not sparse.issparse(X):
+        return np.concatenate([_cells(chunk, widths) @ mixers for _, chunk in dense_chunks(X)])
+    cells = np.empty(X.nnz, np.uint64)
+    for part in stripes(X.nnz, 2**16):
+        cells[part] = _cells(X.data[part], widths[X.indices[part]])
+    return sparse.csr_array((cells, X.indices, X.indptr), X.shape) @ mixers
 
 
 def _collision_chance(X: Matrix, widths: Array) -> float:

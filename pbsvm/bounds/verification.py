@@ -65,6 +65,10 @@ def _redo(cert: "Certificate", terms: Terms, is_gibbs: bool) -> Terms:
         is_possible = part.n_samples > 0 and 0 < part.weight <= 1 and 1 <= part.tau < 1e100
         _require(is_possible and 0 <= part.scale < 1e100, "a prior's terms are out of range")
         _require(abs(part.alignment) < 1e100 and 0 <= part.squared_norm < 1e100, "a norm is wrong")
+        if not any(priors[terms.prior].default_scales):
+            _require(
+                part.scale == part.alignment == part.squared_norm == 0, "the prior is not zero"
+            )
     n_parts = max(len(terms.parts), 1)
     charges = {name: terms.prices[name] / n_parts for name in _TUNING if name in terms.prices}
     _require(min(charges.values(), default=0) >= 0, "a price is negative")

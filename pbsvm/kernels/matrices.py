@@ -1,6 +1,7 @@
 """Row-wise operations that work alike on dense and CSR matrices."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -16,7 +17,8 @@ _CHUNK_ENTRIES = 2**18
 def squared_norms(X: Matrix) -> Array:
     with np.errstate(over="ignore"):
         if sparse.issparse(X):
-            return np.asarray(X.power(2).sum(axis=1)).ravel()
+            squares = sparse.csr_array((X.data * X.data, X.indices, X.indptr), shape=X.shape)
+            return squares @ np.ones(X.shape[1])
         return np.einsum("ij,ij->i", X, X)
 
 
@@ -65,7 +67,11 @@ def transposed_times(X: Matrix, V: Array) -> Array:
     """X.T @ V, on several threads."""
     if sparse.issparse(X) or X.size <= 8 * _CHUNK_ENTRIES:
         return X.T @ V
-    parts = ordered_map(lambda rows: X[rows].T @ V[rows], _tall_stripes(X))
+    used = np.flatnonzero(V if V.ndim == 1 else V.any(axis=1))
+    tasks: list[Any] = _tall_stripes(X)
+    if 4 * len(used) < len(V):
+        tasks = np.array_split(used, len(tasks))
+    parts = ordered_map(lambda rows: X[rows].T @ V[rows], tasks)
     return sum(parts, np.zeros((X.shape[1], *V.shape[1:])))
 
 

@@ -59,7 +59,8 @@ def solve(problem: Problem, options: Options) -> Solution:
 
 def _pattern(problem: Problem, unclipped: Array) -> Array:
     """1 for rows clipped above, -1 for those clipped below, and 0 for the free ones."""
-    return np.where(unclipped >= problem.upper, 1, -(unclipped <= problem.lower).astype(np.int8))
+    is_above = unclipped >= problem.upper
+    return is_above.view(np.int8) - ((unclipped <= problem.lower) & ~is_above).view(np.int8)
 
 
 def _step_length(

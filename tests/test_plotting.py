@@ -1,0 +1,61 @@
+import io
+
+import matplotlib.pyplot as plt
+import numpy as np
+import pandas as pd
+import pytest
+from samples import blobs
+from sklearn.exceptions import NotFittedError
+
+from pbsvm import BoundSearch, PriorSVC, compare
+from pbsvm.plotting import BoundCurveDisplay, BoundGridDisplay, ComparisonDisplay
+
+X, Y = blobs(spread=3)
+
+
+@pytest.fixture(autouse=True)
+def _close_figures():
+    yield
+    plt.close("all")
+
+
+@pytest.mark.parametrize("figure", ["error_bound", "gibbs_bound"])
+def test_the_curve_bottoms_out_at_the_certificate(figure):
+    clf, search = PriorSVC().fit(X, Y), BoundSearch(PriorSVC(prior="learned"), delta=0.1).fit(X, Y)
+    cases = [(clf, {"prior": "auto"}, clf.bound(prior="auto")), (search, {}, search.certificate_)]
+    for model, options, cert in cases:
+        _, ax = plt.subplots()
+        display = BoundCurveDisplay.from_estimator(model, figure=figure, ax=ax, **options)
+        assert display.ax_ is ax
+        assert display.line_.get_ydata().min() == pytest.approx(getattr(cert, figure), rel=1e-4)
+        assert np.all(display.empirical <= display.bound)
+
+
+def test_users_text_is_not_read_as_mathematics():
+    name = r"$\nonsense$ <b>"
+    display = BoundCurveDisplay.from_estimator(PriorSVC().fit(X, Y), name=name)
+    with plt.rc_context({"svg.fonttype": "none"}):
+        display.figure_.savefig(svg := io.StringIO(), format="svg")
+    assert r"$\nonsense$ &lt;b&gt;" in svg.getvalue()
+
+
+def test_the_heat_map_shows_the_tightest_in_each_cell():
+    grid = {"eta": [10, 0], "C": [0.1, 1, 10], "gamma": [0.1, 1]}
+    search = BoundSearch(PriorSVC(), grid).fit(X, Y)
+    expected = pd.DataFrame(search.results_).pivot_table("error_bound", "eta", "C", "min")
+    np.testing.assert_array_equal(BoundGridDisplay.from_estimator(search).im_.get_array(), expected)
+
+
+def test_the_comparison_has_a_bar_for_each_method():
+    table = compare(X, Y, random_state=0)
+    bars = ComparisonDisplay.from_comparison(table).bars_
+    assert [bar.get_width() for bar in bars] == [row.error_bound for row in table]
+
+
+def test_bad_arguments():
+    with pytest.raises(NotFittedError):
+        BoundCurveDisplay.from_estimator(PriorSVC())
+    with pytest.raises(ValueError, match="fitted BoundSearch"):
+        BoundGridDisplay.from_estimator(PriorSVC().fit(X, Y))
+    with pytest.raises(ValueError, match="figure must be"):
+        BoundCurveDisplay.from_estimator(PriorSVC().fit(X, Y), figure="error")
