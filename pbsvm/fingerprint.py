@@ -9,7 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from pbsvm._typing import Array, Matrix
-from pbsvm.kernels.matrices import dense_chunks
+from pbsvm.kernels.matrices import count_non_zeros, dense_chunks
 from pbsvm.labels import as_labels, plain
 from pbsvm.validation import canonical
 
@@ -64,8 +64,7 @@ def _bytes(values: Array) -> Any:
 def _pieces(X: Any) -> Iterator[Any]:
     table, vocabularies = as_table(X)
     yield json.dumps([table.shape, vocabularies]).encode()
-    non_zeros = np.count_nonzero(table.data if sparse.issparse(table) else table)
-    if non_zeros >= _DENSE_FROM * table.shape[0] * table.shape[1]:
+    if count_non_zeros(table) >= _DENSE_FROM * table.shape[0] * table.shape[1]:
         yield from (_bytes(chunk) for _, chunk in dense_chunks(table))
     else:
         table = sparse.csr_array(table, copy=True)

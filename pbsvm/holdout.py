@@ -17,7 +17,7 @@ from pbsvm.labels import as_labels, label_indices, plain
 
 
 def holdout_bound(
-    estimator: Any,
+    fitted_classifier: Any,
     X_test: Any,
     y_test: Any,
     delta: float = 0.05,
@@ -27,7 +27,7 @@ def holdout_bound(
 
     Parameters
     ----------
-    estimator : object with a ``predict`` method
+    fitted_classifier : object with a ``predict`` method
     X_test, y_test : array-like
         Rows that played no part in training, preprocessing or choosing the classifier.
     delta : float, default=0.05
@@ -43,8 +43,8 @@ def holdout_bound(
     if not len(y):
         raise ValueError("y_test has no rows. A hold-out bound needs at least one.")
     check_consistent_length(X_test, y)
-    predicted = as_labels(estimator.predict(X_test))
-    known = np.asarray(getattr(estimator, "classes_", predicted))
+    predicted = as_labels(fitted_classifier.predict(X_test))
+    known = np.asarray(getattr(fitted_classifier, "classes_", predicted))
     if len({isinstance(labels[0], str) for labels in (y, predicted)}) > 1:
         raise ValueError(
             f"y_test has labels such as {plain(y[0])!r}, but the classifier predicts labels such "
@@ -76,9 +76,9 @@ def holdout_bound(
         n_classes=len(classes),
         assumptions=(*assumptions, *[statements.KNOWN_CLASSES] * bool(per_class)),
         notes=statements.notes_on_rows(as_table(X_test)[0]),
-        estimator=type(estimator).__name__,
-        settings=plain(estimator.get_params(deep=False))
-        if hasattr(estimator, "get_params")
+        estimator=type(fitted_classifier).__name__,
+        settings=plain(fitted_classifier.get_params(deep=False))
+        if hasattr(fitted_classifier, "get_params")
         else {},
         fingerprint=fingerprint(X_test, y),
     )

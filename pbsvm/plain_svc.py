@@ -25,7 +25,7 @@ SHARED_WITH_SVC = ("C", "kernel", "gamma", "degree", "coef0", "class_weight")
 
 
 def svc_bound(
-    estimator: Any,
+    fitted_svc: Any,
     X: Any,
     y: Any,
     delta: float = 0.05,
@@ -47,16 +47,16 @@ def svc_bound(
     """
     name = "expectation" if prior is None else prior
     request = make_request(delta, name, form, scales, weights, tau, n_candidates, per_class)
-    sample = _svc_sample(estimator, X, y, reserved)
-    settings = _svc_settings(estimator, sample)
-    params = estimator.get_params(deep=False)
+    sample = _svc_sample(fitted_svc, X, y, reserved)
+    settings = _svc_settings(fitted_svc, sample)
+    params = fitted_svc.get_params(deep=False)
     trained = Trained(
         sample,
         settings,
-        _svc_vectors(estimator, sample.X, settings),
-        name=type(estimator).__name__,
+        _svc_vectors(fitted_svc, sample.X, settings),
+        name=type(fitted_svc).__name__,
         params=params | {"gamma_": settings.gamma_value},
-        converged=estimator.fit_status_ == 0,
+        converged=fitted_svc.fit_status_ == 0,
         unpriced=tuple(name for name in vars(settings) if name not in SHARED_WITH_SVC),
     )
     return certify(trained, request, as_seed(random_state))

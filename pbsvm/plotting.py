@@ -91,7 +91,8 @@ class BoundCurveDisplay:
         case, _ = examine(svc._trained(), svc._request(**options), as_seed(random_state))
         landscape = case.landscape()
         (best,) = landscape.tightest([is_gibbs])
-        mu = np.union1d(np.geomspace(min(best.mu / 10, 0.3), max(best.mu * 10, 30), 200), best.mu)
+        mu = np.geomspace(min(best.mu / 10, 0.3), max(best.mu * 10, 30), 300)
+        mu = np.union1d(mu, np.clip([best.mu, *landscape.wells()], mu[0], mu[-1]))
         curve = [landscape.terms_at(value, best.theta, is_gibbs) for value in mu]
         return cls(
             mu=mu,

@@ -69,6 +69,10 @@ class Landscape:
         self.thetas = np.array(list(offers[0].theorem.form.shifts))
         self.complexities = [_Complexity(offer, evidence, rows, self.thetas) for offer in offers]
 
+    def wells(self) -> Array:
+        """The values of μ at which the bound may dip sharply."""
+        return np.concatenate([complexity.wells() for complexity in self.complexities])
+
     def tightest(self, is_gibbs: Sequence[bool]) -> list[Terms]:
         """The best terms for each kind of figure: the Gibbs risk, or the error of `predict`."""
         if not len(self.gaps):
@@ -86,7 +90,7 @@ class Landscape:
         return best.theorem.terms(mu, theta, risk, best.choose(mu), is_gibbs)
 
     def _search(self, is_gibbs: Sequence[bool]) -> list[tuple[float, float]]:
-        wells = np.concatenate([complexity.wells() for complexity in self.complexities])
+        wells = self.wells()
         # Past this, the divergence from every prior puts the bound at 1.
         top = math.ceil(math.log2(max(wells.max(), 0) + 10 * math.sqrt(len(self.gaps)) + 10))
         table = risk_table(self.gaps, self.thetas, top)

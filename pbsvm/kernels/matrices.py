@@ -22,6 +22,10 @@ def squared_norms(X: Matrix) -> Array:
         return np.einsum("ij,ij->i", X, X)
 
 
+def count_non_zeros(X: Matrix) -> int:
+    return int(np.count_nonzero(X.data if sparse.issparse(X) else X))
+
+
 def dense(X: Matrix) -> Array:
     return X.toarray() if sparse.issparse(X) else np.asarray(X)
 
