@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 import reporting
 from joblib import Parallel, delayed
-from scipy.special import ndtr
+from scipy import special
 from sklearn.feature_selection import SelectKBest
 from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.pipeline import make_pipeline
@@ -78,7 +78,7 @@ def gibbs_error(clf: PriorSVC, mu: float, X: Any, y: Any, random: np.random.Gene
     norm = np.sqrt(np.trace(clf.dual_coef_ @ K @ clf.dual_coef_.T) * (1 + offset))
     means = mu * clf.decision_function(X) / (norm or 1.0)
     if means.ndim == 1:
-        return float(ndtr(np.where(y == clf.classes_[1], -means, means)).mean())
+        return float(special.ndtr(np.where(y == clf.classes_[1], -means, means)).mean())
     return float(np.mean(clf.classes_[(means + random.normal(size=means.shape)).argmax(1)] != y))
 
 
