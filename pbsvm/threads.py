@@ -43,7 +43,7 @@ class _Allowance:
                 limits = [library["num_threads"] for library in _controller().info()]
                 self.threads = min(filter(None, limits), default=1)
                 self.pool = ThreadPoolExecutor(self.threads, thread_name_prefix="pbsvm")
-                self.limiter = _controller().limit(limits=1, user_api="blas")
+                self.limiter = _controller().select(user_api="blas").limit(limits=1)
             self.callers.append(threading.get_ident())
 
     def leave(self) -> None:

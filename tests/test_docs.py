@@ -34,7 +34,7 @@ def _in_an_empty_folder(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("path", sorted((ROOT / "examples").glob("*.py")), ids=lambda p: p.stem)
 def test_example(path, capsys):
-    runpy.run_path(str(path))
+    runpy.run_path(str(path), run_name="__main__")
     output = capsys.readouterr().out
     assert EXAMPLES[path.stem] in output
     assert output or plt.get_fignums()

@@ -29,7 +29,7 @@ def test_exp2_is_accurate_to_rounding():
 @pytest.mark.parametrize("function", ["rbf", "poly", "linear"])
 def test_products_and_blocks_match_scikit_learn(function, density, cache_bytes):
     random = np.random.default_rng(0)
-    X = sparse.random_array((1100, 160), density=density, rng=random, format="csr")
+    X = sparse.random_array((1100, 160), density=density, random_state=random, format="csr")
     settings = {"gamma": 0.05, "degree": 5, "coef0": 0.5}
     K = pairwise_kernels(X.toarray(), metric=function, filter_params=True, **settings) + 0.25
     gram = Gram(Kernel(function, offset=0.25, **settings), X, cache_bytes)
@@ -54,7 +54,7 @@ def test_distances_survive_large_offsets(offsets, rough):
 
 
 def test_sparse_distances_survive_a_large_offset():
-    X = sparse.random_array((60, 500), density=0.01, rng=0).toarray()
+    X = sparse.random_array((60, 500), density=0.01, random_state=0).toarray()
     X[:, 0] += 1e8
     tile = Kernel("rbf", 0.5).tiles(sparse.csr_array(X))(ALL, ALL)
     np.testing.assert_allclose(tile, np.exp(-0.5 * cdist(X, X, "sqeuclidean")), atol=1e-12)
@@ -62,7 +62,7 @@ def test_sparse_distances_survive_a_large_offset():
 
 @pytest.mark.parametrize("container", [np.asarray, sparse.csr_array])
 def test_weighted_variance_is_that_of_repeated_rows(container):
-    X, counts = sparse.random_array((20, 6), density=0.4, rng=0).toarray(), np.arange(20) % 3
+    X, counts = sparse.random_array((20, 6), density=0.4, random_state=0).toarray(), np.arange(20) % 3
     assert variance(container(X), counts * 1.0) == pytest.approx(np.repeat(X, counts, axis=0).var())
 
 

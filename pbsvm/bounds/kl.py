@@ -83,7 +83,7 @@ def clopper_pearson(errors: int, n: int, delta: float) -> float:
     if errors >= n:
         return 1.0
     padded = delta * (1 - 1e-11)
-    # Below the normal range the tail underflows. Chernoff's looser bound works in logarithms.
-    if delta < 1e-303:
+    # Some versions of scipy underflow to 0 from about 1e-250. Chernoff's looser bound cannot.
+    if delta < 1e-200:
         return kl_inverse(errors / n, -math.log(delta) / n)
     return _round_up_root(lambda p: not betaincc(errors + 1, n - errors, p) < padded, 0.0)
