@@ -11,7 +11,7 @@ import numpy as np
 from scipy import sparse
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
-from sklearn.utils.validation import check_consistent_length
+from sklearn.utils.validation import check_array, check_consistent_length
 
 from pbsvm import tables
 from pbsvm.bounds import report
@@ -125,6 +125,18 @@ class Comparison(Sequence[ComparisonRow]):
         return tables.panel([tables.html(*self._table()), *remarks])
 
 
+def _default_estimator(X: Any) -> Any:
+    try:
+        check_array(X, accept_sparse="csr", dtype=float)
+    except ValueError as error:
+        raise ValueError(
+            f"{str(error).splitlines()[0]}\ncompare needs a table of finite numbers. For text, "
+            "categories or missing values, pass as estimator a Pipeline that encodes and imputes "
+            "them, and ends in a PriorSVC."
+        ) from error
+    return make_pipeline(StandardScaler(with_mean=not sparse.issparse(X)), PriorSVC())
+
+
 def compare(
     X: Any,
     y: Any,
@@ -165,7 +177,7 @@ def compare(
         y_test = as_labels(y_test)
         check_consistent_length(X_test, y_test)
     if estimator is None:
-        estimator = make_pipeline(StandardScaler(with_mean=not sparse.issparse(X)), PriorSVC())
+        estimator = _default_estimator(X)
     share = delta / len(METHODS) if share_delta else delta
     trial = Trial(estimator, X, y, share, as_seed(random_state), n_jobs)
 

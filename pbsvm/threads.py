@@ -24,6 +24,18 @@ def _controller() -> ThreadpoolController:
     return ThreadpoolController()
 
 
+def _allowed_threads() -> int:
+    """The lower of the BLAS and OpenMP limits.
+
+    Within each, the highest counts: cvxpy's solvers bring a BLAS that only ever has one thread.
+    """
+    limits: dict[str, int] = {}
+    for library in _controller().info():
+        kind = library["user_api"]
+        limits[kind] = max(limits.get(kind, 1), library["num_threads"] or 1)
+    return min(limits.values(), default=1)
+
+
 class _Allowance:
     """The process's threads, shared by every caller that is at work."""
 
@@ -40,8 +52,7 @@ class _Allowance:
     def enter(self) -> None:
         with self.lock:
             if not self.callers:
-                limits = [library["num_threads"] for library in _controller().info()]
-                self.threads = min(filter(None, limits), default=1)
+                self.threads = _allowed_threads()
                 self.pool = ThreadPoolExecutor(self.threads, thread_name_prefix="pbsvm")
                 self.limiter = _controller().select(user_api="blas").limit(limits=1)
             self.callers.append(threading.get_ident())

@@ -57,6 +57,9 @@ def test_other_kinds_of_data(rows, labels, estimator):
 
 
 def test_bad_arguments():
+    for column in (["a", "b"], [1.0, np.nan]):
+        with pytest.raises(ValueError, match="Pipeline that encodes and imputes"):
+            compare(pd.DataFrame({"column": column * 20}), Y[:40])
     with pytest.raises(ValueError, match="both X_test and y_test"):
         compare(*TRAIN, X_test=X)
     with pytest.raises(ValueError, match="as a function"):

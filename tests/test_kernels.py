@@ -62,7 +62,10 @@ def test_sparse_distances_survive_a_large_offset():
 
 @pytest.mark.parametrize("container", [np.asarray, sparse.csr_array])
 def test_weighted_variance_is_that_of_repeated_rows(container):
-    X, counts = sparse.random_array((20, 6), density=0.4, random_state=0).toarray(), np.arange(20) % 3
+    X, counts = (
+        sparse.random_array((20, 6), density=0.4, random_state=0).toarray(),
+        np.arange(20) % 3,
+    )
     assert variance(container(X), counts * 1.0) == pytest.approx(np.repeat(X, counts, axis=0).var())
 
 

@@ -1,5 +1,6 @@
 """Threads, worker processes, Dask, Ctrl-C and lazy imports."""
 
+import importlib
 import signal
 import subprocess
 import sys
@@ -16,7 +17,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from threadpoolctl import threadpool_info, threadpool_limits
 
-from pbsvm import BoundSearch, PriorSVC
+from pbsvm import BoundSearch, PriorSVC, threads
 from pbsvm.threads import managed_threads, ordered_map
 
 
@@ -39,6 +40,13 @@ def test_threads_follow_threadpoolctl_and_leave_it_as_it_was():
         with ThreadPoolExecutor(3) as pool:
             list(pool.map(lambda _: PriorSVC().fit(*blobs()), range(6)))
         assert threadpool_info() == before
+
+
+def test_the_serial_blas_that_cvxpy_loads_does_not_cost_us_our_threads():
+    importlib.import_module("cvxpy")
+    threads._controller.cache_clear()
+    with threadpool_limits(2):
+        assert threads_used() == 2
 
 
 def test_joblib_workers_do_not_oversubscribe():

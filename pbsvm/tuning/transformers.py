@@ -65,6 +65,8 @@ def fit_transform(head: Pipeline | None, X: Any, y: Array, reserved: Array) -> A
         head.fit(select_rows(X, rows), y[rows])
         transformed = head.transform(select_rows(X, np.arange(len(y))))
     except ValueError as error:
+        if "NaN" in str(error) or "could not convert" in str(error):
+            raise
         raise ValueError(
             f"{error}\n\nBoundSearch fits the transformers on {len(rows)} reserved rows only, so "
             "they may miss a category or a class. If that is the cause, give encoders "
