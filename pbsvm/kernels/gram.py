@@ -76,7 +76,8 @@ class Gram:
         size = len(index)
         if self._buffer.size < size * size:
             # Untouched pages cost nothing, and touching new ones for each block costs much.
-            self._buffer = np.empty(min(2 * size, self.size) ** 2, self.tiles.dtype)
+            room = max(size, min(2 * size, self.size, self.largest_block))
+            self._buffer = np.empty(room * room, self.tiles.dtype)
         out = self._buffer[: size * size].reshape(size, size)
         if self._stored is None:
             return fill_symmetric(self.tiles, index, out, self.kernel.offset)
