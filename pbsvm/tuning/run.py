@@ -72,11 +72,9 @@ class Run:
         estimator, is_default = search.estimator, search.param_grid is None
         given = default_grid(estimator, None) if is_default else search.param_grid
         self.candidates = grid.expand(estimator, given, classes, seed)
+        distinct = {c.transformer_key: c.transformer_params for c in self.candidates}
         self.heads = {
-            key: transformers.configure(estimator, self.candidates[first].transformer_params, seed)
-            for key, (first, *_) in self._grouped(
-                range(len(self.candidates)), "transformer_key"
-            ).items()
+            key: transformers.configure(estimator, params, seed) for key, params in distinct.items()
         }
         first = self.candidates[0]
         scales_gamma = is_default and first.settings.uses_gamma and first.settings.gamma == "scale"
