@@ -249,8 +249,19 @@ def lag(work: Callable[[], Any], after: float) -> float:
     return np.nan
 
 
+def longest_deaf_spell(work: Callable[[], Any]) -> float:
+    """The longest time in which no signal is handled, which a few sampled moments could miss."""
+    ticks = [time.perf_counter()]
+    signal.signal(signal.SIGALRM, lambda *_: ticks.append(time.perf_counter()))
+    signal.setitimer(signal.ITIMER_REAL, 0.01, 0.01)
+    work()
+    signal.setitimer(signal.ITIMER_REAL, 0)
+    return float(np.diff([*ticks, time.perf_counter()]).max())
+
+
 def interrupt() -> None:
-    reporting.header("Longest wait after Ctrl-C, over eight moments (needs POSIX)", ["", "wait"])
+    columns = ["", "longest wait", "longest spell with no signal handled"]
+    reporting.header("Ctrl-C (needs POSIX)", columns)
     cases = {
         "rbf, 100,000 × 50": ("rbf", 100_000, False, 20),
         "linear, 1,000,000 × 50": ("linear", 1_000_000, False, 3),
@@ -259,8 +270,9 @@ def interrupt() -> None:
     for name, (kernel, n_rows, is_sparse, latest) in cases.items():
         train, _ = linear_data(n_rows, is_sparse)
         work = partial(fit_and_bound, PriorSVC(kernel=kernel, C=10), train)
+        deaf = longest_deaf_spell(work)
         lags = [lag(work, after) for after in np.geomspace(0.05, latest, 8)]
-        reporting.row(name, f"{np.nanmax(lags):.2f} s")
+        reporting.row(name, f"{np.nanmax(lags):.2f} s", f"{deaf:.2f} s")
 
 
 SECTIONS = {

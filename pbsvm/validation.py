@@ -10,6 +10,7 @@ from sklearn.utils import check_array
 from sklearn.utils.validation import check_consistent_length, validate_data
 
 from pbsvm._typing import Array, Matrix
+from pbsvm.kernels.matrices import dense_chunks
 from pbsvm.labels import as_labels, encode_labels
 from pbsvm.sample import Sample
 
@@ -44,10 +45,23 @@ def canonical(X: Matrix, is_precomputed: bool) -> Matrix:
     return X
 
 
+def _private_matrix(estimator: Any, X: Any) -> Matrix:
+    if sparse.issparse(X):
+        return validate_data(estimator, X, copy=True, **MATRIX)
+    X = validate_data(estimator, X, accept_sparse="csr", dtype=[np.float64, np.float32])
+    if sparse.issparse(X):  # a DataFrame of sparse columns
+        return X.astype(np.float64)
+    # In chunks, as Ctrl-C cannot interrupt one large copy.
+    copy = np.empty(X.shape)
+    for rows, chunk in dense_chunks(X):
+        copy[rows] = chunk
+    return copy
+
+
 def training_sample(estimator: Any, X: Any, y: Any, reserved: Any) -> Sample:
     """A private copy of the rows. Records their features on the estimator."""
     y, is_precomputed = as_labels(y), estimator.kernel == "precomputed"
-    X = canonical(validate_data(estimator, X, copy=True, **MATRIX), is_precomputed)
+    X = canonical(_private_matrix(estimator, X), is_precomputed)
     if is_precomputed and X.shape[0] != X.shape[1]:
         raise ValueError(
             f"A precomputed kernel matrix must be square, with a row and a column for each "

@@ -69,6 +69,21 @@ def test_data_frames_give_the_same_model_and_keep_their_columns(library):
         clf.predict(frame[["b", "a", "c", "d"]])
 
 
+@pytest.mark.parametrize("dtype", ["float32", "int16", "int64", "Int64", "Float64", "sparse"])
+def test_no_column_of_a_mixed_frame_loses_precision(dtype):
+    X, y = blobs()
+    frame = pd.DataFrame(X.astype(np.float32))
+    counts = pd.Series(np.arange(len(y)) + (0 if dtype == "int16" else 2**24))
+    if dtype == "sparse":
+        frame = frame.astype(pd.SparseDtype(np.float32, 0))
+    else:
+        frame[X.shape[1]] = counts.astype(dtype)
+    exact = frame.to_numpy(dtype=float)
+    clf, expected = (PriorSVC(gamma=0.1).fit(rows, y) for rows in (frame, exact))
+    assert clf.bound().fingerprint == expected.bound().fingerprint
+    np.testing.assert_allclose(figures(clf.bound()), figures(expected.bound()), rtol=1e-6)
+
+
 def test_balanced_weights_give_half_the_difference_of_the_class_means():
     X, y = blobs(90, classes=3)
     y = (y == 0).astype(int)
