@@ -8,15 +8,13 @@ import os
 import threading
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cache
-from typing import Any, TypeVar
+from typing import Any
 
 from threadpoolctl import ThreadpoolController
 
-Task = TypeVar("Task")
-Result = TypeVar("Result")
+from pbsvm.workers import Result, Task, Workers
 
 
 @cache
@@ -44,29 +42,34 @@ class _Allowance:
 
     def reset(self) -> None:
         self.lock = threading.Lock()
-        self.callers: list[int] = []
+        self.callers: dict[object, int] = {}
         self.threads = 1
-        self.pool: ThreadPoolExecutor | None = None
+        self.pool: Workers | None = None
         self.limiter: Any = None
 
-    def enter(self) -> None:
+    def enter(self, call: object) -> None:
         with self.lock:
             if not self.callers:
                 self.threads = _allowed_threads()
-                self.pool = ThreadPoolExecutor(self.threads, thread_name_prefix="pbsvm")
-                self.limiter = _controller().select(user_api="blas").limit(limits=1)
-            self.callers.append(threading.get_ident())
+                blas = _controller().select(user_api="blas")
+                self.limiter = blas.limit()  # only records the limits, before any is changed
+                self.pool = Workers(self.threads)
+                blas.limit(limits=1)
+            self.callers[call] = threading.get_ident()
 
-    def leave(self) -> None:
+    def leave(self, call: object) -> None:
+        """Safe to repeat, and safe after an `enter` that was cut short."""
         with self.lock:
-            self.callers.remove(threading.get_ident())
+            self.callers.pop(call, None)
             if not self.callers and self.pool is not None:
                 self.limiter.restore_original_limits()
-                self.pool.shutdown(cancel_futures=True)
+                self.pool.close()
                 self.pool = None
 
     def share(self) -> int:
-        return self.threads // max(len(set(self.callers)), 1)
+        """The threads that this thread may use."""
+        at_work = set(self.callers.copy().values())
+        return self.threads // len(at_work) if threading.get_ident() in at_work else 1
 
 
 _allowance = _Allowance()
@@ -77,25 +80,29 @@ if hasattr(os, "register_at_fork"):
 @contextmanager
 def managed_threads() -> Iterator[None]:
     """Take over BLAS's threads for `ordered_map`. May be nested, and used as a decorator."""
-    _allowance.enter()
+    call = object()
     try:
+        _allowance.enter(call)
         yield
     finally:
-        _allowance.leave()
+        try:
+            _allowance.leave(call)
+        except KeyboardInterrupt:  # or else BLAS would keep to one thread for good
+            _allowance.leave(call)
+            raise
 
 
 def ordered_map(function: Callable[[Task], Result], tasks: Sequence[Task]) -> Iterator[Result]:
     """Yield `function(task)` in order; serially unless inside `managed_threads`."""
     pool, threads = _allowance.pool, _allowance.share()
-    is_ours = threading.get_ident() in _allowance.callers
-    if pool is None or not is_ours or threads < 2 or len(tasks) < 2:
+    if pool is None or threads < 2 or len(tasks) < 2:
         yield from map(function, tasks)
         return
     # A short queue bounds both the memory held in results and the wait after Ctrl-C.
-    pending: deque[Future[Result]] = deque()
+    pending: deque[Callable[[], Result]] = deque()
     for task in tasks:
         pending.append(pool.submit(function, task))
         if len(pending) > 2 * threads:
-            yield pending.popleft().result()
+            yield pending.popleft()()
     while pending:
-        yield pending.popleft().result()
+        yield pending.popleft()()

@@ -112,6 +112,49 @@ def test_ctrl_c_ends_a_long_fit_and_leaves_no_half_fitted_model():
             child.kill()
 
 
+INTERRUPTED_EVERYWHERE = """
+import itertools, sys, time
+from threadpoolctl import threadpool_info, threadpool_limits
+from pbsvm.threads import managed_threads, ordered_map
+
+def interrupt_after(calls):
+    def hook(frame, event, argument):
+        # Python looks for signals as a function starts, and as a compiled one returns.
+        if event in ("call", "c_return") and next(counter) == calls:
+            raise KeyboardInterrupt
+    counter = itertools.count()
+    sys.setprofile(hook)
+
+@managed_threads()
+def work():
+    return list(ordered_map(lambda task: time.sleep(0.0002) or task, range(8)))
+
+threadpool_limits(2)
+limits, _ = threadpool_info(), work()
+for calls in range(800):
+    try:
+        interrupt_after(calls)
+        work()
+        sys.setprofile(None)
+    except KeyboardInterrupt:
+        print("interrupted")
+print(work() == list(range(8)) and threadpool_info() == limits)
+"""
+
+
+def test_ctrl_c_at_any_step_of_threaded_work_leaves_no_deadlock_and_no_limit():
+    command = [sys.executable, "-c", INTERRUPTED_EVERYWHERE]
+    lines = subprocess.run(command, capture_output=True, text=True, timeout=60).stdout.split()
+    assert 20 < lines.count("interrupted") < 800  # so every step was reached
+    assert lines[-1] == "True"
+
+
+def test_an_error_in_a_thread_reaches_the_caller_and_no_thread_is_left():
+    with threadpool_limits(2), pytest.raises(ZeroDivisionError), managed_threads():
+        list(ordered_map(lambda task: 1 / (task - 3), range(50)))
+    assert not [thread for thread in threading.enumerate() if thread.name == "pbsvm"]
+
+
 def test_heavy_libraries_load_only_when_used():
     code = """
 import sys, pbsvm, pbsvm.plotting
