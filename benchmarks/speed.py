@@ -191,13 +191,14 @@ PriorSVC(kernel=kernel).fit(X, y).bound()
 seconds = time.perf_counter() - began
 peak = next(line for line in open("/proc/self/status") if line.startswith("VmHWM")).split()[1]
 tracemalloc.start()
-PriorSVC(kernel=kernel).fit(X, y).bound()
-print(seconds, tracemalloc.get_traced_memory()[1] / 1e6, int(peak) * 1024 / 1e6)
+clf = PriorSVC(kernel=kernel).fit(X, y)
+clf.bound()
+print(seconds, clf.n_iter_[0], tracemalloc.get_traced_memory()[1] / 1e6, int(peak) * 1024 / 1e6)
 """
 
 
 def growth() -> None:
-    columns = ["", "rows", "fit + bound", "peak allocated", "peak of the whole process"]
+    columns = ["", "rows", "fit + bound", "n_iter_", "peak allocated", "peak of the whole process"]
     reporting.header("Growth (needs Linux)", columns)
     for kernel, most, is_sparse in (
         ("rbf", 10**5, 0),
@@ -205,11 +206,11 @@ def growth() -> None:
         ("linear", 200_000, 1),
     ):
         for n_rows in (most // 10, most):
-            seconds, own, peak = in_new_process(GROWTH.format(case=(kernel, n_rows, is_sparse)))
+            code = GROWTH.format(case=(kernel, n_rows, is_sparse))
+            seconds, n_iter, *peaks = in_new_process(code)
             name = kernel + ", sparse" * is_sparse
-            reporting.row(
-                name, f"{n_rows:,}", f"{seconds:.3g} s", f"{own:.0f} MB", f"{peak:.0f} MB"
-            )
+            sizes = [f"{peak:.0f} MB" for peak in peaks]
+            reporting.row(name, f"{n_rows:,}", f"{seconds:.3g} s", f"{n_iter:.0f}", *sizes)
 
 
 FIRST_FIT = """
