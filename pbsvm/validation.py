@@ -46,11 +46,9 @@ def canonical(X: Matrix, is_precomputed: bool) -> Matrix:
 
 
 def _private_matrix(estimator: Any, X: Any) -> Matrix:
-    if sparse.issparse(X):
-        return validate_data(estimator, X, copy=True, **MATRIX)
     X = validate_data(estimator, X, accept_sparse="csr", dtype=[np.float64, np.float32])
-    if sparse.issparse(X):  # a DataFrame of sparse columns
-        return X.astype(np.float64)
+    if sparse.issparse(X):
+        return X.astype(np.float64, copy=True)
     # In chunks, as Ctrl-C cannot interrupt one large copy.
     copy = np.empty(X.shape)
     for rows, chunk in dense_chunks(X):
