@@ -11,6 +11,7 @@ from sklearn.datasets import load_iris
 from sklearn.exceptions import ConvergenceWarning
 
 from pbsvm import Certificate, PriorSVC
+from pbsvm.statements import CONSTANT
 
 every_prior = pytest.mark.parametrize("prior", PRIORS)
 may_stop_early = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
@@ -97,7 +98,9 @@ def test_repeated_rows_are_noted(container, jitter):
 def test_repeats_that_chance_explains_are_not_noted(container):
     X, y = blobs(500)
     for rows in (X, X[:, :1], np.round(X), X > 1):
-        assert "duplicates" not in str(PriorSVC().fit(container(rows * 1.0), y).bound())
+        cert = PriorSVC().fit(container(rows * 1.0), y).bound()
+        assert "duplicates" not in str(cert)
+        assert set(cert.notes) <= {CONSTANT}
 
 
 @pytest.mark.parametrize("class_weight", [None, "balanced"])

@@ -57,7 +57,7 @@ def test_clopper_pearson_is_the_beta_quantile(errors, n):
     assert clopper_pearson(n, n, 0.05) == 1
 
 
-@pytest.mark.parametrize("delta", [1e-20, 1e-200, 1e-300, 5e-324])
+@pytest.mark.parametrize("delta", [1e-20, 1e-200, 1e-250, 1e-300, 5e-324])
 @pytest.mark.parametrize(("errors", "n"), [(0, 5000), (3, 800), (30, 5000), (300, 2000)])
 def test_clopper_pearson_is_valid_in_the_far_tail(errors, n, delta):
     with mp.workdps(60):
