@@ -35,8 +35,8 @@ class BoundSearch(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
     estimator : PriorSVC, or a Pipeline that ends in one
     param_grid : dict or list of dicts, default=None
         As in GridSearchCV, and fixed before the data are seen. None searches C, eta and a
-        learned prior's `prior_C`, and also `gamma` and `intercept_scaling` if they are at their
-        defaults.
+        learned prior's `prior_C`, and also `gamma`, `intercept_scaling` and a learned prior's
+        `prior_size` if they are at their defaults.
     delta : float, default=0.05
         The chance that the certificate is false.
     n_jobs : int, default=None
