@@ -1,5 +1,6 @@
 """What users store must keep opening. Never regenerate a fixture: add a new one."""
 
+import gzip
 import io
 import json
 import pickle
@@ -7,18 +8,24 @@ from pathlib import Path
 
 import joblib
 import numpy as np
+import pandas as pd
 import pytest
 import skops.io
 from samples import figures
 from scipy import sparse
+from sklearn.base import clone
 from sklearn.datasets import load_iris
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from pbsvm import BoundSearch, Certificate, PriorSVC
+from pbsvm.plotting import BoundCurveDisplay
 
 FIXTURES = Path(__file__).parent / "fixtures"
 X, Y = load_iris(return_X_y=True)
+from_older_scikit_learn = pytest.mark.filterwarnings(
+    "ignore::sklearn.exceptions.InconsistentVersionWarning"
+)
 
 
 def through_joblib(model):
@@ -65,7 +72,7 @@ def test_stored_certificates_open_whole(path):
     assert cert.matches(X, Y)
 
 
-@pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
+@from_older_scikit_learn
 def test_stored_estimators_open_whole():
     stored = pickle.loads((FIXTURES / "estimators_v1.pickle").read_bytes())
     assert len(stored) == 4
@@ -81,3 +88,66 @@ def test_an_estimator_from_a_newer_release_says_so():
     clf._state["version"] += 1
     with pytest.raises(ValueError, match="newer pbsvm"):
         clf.predict(X)
+
+
+def unpickled(name):
+    return pickle.loads((FIXTURES / name).read_bytes())
+
+
+def assert_whole(cert, text):
+    assert_holds(cert, json.loads(text))
+    assert cert == Certificate.from_json(text) == Certificate.from_json(cert.to_json())
+    assert "95%" in str(cert) or cert.delta != 0.05
+    assert "<table" in cert._repr_html_()
+
+
+def assert_holds(thing, stored):
+    """Every stored field still reads as it did, as an attribute."""
+    if isinstance(stored, dict) and not isinstance(thing, dict):
+        for name in stored.keys() - {"format", "format_version"}:
+            assert_holds(getattr(thing, name), stored[name])
+    elif isinstance(stored, list) and isinstance(thing, dict):
+        assert list(thing) == [entry["label"] for entry in stored]
+        for value, entry in zip(thing.values(), stored, strict=True):
+            assert_holds(value, entry.get("terms", entry.get("bound")))
+    elif isinstance(stored, list):
+        for pair in zip(thing, stored, strict=True):
+            assert_holds(*pair)
+    else:
+        assert thing == stored
+
+
+def test_the_odd_certificates_of_version_1_open_whole():
+    texts = gzip.decompress((FIXTURES / "corner_cases_v1.jsonl.gz").read_bytes()).splitlines()
+    assert len(texts) == 45
+    for text in texts:
+        assert_whole(Certificate.from_json(text), text)
+
+
+def test_a_pickled_holdout_certificate_opens_whole():
+    cert, text = unpickled("holdout_v1.pickle")
+    assert_whole(cert, text)
+    assert cert.matches(X[1::2], Y[1::2])
+
+
+@from_older_scikit_learn
+def test_a_pickled_comparison_opens_whole():
+    table, texts = unpickled("comparison_v1.pickle")
+    for row in table:
+        assert_whole(table.certificates[row.method], texts[row.method])
+        score = table.estimators[row.method].score(X[1::2], Y[1::2] == 1)
+        assert row.test_error == pytest.approx(1 - score)
+    assert table.best.method in " ".join(str(table).split())
+
+
+@from_older_scikit_learn
+@pytest.mark.parametrize("name", ["frame", "per_class, learned", "per_class, no folds"])
+def test_pickled_searches_open_whole(name):
+    search, scores, text = unpickled("searches_v1.pickle")[name]
+    sites = np.array(["north", "south"])[np.arange(150) % 2]
+    rows = pd.DataFrame(X, columns=list("abcd")).assign(site=sites) if name == "frame" else X
+    assert_whole(search.certificate_, text)
+    np.testing.assert_allclose(search.decision_function(rows), scores, atol=1e-9)
+    assert BoundCurveDisplay.from_estimator(search).bound.min() <= float(search.certificate_) + 1e-6
+    assert "BoundSearch" in repr(search)
+    assert clone(search).fit(rows, Y > 0).certificate_.verify()
