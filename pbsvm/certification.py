@@ -55,6 +55,11 @@ class Trained:
     selection: Selection | None = None
     #: Settings that this kind of classifier does not let users choose.
     unpriced: tuple[str, ...] = ()
+    #: The class that `predict` gives each row, where it does not follow our own rule.
+    predicted: Array | None = None
+    assumptions: tuple[str, ...] = ()
+    #: The rows as the user gave them, if they differ by rounding from those of the sample.
+    given: Any = None
 
 
 def needs_of(request: Request) -> str:
@@ -95,6 +100,7 @@ def _fitted_priors(trained: Trained, request: Request, seed: int) -> tuple[Apart
     needs, settings = needs_of(request), trained.settings
     if needs == "folds":
         point = [(settings.C, settings.eta)]
+        seed = trained.selection.params["search_seed"] if trained.selection else seed
         return trained.folds or tuple(
             fit_without(fold, trained.sample, settings, point, trained.learned)[0]
             for fold in draw_folds(trained.sample.reserved, seed)
@@ -115,7 +121,9 @@ def examine(trained: Trained, request: Request, seed: int) -> tuple[Case, Measur
 def certify(trained: Trained, request: Request, seed: int) -> Certificate:
     sample, selection = trained.sample, trained.selection
     case, measured = examine(trained, request, seed)
-    labels = sample.labels[counted_rows(request, sample, trained.learned)]
+    counted = counted_rows(request, sample, trained.learned)
+    labels = sample.labels[counted]
+    predicted = measured.predicted if trained.predicted is None else trained.predicted[counted]
     error_terms, gibbs_terms = case.overall()
     class_terms = {
         plain(label): case.of_class(labels == index)
@@ -123,7 +131,7 @@ def certify(trained: Trained, request: Request, seed: int) -> Certificate:
     }
     notes = selection.notes if selection else statements.notes_on_rows(sample.X)
     notes += (statements.STOPPED_EARLY,) * (not trained.converged)
-    notes += (statements.CONSTANT,) * measured.is_constant
+    notes += (statements.CONSTANT,) * (not np.ptp(predicted))
     return Certificate(
         error_bound=error_terms.bound,
         gibbs_bound=gibbs_terms.bound,
@@ -135,7 +143,7 @@ def certify(trained: Trained, request: Request, seed: int) -> Certificate:
         error_terms=error_terms,
         gibbs_terms=gibbs_terms,
         class_terms=class_terms,
-        n_errors=measured.n_errors,
+        n_errors=int(np.sum(predicted != labels)),
         baseline_error=baseline_error(labels),
         n_classes=len(sample.classes),
         assumptions=_assumptions(trained, request),
@@ -145,7 +153,9 @@ def certify(trained: Trained, request: Request, seed: int) -> Certificate:
         fingerprint=(
             selection.fingerprint
             if selection
-            else fingerprint(sample.X, sample.classes[sample.labels])
+            else fingerprint(
+                sample.X if trained.given is None else trained.given, sample.classes[sample.labels]
+            )
         ),
     )
 
@@ -156,12 +166,10 @@ def baseline_error(labels: Array) -> float:
 
 def _assumptions(trained: Trained, request: Request) -> tuple[str, ...]:
     is_searched = trained.selection is not None
-    assumptions = [statements.INDEPENDENT_ROWS]
-    if not is_searched:
-        assumptions.append(statements.FIXED_FEATURES)
-        if request.n_candidates is not None:
-            assumptions.append(statements.candidates(request.n_candidates))
+    assumptions = [statements.INDEPENDENT_ROWS, statements.FIXED_FEATURES, *trained.assumptions]
+    if request.n_candidates is not None and not is_searched:
+        assumptions.append(statements.candidates(request.n_candidates))
     if trained.settings.feature_map.is_user_supplied:
         assumptions.append(statements.USER_KERNEL)
-    once = statements.SEARCH_RUN_ONCE if is_searched else statements.CHOSEN_ONCE
-    return (*assumptions, statements.KNOWN_CLASSES, once)
+    assumptions += [statements.KNOWN_CLASSES, statements.CHOSEN_ONCE]
+    return (*assumptions, *[statements.SEARCH_RUN_ONCE] * is_searched)

@@ -157,7 +157,7 @@ def compare(
         The rows as they are, unscaled.
     delta : float, default=0.05
     random_state : int, RandomState or None, default=None
-        Picks every split. Choose it once.
+        Picks every split; None is one fixed seed. Choose it once.
     X_test, y_test : array-like, default=None
         Further rows, used only to show each classifier's test error.
     share_delta : bool, default=False

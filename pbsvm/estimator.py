@@ -65,7 +65,8 @@ class PriorSVC(ClassifierMixin, BaseEstimator):
     cache_size : float, default=200
         Megabytes for kernel values.
     random_state : int, RandomState or None, default=None
-        Picks the learned prior's rows. Choose it once: retrying seeds voids the certificate.
+        Picks the learned prior's rows; None is one fixed split. Choose it once: retrying seeds
+        voids the certificate.
     verbose : int, default=0
         Print the solver's progress.
 
@@ -222,6 +223,9 @@ class PriorSVC(ClassifierMixin, BaseEstimator):
             coef = np.zeros((len(self._state["sample"]["labels"]), len(self.intercept_)))
             coef[self.support_] = self.dual_coef_.T
         return storage.unpack(self._state, Vectors(coef, self.intercept_))
+
+    def _training_rows(self) -> Matrix:
+        return self._trained().sample.X
 
     @property
     def support_vectors_(self) -> Matrix:

@@ -14,6 +14,7 @@ from pbsvm.bounds.terms import Terms
 from pbsvm.certification import baseline_error
 from pbsvm.fingerprint import as_table, fingerprint
 from pbsvm.labels import as_labels, label_indices, plain
+from pbsvm.seen_rows import check_unseen
 
 
 def holdout_bound(
@@ -50,6 +51,7 @@ def holdout_bound(
             f"y_test has labels such as {plain(y[0])!r}, but the classifier predicts labels such "
             f"as {plain(predicted[0])!r}. Encode both alike."
         )
+    notes = check_unseen(fitted_classifier, X_test, "X_test")
     classes = np.union1d(known, y)
     labels, is_wrong = label_indices(y, classes), predicted != y
 
@@ -59,7 +61,11 @@ def holdout_bound(
 
     overall = terms(np.ones(len(y), bool))
     by_class = {plain(c): terms(labels == i) for i, c in enumerate(classes if per_class else ())}
-    assumptions = [statements.INDEPENDENT_ROWS, statements.UNTOUCHED_TEST_ROWS]
+    assumptions = [
+        statements.INDEPENDENT_ROWS,
+        statements.FIXED_FEATURES,
+        statements.UNTOUCHED_TEST_ROWS,
+    ]
     return Certificate(
         error_bound=overall.bound,
         gibbs_bound=overall.bound,
@@ -75,7 +81,7 @@ def holdout_bound(
         baseline_error=baseline_error(labels),
         n_classes=len(classes),
         assumptions=(*assumptions, *[statements.KNOWN_CLASSES] * bool(per_class)),
-        notes=statements.notes_on_rows(as_table(X_test)[0]),
+        notes=notes + statements.notes_on_rows(as_table(X_test)[0]),
         estimator=type(fitted_classifier).__name__,
         settings=plain(fitted_classifier.get_params(deep=False))
         if hasattr(fitted_classifier, "get_params")

@@ -28,9 +28,8 @@ _TINY = 1e-145
 @dataclass(frozen=True)
 class Measured:
     evidence: Evidence
-    #: The counted rows that `predict` gets wrong, and whether it gives them all one class.
-    n_errors: int
-    is_constant: bool
+    #: The class that `predict` gives each counted row.
+    predicted: Array
 
 
 @dataclass(frozen=True)
@@ -135,8 +134,7 @@ class Space:
         evidence = Evidence(
             gaps, scores.shape[1], toward_mean, tuple(map(Fitted, masks, directions))
         )
-        predicted = predicted_labels(scores)
-        return Measured(evidence, int(np.sum(predicted != labels)), not np.ptp(predicted))
+        return Measured(evidence, predicted_labels(scores))
 
     def _unit_direction(self, w: _Evaluated, norm: float, u: _Evaluated) -> Direction:
         if not (u.vectors.coef.any() or u.vectors.intercept.any()):

@@ -9,15 +9,16 @@ from scipy import sparse
 from sklearn.svm import SVC
 from sklearn.utils.validation import check_consistent_length, check_is_fitted, validate_data
 
-from pbsvm import validation
+from pbsvm import statements, validation
 from pbsvm._typing import Array, Matrix
 from pbsvm.bounds.certificate import Certificate
 from pbsvm.bounds.request import make_request
 from pbsvm.certification import Trained, certify
 from pbsvm.estimator import PriorSVC
-from pbsvm.kernels.matrices import dense, dense_chunks
+from pbsvm.kernels.matrices import dense
 from pbsvm.kernels.vectors import Vectors, decision_values
 from pbsvm.labels import as_labels, label_indices
+from pbsvm.overlap import Overlap
 from pbsvm.sample import Sample, as_seed
 from pbsvm.settings import Settings, check_settings
 
@@ -47,17 +48,23 @@ def svc_bound(
     """
     name = "expectation" if prior is None else prior
     request = make_request(delta, name, form, scales, weights, tau, n_candidates, per_class)
-    sample = _svc_sample(fitted_svc, X, y, reserved)
-    settings = _svc_settings(fitted_svc, sample)
+    given = _svc_sample(fitted_svc, X, y, reserved)
+    settings = _svc_settings(fitted_svc, given)
+    support, X = _support_rows(fitted_svc, given.X)
+    sample = replace(given, X=X)
+    vectors, predicted = _svc_vectors(fitted_svc, sample, support, settings)
     params = fitted_svc.get_params(deep=False)
     trained = Trained(
         sample,
         settings,
-        _svc_vectors(fitted_svc, sample.X, settings),
+        vectors,
         name=type(fitted_svc).__name__,
         params=params | {"gamma_": settings.gamma_value},
         converged=fitted_svc.fit_status_ == 0,
         unpriced=tuple(name for name in vars(settings) if name not in SHARED_WITH_SVC),
+        predicted=predicted,
+        assumptions=(statements.SAME_MATRIX,) * settings.feature_map.is_precomputed,
+        given=given.X,
     )
     return certify(trained, request, as_seed(random_state))
 
@@ -104,34 +111,66 @@ def _svc_settings(svc: Any, sample: Sample) -> Settings:
     return replace(settings, gamma_value=gamma, gamma_from_data=gamma)
 
 
-def _support_rows(svc: Any, X: Matrix) -> Array:
-    """Where the support vectors are in X. After zero sample weights, `support_` does not say."""
-    vectors = svc.support_vectors_
-    if not vectors.shape[0] or abs(sparse.csr_array(X[svc.support_] - vectors)).max() == 0:
-        return svc.support_
+def _support_rows(svc: Any, X: Matrix) -> tuple[Array, Matrix]:
+    """Where the support vectors are in X, and X with any rounding in those rows undone."""
+    vectors, support = svc.support_vectors_, svc.support_
+    if not vectors.shape[0] or abs(sparse.csr_array(X[support] - vectors)).max() == 0:
+        return support, X
+    overlap = Overlap(X, validation.canonical(vectors, False))
+    if not overlap.is_at(support):  # after zero sample weights, `support_` is off
+        support = overlap.positions
+    if (support < 0).any():
+        raise _not_the_training_rows()
+    order = np.arange(X.shape[0])
+    order[support] = X.shape[0] + np.arange(len(support))
+    if sparse.issparse(X):
+        return support, sparse.vstack([X, sparse.csr_array(vectors)], format="csr")[order]
+    return support, np.vstack([X, dense(vectors)])[order]
 
-    def keys(rows: Matrix) -> list[int]:
-        return [hash((row + 0.0).tobytes()) for _, chunk in dense_chunks(rows) for row in chunk]
 
-    positions = {key: index for index, key in enumerate(keys(X))}
-    try:
-        return np.array([positions[key] for key in keys(vectors)])
-    except KeyError:
-        raise _not_the_training_rows() from None
-
-
-def _svc_vectors(svc: Any, X: Matrix, settings: Settings) -> Vectors:
-    """The SVC's weights, checked against its own decision function."""
-    kernel = settings.feature_map
-    dual = np.bincount(_support_rows(svc, X), dense(svc.dual_coef_)[0], X.shape[0])[:, None]
-    vectors = Vectors(X.T @ dual if kernel.is_linear else dual, np.array(svc.intercept_))
-    probe = X[:: X.shape[0] // 200 + 1]
-    ours = decision_values(kernel, X, vectors, probe)[:, 0]
+def _ask(svc: Any, method: str, rows: Matrix) -> Array:
     if not sparse.issparse(svc.support_vectors_) and not callable(svc.kernel):
-        probe = dense(probe)
+        rows = dense(rows)
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "X does not have valid feature names")
-        theirs = svc.decision_function(probe)
-    if not np.allclose(ours, theirs, rtol=1e-6, atol=1e-6 * np.abs(theirs).max()):
+        return getattr(svc, method)(rows)
+
+
+def _svc_vectors(
+    svc: Any, sample: Sample, support: Array, settings: Settings
+) -> tuple[Vectors, Array]:
+    """The SVC's weights, checked against its own decision function, and its class for each row."""
+    kernel, X = settings.feature_map, sample.X
+    dual = np.bincount(support, dense(svc.dual_coef_)[0], X.shape[0])[:, None]
+    vectors = Vectors(X.T @ dual if kernel.is_linear else dual, np.array(svc.intercept_))
+    scores = decision_values(kernel, X, vectors, X)[:, 0]
+    probe = slice(None, None, X.shape[0] // 200 + 1)
+    theirs = _ask(svc, "decision_function", X[probe])
+    slack = 1e-6 * np.abs(theirs).max() + 1e-13 * np.abs(dual).sum()
+    if not np.allclose(scores[probe], theirs, rtol=1e-6, atol=slack):
         raise _not_the_training_rows()
-    return vectors
+    if kernel.is_precomputed and svc.fit_status_ == 0:
+        _check_optimal(svc, sample, dual[:, 0], scores)
+    # libsvm settles the close calls itself: it gives a score of exactly 0 to the second class.
+    predicted, close = (scores > 0).astype(np.intp), np.flatnonzero(np.abs(scores) <= 10 * slack)
+    if len(close):
+        predicted[close] = label_indices(_ask(svc, "predict", X[close]), svc.classes_)
+    return vectors, predicted
+
+
+def _check_optimal(svc: Any, sample: Sample, dual: Array, scores: Array) -> None:
+    """An SVC stores nothing of a precomputed matrix, but it is the optimum for the right one."""
+    excess, sizes = sample.signs[:, 0] * scores - 1, np.abs(dual)
+    # libsvm holds kernel values as float32.
+    slack = 2 * svc.tol + 1e-3 + 1e-7 * np.abs(sample.X.diagonal()).max() * np.linalg.norm(dual, 1)
+    is_support, is_on_margin = sizes > 0, np.abs(excess) <= slack
+    is_free = is_support & (sizes < svc.C * svc.class_weight_[sample.labels] * (1 - 1e-9))
+    # Under sample weights a row at its limit looks free, so any other sign of the margin will do.
+    shows_margin = (is_support & is_on_margin).any() or not is_support.all()
+    is_wrong_side = np.where(is_support, excess, -excess) > slack
+    if is_wrong_side.any() or ((is_free & ~is_on_margin).any() and not shows_margin):
+        raise ValueError(
+            "X and y do not reproduce this SVC: its support vectors are not on their margins. Pass "
+            "the very kernel matrix and labels that it was fitted on. (With sample weights, C must "
+            "be large enough for some row to reach the margin.)"
+        )

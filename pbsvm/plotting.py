@@ -4,14 +4,18 @@ from collections.abc import Sequence
 from typing import Any, Self
 
 import numpy as np
+from sklearn.base import BaseEstimator
+from sklearn.utils import get_tags
 from sklearn.utils.validation import check_is_fitted
 
 from pbsvm._typing import Array
 from pbsvm.bounds import report
 from pbsvm.certification import examine
 from pbsvm.comparison import Comparison
+from pbsvm.fitted_state import find_fitted
 from pbsvm.sample import as_seed
 from pbsvm.search import BoundSearch
+from pbsvm.steps import unwrap
 from pbsvm.tuning.evaluation import OBJECTIVES
 from pbsvm.tuning.grid import last_step
 
@@ -40,6 +44,15 @@ def _check_figure(figure: str) -> str:
     if figure not in OBJECTIVES:
         raise ValueError(f"figure must be one of {OBJECTIVES}; got {figure!r}.")
     return figure
+
+
+def _refuse_fitted_steps(estimator: Any) -> None:
+    for step in unwrap(estimator)[0]:
+        if not isinstance(step, BaseEstimator) or get_tags(step).requires_fit or find_fitted(step):
+            raise ValueError(
+                f"The pipeline's {type(step).__name__} was fitted on the counted rows, which voids "
+                "the bound. Fit the pipeline with BoundSearch, and plot that."
+            )
 
 
 class BoundCurveDisplay:
@@ -85,9 +98,13 @@ class BoundCurveDisplay:
         is_gibbs = _check_figure(figure) == "gibbs_bound"
         check_is_fitted(estimator)
         if isinstance(estimator, BoundSearch):
-            own = {} if "prior" in options else estimator._bound_options
+            own = dict(estimator._bound_options)
+            if options.get("prior") not in (None, own["prior"]) or "scales" in options:
+                own.pop("weights", None)  # they belong to the search's own scales
             estimator, options = estimator.best_estimator_, own | options
         _, svc = last_step(estimator)
+        if svc._trained().selection is None:
+            _refuse_fitted_steps(estimator)
         case, _ = examine(svc._trained(), svc._request(**options), as_seed(random_state))
         landscape = case.landscape()
         (best,) = landscape.tightest([is_gibbs])

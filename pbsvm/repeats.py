@@ -18,7 +18,7 @@ def surplus_repeats(X: Matrix) -> int:
     n_rows = X.shape[0]
     subsample = X[:: max(min(X.size // _SUBSAMPLE_ENTRIES, n_rows // 200), 1)]
     with np.errstate(all="ignore"):
-        widths = _CELL * _spreads(subsample)
+        widths = _CELL * column_spreads(subsample)
         widths = np.where((widths > 0) & (widths < np.inf), widths, _CELL)
         hashes = np.sort(_row_hashes(X, widths))
         counts = np.diff(
@@ -32,7 +32,7 @@ def surplus_repeats(X: Matrix) -> int:
     return repeats if observed > _TIMES_CHANCE * chance or len(counts) == 1 else 0
 
 
-def _spreads(X: Matrix) -> Array:
+def column_spreads(X: Matrix) -> Array:
     if sparse.issparse(X):
         return np.sqrt(np.maximum(X.power(2).mean(axis=0) - X.mean(axis=0) ** 2, 0))
     return np.nan_to_num(X).std(axis=0)

@@ -38,6 +38,9 @@ class Sample:
 
 
 def as_seed(random_state: Any) -> int:
+    """None is one fixed split: were it redrawn, every refit would be a free retry of the seed."""
+    if random_state is None:
+        return 0
     if isinstance(random_state, np.random.Generator):
         return int(random_state.integers(2**31 - 1))
     source = check_random_state(random_state)

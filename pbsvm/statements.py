@@ -8,14 +8,19 @@ INDEPENDENT_ROWS = (
     "oversampling, no repeated subjects, no drift."
 )
 FIXED_FEATURES = (
-    "The features were neither fitted nor tuned on the counted rows. A scaler, PCA or feature "
-    "selector fitted on them voids the certificate; BoundSearch does such preprocessing safely."
+    "The features in X, as given, were neither fitted nor tuned on the counted rows. A scaler, PCA "
+    "or feature selector fitted on them beforehand voids the certificate; as a step of a pipeline "
+    "inside BoundSearch it is safe."
+)
+SAME_MATRIX = (
+    "X is the very kernel matrix that the SVC was fitted on, and predict() will be given the same "
+    "kernel. This can be checked only in part."
 )
 USER_KERNEL = (
     "The supplied kernel is positive semi-definite everywhere (only the training rows were "
     "checked), and was fixed before the data were seen."
 )
-KNOWN_CLASSES = "The list of classes was known in advance."
+KNOWN_CLASSES = "The list of classes was known in advance, and every class occurs in the rows."
 CHOSEN_ONCE = (
     "Delta, the bound's options, the reserved rows and any random split were chosen once, without "
     "looking at the data, and not retried."

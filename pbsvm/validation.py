@@ -113,6 +113,10 @@ def check_reserved(reserved: Any, n_rows: int) -> Array:
     return mask
 
 
+def count_rows(X: Any) -> int:
+    return X.shape[0] if hasattr(X, "shape") else len(X if hasattr(X, "__len__") else np.asarray(X))
+
+
 def select_rows(X: Any, rows: Array) -> Any:
     """A copy of the listed rows, in whatever container the user gave."""
     if hasattr(X, "iloc"):

@@ -58,7 +58,7 @@ def test_the_default_grid_gives_a_useful_certificate(prior, name, most):
     assert cert.error_bound == results["error_bound"].min()
     assert results.loc[search.best_index_, ["rank", "params"]].tolist() == [1, search.best_params_]
     assert search.best_params_.items() <= search.best_estimator_.get_params().items()
-    assert not any("features" in sentence for sentence in cert.assumptions)
+    assert "X, as given, were neither fitted nor tuned" in cert.assumptions[1]
     for options in ({}, {"n_candidates": 1}, {"random_state": 5}):
         assert search.best_estimator_[-1].bound(**options).error_bound >= cert.error_bound
 

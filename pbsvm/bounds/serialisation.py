@@ -10,6 +10,7 @@ if TYPE_CHECKING:
 
 FORMAT = "pbsvm-certificate"
 FORMAT_VERSION = 1
+_DEEPEST = 40
 # JSON keys must be text and labels need not be, so these are lists of {"label": …, key: …}.
 _BY_LABEL = {"class_bounds": "bound", "class_terms": "terms"}
 
@@ -66,7 +67,7 @@ def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 
 def _by_label(entries: Any, key: str, name: str) -> dict[Any, Any]:
     try:
-        table = {entry["label"]: entry[key] for entry in entries}
+        table = {_free_form(entry["label"], name): entry[key] for entry in entries}
     except (TypeError, KeyError):
         table = None
     if table is None or not isinstance(entries, list) or len(table) != len(entries):
@@ -74,10 +75,23 @@ def _by_label(entries: Any, key: str, name: str) -> dict[Any, Any]:
     return table
 
 
+def _free_form(value: Any, name: str, depth: int = 0) -> Any:
+    if depth > _DEEPEST:
+        raise _damaged(f"{name:.60} is nested too deeply")
+    if isinstance(value, float) and not math.isfinite(value):
+        raise _damaged(f"{name:.60} holds {value}")
+    if isinstance(value, dict | list):
+        for item in value.values() if isinstance(value, dict) else value:
+            _free_form(item, name, depth + 1)
+    return value
+
+
 def _read(kind: Any, value: Any, name: str) -> Any:
     """The JSON value as an instance of the annotated type."""
     origin, arguments = get_origin(kind), get_args(kind)
-    if kind is Any or (kind is str and isinstance(value, str)):
+    if kind is Any:
+        return _free_form(value, name)
+    if kind is str and isinstance(value, str):
         return value
     if kind in (int, float) and type(value) in (int, float):
         is_in_range = abs(value) < (2**40 if kind is int else 1e300) and not math.isnan(value)

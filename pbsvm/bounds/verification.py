@@ -23,6 +23,7 @@ def verify(cert: "Certificate") -> None:
     _require(0 <= cert.n_errors <= cert.n_samples > 0, "n_errors or n_samples is impossible")
     _require(cert.n_classes >= 1 and 0 <= cert.baseline_error < 1, "the baseline is impossible")
     _require(list(cert.class_bounds) == list(cert.class_terms), "the classes differ")
+    _require(cert.assumptions and all(map(str.strip, cert.assumptions)), "it lists no assumptions")
     figures = [
         ("error_bound", cert.error_bound, cert.error_terms, False),
         ("gibbs_bound", cert.gibbs_bound, cert.gibbs_terms, True),
@@ -45,6 +46,42 @@ def verify(cert: "Certificate") -> None:
         )
         _compare(name, stated, redone.bound)
         _compare(f"{name}'s terms", asdict(terms), asdict(redone))
+    classes = cert.class_terms.values()
+    if classes:
+        _compare(
+            "baseline_error", cert.baseline_error, 1 - max(t.n_samples for t in classes) / total
+        )
+    if cert.prior == "holdout":
+        errors = sum(round(terms.empirical_risk * terms.n_samples) for terms in classes)
+        _require(not classes or errors == cert.n_errors, "the classes' errors differ from n_errors")
+        return
+    most = sum(terms.empirical_risk * terms.n_samples / ndtr(terms.theta) for terms in classes)
+    _require(not classes or most >= cert.n_errors - 1e-6, "the classes' risks are too low")
+    _check_tuning([terms for _, _, terms, _ in figures])
+    _check_folds(cert)
+
+
+def _check_tuning(figures: list[Terms]) -> None:
+    first: dict[Any, float] = {}
+    for terms in figures:
+        _require("settings" in terms.prices, "the price of the settings is missing")
+        _require(("gamma" in terms.prices) == ("gamma" in figures[0].prices), "a price is missing")
+        for name in terms.prices.keys() & _TUNING if terms.parts else ():
+            each = terms.prices[name] / len(terms.parts)
+            key = (name, terms.prior) if name == "settings" else name
+            _compare(f"the price of {name}", each, first.setdefault(key, each))
+
+
+def _check_folds(cert: "Certificate") -> None:
+    folds = [size for size in (cert.n_samples // 2, (cert.n_samples + 1) // 2) if size]
+    for terms in (cert.error_terms, cert.gibbs_terms, *cert.class_terms.values()):
+        sizes = [part.n_samples for part in terms.parts]
+        if terms.prior != "crossfit":
+            _require(len(sizes) <= 1, f"the {terms.prior} prior has no folds")
+        elif terms.n_samples == cert.n_samples:
+            _require(sizes == folds, f"the folds should have {folds} rows")
+        else:
+            _require(len(sizes) <= 2 and max(sizes, default=0) <= folds[-1], "a fold is too large")
 
 
 def _redo_holdout(cert: "Certificate", terms: Terms) -> Terms:
@@ -65,6 +102,9 @@ def _redo(cert: "Certificate", terms: Terms, is_gibbs: bool) -> Terms:
         is_possible = part.n_samples > 0 and 0 < part.weight <= 1 and 1 <= part.tau < 1e100
         _require(is_possible and 0 <= part.scale < 1e100, "a prior's terms are out of range")
         _require(abs(part.alignment) < 1e100 and 0 <= part.squared_norm < 1e100, "a norm is wrong")
+        # Rounding allowances only ever lower an alignment.
+        most = math.sqrt(part.squared_norm) * (1 + 1e-6) + 1e-9
+        _require(-2 * most - 1e-2 <= part.alignment <= most, "an alignment exceeds its norm")
         if not any(priors[terms.prior].default_scales):
             _require(
                 part.scale == part.alignment == part.squared_norm == 0, "the prior is not zero"

@@ -82,7 +82,7 @@ def evaluate(task: Task) -> Outcome:
                 "gibbs_bound": gibbs.bound,
                 "prior": error.prior,
                 "n_samples": error.n_samples,
-                "train_error": measured.n_errors / error.n_samples,
+                "train_error": float((measured.predicted != sample.labels[counted]).mean()),
                 "converged": model.converged,
             }
         )

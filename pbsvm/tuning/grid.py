@@ -11,6 +11,7 @@ from sklearn.pipeline import Pipeline
 
 from pbsvm._typing import Array
 from pbsvm.estimator import PriorSVC
+from pbsvm.fitted_state import refuse_fitted
 from pbsvm.sample import as_seed
 from pbsvm.settings import Settings, check_settings
 
@@ -92,6 +93,7 @@ def expand(estimator: Any, grid: Any, classes: Array, seed: int) -> list[Candida
         given = merged["random_state"]
         own_seed = as_seed(given) if isinstance(given, Integral) else seed
         settings = check_settings(merged, classes)
+        refuse_fitted(settings.kernel, "BoundSearch cannot certify the kernel function")
         candidates.append(Candidate(params, others, template, own, settings, own_seed))
     if not candidates:
         raise ValueError("param_grid has no candidates. Pass None for the default grid.")

@@ -4,13 +4,12 @@ from typing import Any
 
 import numpy as np
 from sklearn.base import clone
-from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 
+from pbsvm import steps
 from pbsvm._typing import Array
-from pbsvm.fingerprint import as_table
-from pbsvm.kernels.matrices import dense
-from pbsvm.validation import select_rows
+from pbsvm.fitted_state import refuse_fitted
+from pbsvm.validation import count_rows, select_rows
 
 
 def configure(estimator: Any, params: dict[str, Any], seed: int) -> Pipeline | None:
@@ -20,7 +19,8 @@ def configure(estimator: Any, params: dict[str, Any], seed: int) -> Pipeline | N
         return None
     head = clone(estimator).set_params(**clone(params, safe=False))[:-1]
     for name, step in head.steps:
-        if not _is_skipped(step) and not (
+        refuse_fitted(step, f"BoundSearch cannot certify step {name!r}")
+        if not steps.is_skipped(step) and not (
             hasattr(step, "transform") or hasattr(step, "fit_resample")
         ):
             raise ValueError(
@@ -28,31 +28,26 @@ def configure(estimator: Any, params: dict[str, Any], seed: int) -> Pipeline | N
             )
     nested = head.get_params(deep=True)
     for name, value in nested.items():
-        _refuse_unsafe(name, value)
+        _refuse_resampler(name, value)
     unseeded = [
         key for key, value in nested.items() if key.endswith("__random_state") and value is None
     ]
     return head.set_params(**dict.fromkeys(unseeded, seed))
 
 
-def _is_skipped(step: Any) -> bool:
-    return step is None or isinstance(step, str)
+def _active(head: Pipeline) -> list[Any]:
+    return [step for _, step in head.steps if not steps.is_skipped(step)]
 
 
 def is_trivial(head: Pipeline | None) -> bool:
-    return head is None or all(_is_skipped(step) for _, step in head.steps)
+    return head is None or not _active(head)
 
 
-def _refuse_unsafe(name: str, step: Any) -> None:
+def _refuse_resampler(name: str, step: Any) -> None:
     if hasattr(step, "fit_resample"):
         raise ValueError(
             f"BoundSearch cannot certify step {name!r}: a resampler adds or drops rows, so they "
             "are no longer independent draws. Remove it, and use PriorSVC's class_weight instead."
-        )
-    if isinstance(step, FrozenEstimator):
-        raise ValueError(
-            f"BoundSearch cannot certify step {name!r}: it is frozen, and may have been fitted on "
-            "the counted rows. Pass it unfitted or, if other data trained it, transform X first."
         )
 
 
@@ -63,7 +58,7 @@ def fit_transform(head: Pipeline | None, X: Any, y: Array, reserved: Array) -> A
     rows = np.flatnonzero(reserved)
     try:
         head.fit(select_rows(X, rows), y[rows])
-        transformed = head.transform(select_rows(X, np.arange(len(y))))
+        transformed = steps.transform(_active(head), X)
     except ValueError as error:
         if "NaN" in str(error) or "could not convert" in str(error):
             raise
@@ -78,21 +73,14 @@ def fit_transform(head: Pipeline | None, X: Any, y: Array, reserved: Array) -> A
 
 def _check_row_by_row(head: Pipeline, X: Any, transformed: Any, n_rows: int) -> None:
     """A step that looks at the batch that it transforms has seen the counted rows after all."""
-    n_out = transformed.shape[0] if hasattr(transformed, "shape") else len(transformed)
+    n_out = count_rows(transformed)
     if n_out != n_rows:
         raise ValueError(
             f"BoundSearch cannot certify transformers that turn {n_rows} rows into {n_out}, as a "
             "resampler does. Each row must give exactly one."
         )
-    spread = np.arange(n_rows - 1, -1, -max(n_rows // 16, 2))
-    for rows in (spread, spread[:2]):
-        alone = dense(as_table(head.transform(select_rows(X, rows)))[0])
-        together = dense(as_table(select_rows(transformed, rows))[0])
-        # Loose enough for float32 products, whose rounding depends on the batch.
-        slack = 1e-4 * np.abs(np.nan_to_num(together)).max(axis=1, keepdims=True, initial=0.0)
-        if alone.shape != together.shape or (np.abs(alone - together) > slack).any():
-            raise ValueError(
-                "BoundSearch cannot certify these transformers: a row's output depends on the "
-                "other rows in its batch, or on chance. Learn such statistics in fit, as "
-                "StandardScaler does."
-            )
+    if steps.depends_on_batch(_active(head), X, transformed):
+        raise ValueError(
+            "BoundSearch cannot certify these transformers: a row's output depends on the other "
+            "rows in its batch, or on chance. Learn such statistics in fit, as StandardScaler does."
+        )

@@ -1,0 +1,75 @@
+"""Estimators that were fitted before they reached us, and so may have seen the counted rows."""
+
+import dis
+from collections.abc import Iterator
+from functools import partial
+from types import CodeType, FunctionType, MethodType, ModuleType
+from typing import Any
+
+from sklearn.frozen import FrozenEstimator
+
+_DEEPEST = 12
+# Every fit records these, even one that learns nothing.
+_SHAPE_ONLY = {"n_features_in_", "feature_names_in_"}
+
+
+def find_fitted(thing: Any) -> str | None:
+    """The class of a fitted or frozen estimator that the thing holds or calls, if one is seen."""
+    level, seen = [thing], {id(thing): thing}
+    for _ in range(_DEEPEST):
+        for item in filter(_has_learned, level):
+            return type(item).__name__
+        found = {id(part): part for item in level for part in _parts(item) if id(part) not in seen}
+        seen |= found
+        level = list(found.values())
+    return None
+
+
+def refuse_fitted(thing: Any, subject: str) -> None:
+    if name := find_fitted(thing):
+        raise ValueError(
+            f"{subject}: it holds a {name} that is frozen or already fitted, perhaps on the "
+            "counted rows. Pass it unfitted or, if other data trained it, transform X first."
+        )
+
+
+def _has_learned(thing: Any) -> bool:
+    if not hasattr(type(thing), "fit"):
+        return False
+    names = getattr(thing, "__dict__", {}).keys() - _SHAPE_ONLY
+    return isinstance(thing, FrozenEstimator) or any(name.endswith("_") for name in names)
+
+
+def _parts(thing: Any) -> list[Any]:
+    if isinstance(thing, list | tuple | set | frozenset):
+        return list(thing)
+    if isinstance(thing, dict):
+        return list(thing.values())
+    if isinstance(thing, MethodType):
+        return [thing.__self__, thing.__func__]
+    if isinstance(thing, partial):
+        return [thing.func, thing.args, thing.keywords]
+    if isinstance(thing, FunctionType):
+        return [thing.__defaults__, thing.__kwdefaults__, *_variables(thing)]
+    if isinstance(thing, type | ModuleType):
+        return []
+    methods = (vars(type(thing)).get(name) for name in ("__call__", "transform"))
+    return [*getattr(thing, "__dict__", {}).values(), *methods]
+
+
+def _variables(function: FunctionType) -> Iterator[Any]:
+    """What a function reads from outside itself. The insides of libraries are not followed."""
+    for cell in function.__closure__ or ():
+        try:
+            yield cell.cell_contents
+        except ValueError:  # not assigned yet
+            continue
+    if "site-packages" not in function.__code__.co_filename:
+        yield from map(function.__globals__.get, _global_names(function.__code__))
+
+
+def _global_names(code: CodeType) -> Iterator[str]:
+    yield from (step.argval for step in dis.get_instructions(code) if step.opname == "LOAD_GLOBAL")
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield from _global_names(constant)
