@@ -3,8 +3,9 @@ import oracle
 import pytest
 from samples import blobs
 from scipy import sparse
+from sklearn.datasets import load_breast_cancer, make_moons
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.metrics.pairwise import rbf_kernel
+from sklearn.metrics.pairwise import pairwise_kernels, rbf_kernel
 from sklearn.svm import LinearSVC
 
 from pbsvm import PriorSVC
@@ -114,3 +115,31 @@ def test_cvxpy_solves_a_rank_deficient_problem():
     X, y = blobs(100, features=2)
     dual, cvxpy = (PriorSVC(kernel="linear", solver=s, tol=1e-7) for s in ("dual", "cvxpy"))
     np.testing.assert_allclose(cvxpy.fit(X, y).coef_, dual.fit(X, y).coef_, atol=1e-5)
+
+
+@pytest.mark.parametrize(("C", "eta"), [(1, 0), (1e4, 1), (1e-10, 0)])
+def test_cvxpy_solves_badly_scaled_columns(C, eta):
+    X, y = load_breast_cancer(return_X_y=True)
+    dual, cvxpy = (PriorSVC(kernel="linear", C=C, eta=eta, solver=s) for s in ("dual", "cvxpy"))
+    expected = dual.set_params(tol=1e-6).fit(X, y).decision_function(X)
+    np.testing.assert_allclose(cvxpy.fit(X, y).decision_function(X), expected, rtol=0.01, atol=0.01)
+
+
+@pytest.mark.parametrize(("kernel", "eta"), [("rbf", 0), ("rbf", 50), ("poly", 1)])
+def test_cvxpy_closes_the_gap_at_a_huge_C(kernel, eta):
+    X, y = make_moons(150, noise=0.3, random_state=0)
+    clf = PriorSVC(kernel=kernel, C=1e8, eta=eta, coef0=1, solver="cvxpy").fit(X, y)
+    K = pairwise_kernels(X, metric=kernel, filter_params=True, gamma=clf.gamma_, coef0=1) + 0.09
+    signs, total = 2 * y - 1, np.zeros(150)
+    total[clf.support_] = clf.dual_coef_[0]
+    prior = eta * signs / 150
+    beta = total - prior
+    primal = beta @ K @ beta / 2 + 1e8 * np.maximum(0, 1 - signs * (K @ total)).sum()
+    assert beta @ (signs - K @ prior) - beta @ K @ beta / 2 == pytest.approx(primal, rel=2e-3)
+
+
+def test_cvxpy_raises_with_the_status_when_it_finds_nothing():
+    clf = PriorSVC(C=1e40, gamma=1e-3, solver="cvxpy")
+    with pytest.raises(ValueError, match="status from Clarabel was '[a-z_]+' for the dual"):
+        clf.fit(*make_moons(60, noise=0.5, random_state=0))
+    assert not hasattr(clf, "support_")

@@ -1,56 +1,133 @@
-"""The dual, written out for cvxpy. It needs the whole kernel matrix."""
+"""The problem, written out for cvxpy. It needs the whole kernel matrix.
+
+The dual comes first. Its matrix squares the spread of the features' scales, so where Clarabel
+cannot solve it, it is given the primal, and last the primal of a C too large to matter.
+"""
 
 import warnings
+from dataclasses import replace
 
 import cvxpy as cp
 import numpy as np
+from scipy.linalg.lapack import dpstrf
 
+from pbsvm._typing import Array
+from pbsvm.kernels.kernel import overflow
+from pbsvm.kernels.matrices import dense
 from pbsvm.kernels.psd import psd_rounding
+from pbsvm.solvers.linear_rows import LinearRows
 from pbsvm.solvers.problem import Options, Problem, Solution
 
 
 def solve(problem: Problem, options: Options) -> Solution:
-    gram = problem.gram.exact()
-    if not gram.kernel.is_known_psd:
-        psd_rounding(gram.kernel, gram.X)
-    rows = np.flatnonzero(problem.costs > 0)
-    y, costs = problem.signs[rows], problem.costs[rows]
-    Q = np.outer(y, y) * gram.block(rows)
-    gains = 1 - y * gram.dot(problem.prior, rows)
+    problem = replace(problem, gram=problem.gram.exact())
+    if not problem.gram.kernel.is_known_psd:
+        psd_rounding(problem.gram.kernel, problem.gram.X)
+    programs, statuses = _Programs(problem, options), []
+    for program in (programs.dual, programs.primal, programs.hard_margin):
+        status, solution = program()
+        is_stopped = status == cp.USER_LIMIT and options.max_iter >= 0
+        if solution is not None and (solution.converged or is_stopped):
+            return solution
+        statuses.append(status)
+    raise ValueError(
+        f'solver="cvxpy" found no solution within tol. The status from Clarabel was '
+        f"{statuses[0]!r} for the dual and {statuses[1]!r} for the primal. Scale the features "
+        '(StandardScaler), lower C, raise tol, or use solver="dual".'
+    )
 
-    alpha = cp.Variable(len(rows))
-    objective = gains @ alpha - 0.5 * cp.quad_form(alpha, (Q + Q.T) / 2, assume_PSD=True)
-    dual = cp.Problem(cp.Maximize(objective), [alpha >= 0, alpha <= costs])
 
-    _run_clarabel(dual, options)
-    coef = np.zeros(gram.size)
-    if alpha.value is not None and np.isfinite(alpha.value).all():
-        found = np.clip(alpha.value, 0, costs)
+class _Programs:
+    def __init__(self, problem: Problem, options: Options) -> None:
+        self.problem, self.options, self.gram = problem, options, problem.gram
+        self.rows = rows = np.flatnonzero(problem.costs > 0)
+        self.y, self.costs = problem.signs[rows], problem.costs[rows]
+        Q = np.outer(self.y, self.y) * self.gram.block(rows)
+        self.Q = (Q + Q.T) / 2
+        self.gains = 1 - self.y * self.gram.dot(problem.prior, rows)
+        if not (np.isfinite(self.gains).all() and np.isfinite(self.costs).all()):
+            raise overflow("The model's coefficients or decision values")
+
+    def dual(self) -> tuple[str, Solution | None]:
+        alpha = cp.Variable(len(self.rows))
+        objective = self.gains @ alpha - 0.5 * cp.quad_form(alpha, self.Q, assume_PSD=True)
+        program = cp.Problem(cp.Maximize(objective), [alpha >= 0, alpha <= self.costs])
+        status, n_iter = _run_clarabel(program, self.options)
+        return status, None if alpha.value is None else self._solution(alpha.value, n_iter)
+
+    def hard_margin(self) -> tuple[str, Solution | None]:
+        return self.primal(has_slack=False)
+
+    def primal(self, has_slack: bool = True) -> tuple[str, Solution | None]:
+        is_explicit = self.gram.kernel.is_linear and self.gram.X.shape[1] < len(self.rows)
+        if is_explicit:
+            linear = LinearRows(self.gram)
+            F = np.column_stack([dense(linear.X[self.rows]), np.full(len(self.y), linear.constant)])
+            F *= self.y[:, None]
+        else:
+            F = _factor(self.Q)
+        # Each weight's unit gives it a curvature, or else a column, of size one.
+        units = 1 / np.maximum(np.abs(F).max(axis=0), 1.0)
+        size = 1.0 if has_slack else units.max() ** 2
+        v = cp.Variable(F.shape[1])
+        slack = cp.Variable(len(F), nonneg=True) if has_slack else np.zeros(len(F))
+        margins = (F * units) @ v + slack >= self.gains
+        objective = 0.5 * (units**2 / size) @ cp.square(v) + self.costs @ slack
+        status, n_iter = _run_clarabel(cp.Problem(cp.Minimize(objective), [margins]), self.options)
+        if v.value is None:
+            return status, None
+        weights = linear.combine(self.problem.prior) + units * v.value if is_explicit else None
+        return status, self._solution(size * margins.dual_value, n_iter, weights)
+
+    def _solution(self, alpha: Array, n_iter: int, weights: Array | None = None) -> Solution:
+        problem, rows, tol = self.problem, self.rows, max(self.options.tol, 1e-7)
+        alpha = np.clip(alpha, 0, self.costs)
         # An interior-point method never reaches a bound. Put there the rows that point at one,
         # if that moves no decision value by much.
-        gradient = gains - Q @ found
-        bound = np.where(gradient > 0, costs, 0.0)
-        is_near = np.abs(found - bound) * np.abs(Q).max(axis=0) < options.tol / (10 * len(rows))
-        coef[rows] = y * np.where(is_near, bound, found)
-    scores = gram.dot(problem.prior + coef)
-    # Clarabel's own status is not enough: it may call an inaccurate answer optimal.
-    size = max(float(costs @ np.maximum(1 - y * scores[rows], 0) + np.abs(coef).sum()), 1e-3)
-    converged = problem.duality_gap(coef, scores) <= max(options.tol, 1e-7) * size
-    n_iter = dual.solver_stats.num_iters if dual.solver_stats else 0
-    return Solution(coef, scores, n_iter or 0, converged)
+        bound = np.where(self.gains > self.Q @ alpha, self.costs, 0.0)
+        reach = np.abs(alpha - bound) * np.abs(self.Q).max(axis=0)
+        coef = np.zeros(self.gram.size)
+        coef[rows] = self.y * np.where(reach < self.options.tol / (10 * len(rows)), bound, alpha)
+        mismatch = 0.0
+        if weights is None:
+            scores = self.gram.dot(problem.prior + coef)
+        else:
+            linear = LinearRows(self.gram)
+            scores = linear.score(weights)
+            mismatch = np.sum((weights - linear.combine(problem.prior + coef)) ** 2) / 2
+        # Clarabel's own status is not enough: it may call an inaccurate answer optimal.
+        size = self.costs @ np.maximum(1 - self.y * scores[rows], 0) + alpha.sum()
+        gap = problem.duality_gap(coef, scores) + mismatch
+        # A huge C magnifies rounding in the gap, but not in the other solvers' test.
+        worst = problem.violations(coef, problem.signs - scores).max()
+        converged = gap <= tol * size < np.inf or (weights is None and worst <= tol / 2)
+        return Solution(coef, scores, n_iter, bool(converged), weights)
 
 
-def _run_clarabel(dual: cp.Problem, options: Options) -> None:
+def _factor(Q: Array) -> Array:
+    """F with F Fᵀ = Q to rounding, and no more columns than that takes."""
+    roots = np.sqrt(np.where(Q.diagonal() > 0, Q.diagonal(), 1.0))
+    lower, order, rank, _ = dpstrf(Q / roots / roots[:, None], lower=1, tol=1e-15)
+    return np.tril(lower)[np.argsort(order), : max(rank, 1)] * roots[:, None]
+
+
+def _run_clarabel(program: cp.Problem, options: Options) -> tuple[str, int]:
+    """Solve the program, and return the status and the number of iterations."""
     accuracy = float(np.clip(options.tol * 1e-7, 1e-14, 1e-11))
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Solution may be inaccurate")
         try:
-            dual.solve(
+            program.solve(
                 solver=cp.CLARABEL,
                 max_iter=200 if options.max_iter < 0 else min(options.max_iter, 10_000),
+                max_threads=1,
                 tol_gap_abs=accuracy,
                 tol_gap_rel=accuracy,
                 tol_feas=accuracy,
+                # There always is a solution, but a large one can pass for proof that there is none.
+                tol_infeas_abs=0.0,
+                tol_infeas_rel=0.0,
             )
         except cp.SolverError:
-            return  # no value is set, and the caller reports that it did not converge
+            return cp.SOLVER_ERROR, 0
+    return program.status, program.solver_stats.num_iters or 0
