@@ -151,7 +151,7 @@ def linear_row(n_rows: int, is_sparse: bool, C: float) -> None:
             rounds=3,
         )
     marks = [
-        "" if ours[1]._state["converged"] else "†",
+        "†" * ("stopped early" in str(ours[1].bound())),
         "†" * (peer[1].n_iter_ >= peer[1].max_iter),
     ]
     shape = "{:,} × {:,}".format(*train[0].shape) + " sparse" * is_sparse

@@ -14,10 +14,7 @@ from sklearn.svm import SVC
 from pbsvm import BoundSearch, PriorSVC, compare
 
 TASKS = datasets.TASKS[:6]
-TARGETS = {
-    "default prior": (0.33, 0.53, 0.24, 0.32, 0.10, 0.18),
-    "learned prior": (0.09, 0.39, 0.14, 0.12, 0.045, 0.035),
-}
+MAIN = ("default prior", "learned prior")
 FROM_COMPARE = ("SVC, zero prior", "hold-out on half the rows")
 
 
@@ -59,17 +56,15 @@ def main_tables() -> None:
     for method, cells in means.items():
         texts = (f"{bound:.3f} ({error:.3f})".replace("nan", "none") for bound, _, error in cells)
         reporting.row(method, *texts)
-        if method in TARGETS:
-            reporting.row("*target*", *TARGETS[method])
     reporting.header("Gibbs bound", ["", *TASKS])
-    for method in TARGETS:
+    for method in MAIN:
         reporting.row(method, *(f"{gibbs:.3f}" for _, gibbs, _ in means[method]))
 
 
 def seed_table(n_seeds: int) -> None:
     """The same three splits under other search seeds, which move small data sets the most."""
     reporting.header(f"Mean (least to most) over {n_seeds} search seeds", ["", *TASKS[:2]])
-    for method in TARGETS:
+    for method in MAIN:
         cells = []
         for task in TASKS[:2]:
             splits = [datasets.split(task, split)[0] for split in range(3)]

@@ -4,12 +4,11 @@ The names here and in `pbsvm.plotting` are public. Every other module is interna
 """
 
 from pbsvm._version import __version__
-from pbsvm.bounds.certificate import Certificate
+from pbsvm.baselines import holdout_bound, svc_bound
 from pbsvm.bounds.terms import PriorTerms, Terms
 from pbsvm.comparison import Comparison, ComparisonRow, compare
 from pbsvm.estimator import PriorSVC
-from pbsvm.holdout import holdout_bound
-from pbsvm.plain_svc import svc_bound
+from pbsvm.reports.certificate import Certificate
 from pbsvm.search import BoundSearch
 
 __all__ = [

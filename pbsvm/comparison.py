@@ -2,25 +2,40 @@
 
 import textwrap
 import time
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
 from html import escape
 from typing import Any
 
 import numpy as np
 from scipy import sparse
-from sklearn.pipeline import make_pipeline
+from sklearn.base import clone
+from sklearn.dummy import DummyClassifier
+from sklearn.model_selection import GridSearchCV
+from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import StandardScaler
+from sklearn.svm import SVC
 from sklearn.utils.validation import check_array, check_consistent_length
 
-from pbsvm import tables
-from pbsvm.bounds import report
-from pbsvm.bounds.certificate import Certificate
-from pbsvm.bounds.request import check_delta
+from pbsvm.baselines import holdout_bound
+from pbsvm.certification.request import check_delta, make_request
+from pbsvm.certification.svm import certify
+from pbsvm.data.labels import as_labels
+from pbsvm.data.sample import Sample, as_seed
+from pbsvm.data.validation import raw_sample, select_rows
 from pbsvm.estimator import PriorSVC
-from pbsvm.labels import as_labels
-from pbsvm.methods import METHODS, Trial
-from pbsvm.sample import as_seed
+from pbsvm.fitting import state, steps
+from pbsvm.fitting.svc import SHARED_WITH_SVC, read_svc
+from pbsvm.reports import printout, tables
+from pbsvm.reports.certificate import Certificate
+from pbsvm.search import BoundSearch
+from pbsvm.tuning.grid import last_step
+
+_HOLDOUT_CS = [0.1, 1.0, 10.0]
+_HOLDOUT_FOLDS = 3
+#: A route's name, its classifier, its certificate, and the rows that the classifier was trained on.
+_Result = tuple[str, Any, Certificate, int]
 
 
 @dataclass(frozen=True)
@@ -88,8 +103,8 @@ class Comparison(Sequence[ComparisonRow]):
                 row.method,
                 str(row.n_train),
                 str(row.n_counted),
-                report.up(row.error_bound),
-                "-" if row.gibbs_bound is None else report.up(row.gibbs_bound),
+                printout.up(row.error_bound),
+                "-" if row.gibbs_bound is None else printout.up(row.gibbs_bound),
                 f"{row.fit_time:.2f} s",
                 *([f"{row.test_error:.4f}"] if has_test else []),
             ]
@@ -98,7 +113,7 @@ class Comparison(Sequence[ComparisonRow]):
         return cells, header + ["test error"] * has_test
 
     def _remarks(self) -> list[str]:
-        confidence, first = report.confidence(self.delta), self.certificates[self.rows[0].method]
+        confidence, first = printout.confidence(self.delta), self.certificates[self.rows[0].method]
         if self.share_delta:
             validity = (
                 f"The rows share delta and hold together with {confidence} confidence, so picking "
@@ -123,6 +138,68 @@ class Comparison(Sequence[ComparisonRow]):
     def _repr_html_(self) -> str:
         remarks = (f"<p>{escape(remark)}</p>" for remark in self._remarks())
         return tables.panel([tables.html(*self._table()), *remarks])
+
+
+@dataclass(frozen=True)
+class _Routes:
+    """The routes to a guarantee. Each one tunes itself, and pays for doing so."""
+
+    estimator: Any
+    given: Sample
+    delta: float
+    seed: int
+    n_jobs: int | None
+
+    def every(self) -> list[Callable[[], _Result]]:
+        priors = ("zero", "expectation", "crossfit", "learned")
+        return [self.plain_svc, *(partial(self.prior_svc, p) for p in priors), self.holdout]
+
+    def model(self, **params: Any) -> Any:
+        prefix, _ = last_step(self.estimator)
+        return clone(self.estimator).set_params(**{prefix + k: v for k, v in params.items()})
+
+    def search(self, prior: str, **params: Any) -> BoundSearch:
+        model = self.model(prior=prior if prior == "learned" else "expectation", **params)
+        search = BoundSearch(model, None, self.delta, self.n_jobs, self.seed, prior=prior)
+        return search.fit(self.given.X, self.given.y)
+
+    def prior_svc(self, prior: str) -> _Result:
+        search = self.search(prior)
+        return f"PriorSVC, {prior} prior", search, search.certificate_, len(self.given)
+
+    def plain_svc(self) -> _Result:
+        """A search in SVC's feature space picks the settings, so that SVC is fitted only once."""
+        search = self.search("zero", eta=0.0, fit_intercept=True, intercept_scaling=1.0)
+        if len(search.classes_) > 2:  # SVC's one-against-one vote has no PAC-Bayes certificate
+            return "plain SVM, zero prior", search, search.certificate_, len(self.given)
+        best, y = search.best_estimator_, self.given.y
+        transformers, ours = steps.unwrap(best)
+        svc = SVC(**{name: getattr(ours, name) for name in SHARED_WITH_SVC})
+        features = steps.transform(transformers, self.given.X)
+        trained, _ = read_svc(
+            svc.fit(features, y), features, y, search.reserved_, PriorSVC().get_params()
+        )
+        trained = replace(trained, selection=state.load(ours).selection)
+        cert = certify(trained, make_request(self.delta, "zero"), self.seed)
+        head = best.steps[:-1] if isinstance(best, Pipeline) else []
+        return "SVC, zero prior", Pipeline([*head, ("certified_svc", svc)]), cert, len(y)
+
+    def holdout(self) -> _Result:
+        X, y = self.given.X, self.given.y
+        is_test = self.given.pick(self.given.count() // 2, self.seed, "holdout")
+        train, test = np.flatnonzero(~is_test), np.flatnonzero(is_test)
+        _, class_sizes = np.unique(y[train], return_counts=True)
+        model = self.model(prior="expectation", eta=0.0)
+        if len(class_sizes) < 2:
+            model = DummyClassifier()
+        elif class_sizes.min() >= _HOLDOUT_FOLDS:
+            grid = {last_step(model)[0] + "C": _HOLDOUT_CS}
+            model = GridSearchCV(
+                model, grid, cv=_HOLDOUT_FOLDS, n_jobs=self.n_jobs, error_score="raise"
+            )
+        model.fit(select_rows(X, train), y[train])
+        cert = holdout_bound(model, select_rows(X, test), y[test], self.delta)
+        return "hold-out on half the rows", model, cert, len(train)
 
 
 def _default_estimator(X: Any) -> Any:
@@ -178,15 +255,18 @@ def compare(
         check_consistent_length(X_test, y_test)
     if estimator is None:
         estimator = _default_estimator(X)
-    share = delta / len(METHODS) if share_delta else delta
-    trial = Trial(estimator, X, y, share, as_seed(random_state), n_jobs)
+    if last_step(estimator)[1].kernel == "precomputed":
+        raise ValueError("compare splits the rows, so give it the kernel as a function.")
+    routes = _Routes(estimator, raw_sample(X, y), delta, as_seed(random_state), n_jobs)
+    if share_delta:
+        routes = replace(routes, delta=delta / len(routes.every()))
 
     rows, certificates, estimators = [], {}, {}
-    for method in METHODS:
+    for route in routes.every():
         began = time.perf_counter()
-        name, model, cert, n_train = method(trial)
+        name, model, cert, n_train = route()
         seconds = time.perf_counter() - began
-        gibbs = None if cert.prior == "holdout" else cert.gibbs_bound
+        gibbs = cert.gibbs_bound if cert.gibbs_terms.is_randomised else None
         error = None if y_test is None else float(np.mean(model.predict(X_test) != y_test))
         rows.append(
             ComparisonRow(name, n_train, cert.n_samples, cert.error_bound, gibbs, seconds, error)

@@ -1,32 +1,29 @@
 """PriorSVC."""
 
-import warnings
 from collections.abc import Callable
 from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
-from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.exceptions import ConvergenceWarning
-from sklearn.utils.validation import check_is_fitted
+from sklearn.base import ClassifierMixin
 
-from pbsvm import storage, validation
 from pbsvm._typing import Array, Matrix
-from pbsvm.bounds.certificate import Certificate
 from pbsvm.bounds.prices import DEFAULT_INTERCEPT_SCALING
-from pbsvm.bounds.request import Request, make_request
-from pbsvm.certification import Selection, Trained, certify
-from pbsvm.kernels.vectors import Vectors, decision_values
-from pbsvm.labels import plain
-from pbsvm.measurement import predicted_labels
-from pbsvm.progress import SolverLog
-from pbsvm.sample import Sample, as_seed
-from pbsvm.settings import Settings, check_settings
-from pbsvm.threads import managed_threads
-from pbsvm.training import Apart, Model, classifier_trainer
+from pbsvm.certification.measurement import predicted_labels
+from pbsvm.certification.request import request_for
+from pbsvm.certification.svm import certify
+from pbsvm.data import validation
+from pbsvm.data.sample import as_seed
+from pbsvm.fitting import state
+from pbsvm.fitting.settings import check_settings
+from pbsvm.fitting.training import classifier_trainer
+from pbsvm.kernels.vectors import decision_values
+from pbsvm.reports.certificate import Certificate
+from pbsvm.runtime.progress import SolverLog
+from pbsvm.runtime.threads import managed_threads
 
 
-class PriorSVC(ClassifierMixin, BaseEstimator):
+class PriorSVC(ClassifierMixin, state.KeepsFit):
     """A support vector classifier drawn towards a prior, with a PAC-Bayes certificate.
 
     It minimises ½‖w − eta × w_p‖² + C Σ hinge loss. Several classes are fitted one against the
@@ -163,86 +160,29 @@ class PriorSVC(ClassifierMixin, BaseEstimator):
             sample_weight = validation.check_sample_weight(sample_weight, len(sample))
             settings = check_settings(self.get_params(deep=False), sample.classes)
             settings = settings.resolved(sample.X, sample_weight)
-            seed = as_seed(self.random_state) if settings.prior == "learned" else 0
+            seed = as_seed(self.random_state) if settings.learns_prior else 0
             log = SolverLog(bool(self.verbose))
             trainer = classifier_trainer(sample, settings, sample_weight, seed, log)
-            self._adopt(sample, settings, trainer.fit(settings.C, settings.eta), trainer.learned)
+            model = trainer.fit(settings.C, settings.eta)
+            state.store(self, state.Trained(sample, settings, model, trainer.learned))
         return self
-
-    def _adopt(
-        self,
-        sample: Sample,
-        settings: Settings,
-        model: Model,
-        learned: Apart | None,
-        folds: tuple[Apart, ...] = (),
-        selection: Selection | None = None,
-    ) -> None:
-        """Become the fitted estimator for a model that has been trained."""
-        self.classes_ = sample.classes
-        self.support_ = np.flatnonzero(model.dual.any(axis=1))
-        self.n_support_ = np.bincount(sample.labels[self.support_], minlength=len(sample.classes))
-        self.dual_coef_ = np.ascontiguousarray(model.dual[self.support_].T)
-        self.intercept_ = model.vectors.intercept
-        if settings.kernel == "linear":
-            self.coef_ = np.ascontiguousarray(model.vectors.coef.T)
-        if learned is not None:
-            self.prior_rows_ = ~learned.unseen
-        self.n_iter_ = model.n_iter
-        self.gamma_ = settings.gamma_value
-        self.duality_gap_ = model.duality_gap
-        params = plain(self.get_params(deep=False) | {"gamma_": self.gamma_})
-        self._state = storage.pack(
-            Trained(
-                sample=sample,
-                settings=settings,
-                vectors=model.vectors,
-                name=type(self).__name__,
-                params=params,
-                converged=model.converged,
-                learned=learned,
-                folds=folds,
-                selection=selection,
-            )
-        )
-        if not model.converged:
-            warnings.warn(
-                f"The solver stopped before it reached tol (duality gap {model.duality_gap:.3g}). "
-                "A certificate is still valid. Consider scaling the features (StandardScaler), "
-                "lowering C, or raising max_iter or tol.",
-                ConvergenceWarning,
-                stacklevel=3,
-            )
-
-    def _trained(self) -> Trained:
-        """The fit, with the very coefficients that the public attributes hold."""
-        check_is_fitted(self)
-        if hasattr(self, "coef_"):
-            coef = self.coef_.T
-        else:
-            coef = np.zeros((len(self._state["sample"]["labels"]), len(self.intercept_)))
-            coef[self.support_] = self.dual_coef_.T
-        return storage.unpack(self._state, Vectors(coef, self.intercept_))
-
-    def _training_rows(self) -> Matrix:
-        return self._trained().sample.X
 
     @property
     def support_vectors_(self) -> Matrix:
-        check_is_fitted(self)
-        X = self._state["sample"]["X"]
-        if self._state["settings"]["kernel"] == "precomputed":
+        trained = state.load(self)
+        X = trained.sample.X
+        if trained.settings.feature_map.is_precomputed:
             return np.empty((0, 0))
         if sparse.issparse(X) or len(self.support_) < len(X):
             return X[self.support_]
         return np.broadcast_to(X, X.shape)  # a read-only view
 
     def _scores(self, X: Any) -> Array:
-        trained = self._trained()
+        trained = state.load(self)
         kernel = trained.settings.feature_map
         X = validation.new_matrix(self, X, kernel.is_precomputed)
         with managed_threads():
-            return decision_values(kernel, trained.sample.X, trained.vectors, X)
+            return decision_values(kernel, trained.sample.X, trained.model.vectors, X)
 
     def decision_function(self, X: Any) -> Array:
         """A score for each class; for two classes, one score that is positive for `classes_[1]`."""
@@ -298,15 +238,12 @@ class PriorSVC(ClassifierMixin, BaseEstimator):
         -------
         Certificate
         """
-        trained = self._trained()
-        request = self._request(delta, prior, form, scales, weights, tau, n_candidates, per_class)
+        trained = state.load(self)
+        request = request_for(
+            trained, delta, prior, form=form, scales=scales, weights=weights, tau=tau,
+            n_candidates=n_candidates, per_class=per_class,
+        )  # fmt: skip
         return certify(trained, request, as_seed(random_state))
-
-    def _request(
-        self, delta: float = 0.05, prior: str | None = None, *options: Any, **named: Any
-    ) -> Request:
-        own = (self._state["selection"] or self._state["settings"])["prior"]
-        return make_request(delta, own if prior is None else prior, *options, **named)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

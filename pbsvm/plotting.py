@@ -9,14 +9,16 @@ from sklearn.utils import get_tags
 from sklearn.utils.validation import check_is_fitted
 
 from pbsvm._typing import Array
-from pbsvm.bounds import report
-from pbsvm.certification import examine
+from pbsvm.certification.examination import Examination
+from pbsvm.certification.fitted_state import find_fitted
+from pbsvm.certification.request import request_for
 from pbsvm.comparison import Comparison
-from pbsvm.fitted_state import find_fitted
-from pbsvm.sample import as_seed
+from pbsvm.data.sample import as_seed
+from pbsvm.fitting import state
+from pbsvm.fitting.steps import unwrap
+from pbsvm.reports import printout
 from pbsvm.search import BoundSearch
-from pbsvm.steps import unwrap
-from pbsvm.tuning.evaluation import OBJECTIVES
+from pbsvm.tuning.defaults import LEARNED_BOUND_OPTIONS
 from pbsvm.tuning.grid import last_step
 
 __all__ = ["BoundCurveDisplay", "BoundGridDisplay", "ComparisonDisplay"]
@@ -41,8 +43,8 @@ def _literal(text: Any) -> str:
 
 
 def _check_figure(figure: str) -> str:
-    if figure not in OBJECTIVES:
-        raise ValueError(f"figure must be one of {OBJECTIVES}; got {figure!r}.")
+    if figure not in _TITLES:
+        raise ValueError(f"figure must be one of {tuple(_TITLES)}; got {figure!r}.")
     return figure
 
 
@@ -53,6 +55,16 @@ def _refuse_fitted_steps(estimator: Any) -> None:
                 f"The pipeline's {type(step).__name__} was fitted on the counted rows, which voids "
                 "the bound. Fit the pipeline with BoundSearch, and plot that."
             )
+
+
+def _options_of(search: BoundSearch, given: dict[str, Any]) -> dict[str, Any]:
+    """The options behind a search's certificate, with those given in their place."""
+    cert = search.certificate_
+    own = {"delta": cert.delta, "form": cert.form, "per_class": bool(cert.class_bounds)}
+    keeps_scales = given.get("prior") in (None, cert.prior) and "scales" not in given
+    if keeps_scales and search.form is None and cert.form == LEARNED_BOUND_OPTIONS["form"]:
+        own |= LEARNED_BOUND_OPTIONS
+    return own | given
 
 
 class BoundCurveDisplay:
@@ -98,15 +110,12 @@ class BoundCurveDisplay:
         is_gibbs = _check_figure(figure) == "gibbs_bound"
         check_is_fitted(estimator)
         if isinstance(estimator, BoundSearch):
-            own = dict(estimator._bound_options)
-            if options.get("prior") not in (None, own["prior"]) or "scales" in options:
-                own.pop("weights", None)  # they belong to the search's own scales
-            estimator, options = estimator.best_estimator_, own | options
-        _, svc = last_step(estimator)
-        if svc._trained().selection is None:
+            estimator, options = estimator.best_estimator_, _options_of(estimator, options)
+        trained = state.load(last_step(estimator)[1])
+        if trained.selection is None:
             _refuse_fitted_steps(estimator)
-        case, _ = examine(svc._trained(), svc._request(**options), as_seed(random_state))
-        landscape = case.landscape()
+        examination = Examination([trained], request_for(trained, **options), as_seed(random_state))
+        landscape = examination.landscapes(0)[0]
         (best,) = landscape.tightest([is_gibbs])
         mu = np.geomspace(min(best.mu / 10, 0.3), max(best.mu * 10, 30), 300)
         mu = np.union1d(mu, np.clip([best.mu, *landscape.wells()], mu[0], mu[-1]))
@@ -127,7 +136,7 @@ class BoundCurveDisplay:
         ax.fill_between(self.mu, self.empirical, color=_BLUE, label="empirical part")
         (self.line_,) = ax.plot(self.mu, self.bound, color="black", linewidth=1.2)
         best = int(np.argmin(self.bound))
-        label = f"tightest: {report.up(float(self.bound[best]))}"
+        label = f"tightest: {printout.up(float(self.bound[best]))}"
         ax.plot(self.mu[best], self.bound[best], "o", color="black", label=label)
         ax.set(xscale="log", xlim=(self.mu[0], self.mu[-1]), ylim=(0, 1.02))
         ax.set(xlabel="μ, the length of the posterior's mean", ylabel=_TITLES[self.figure])
@@ -185,7 +194,7 @@ class BoundGridDisplay:
             ax.text(
                 column,
                 row,
-                report.up(value),
+                printout.up(value),
                 ha="center",
                 va="center",
                 fontsize="small",
@@ -225,7 +234,7 @@ class ComparisonDisplay:
         self.figure_, rows = ax.figure, self.comparison
         places, bounds = np.arange(len(rows)), [row.error_bound for row in rows]
         self.bars_ = ax.barh(places, bounds, 0.6, color=_ORANGE, label="bound on predict()")
-        ax.bar_label(self.bars_, [report.up(bound) for bound in bounds], padding=6)
+        ax.bar_label(self.bars_, [printout.up(bound) for bound in bounds], padding=6)
         marks = {"Gibbs bound": ("gibbs_bound", "|", _BLUE), "test error": ("test_error", "o", "k")}
         for label, (name, marker, colour) in marks.items():
             values = np.array([getattr(row, name) for row in rows], float)
@@ -235,7 +244,9 @@ class ComparisonDisplay:
         ax.set_yticks(places, [_literal(row.method) for row in rows])
         ax.set(xlim=(0, 1.2 * max(bounds)), ylim=(len(rows) - 0.5, -0.5), xlabel="Error")
         holds = "All rows hold together" if rows.share_delta else "Each row holds alone"
-        ax.set_title(f"{holds} with {report.confidence(rows.delta)} confidence", fontsize="medium")
+        ax.set_title(
+            f"{holds} with {printout.confidence(rows.delta)} confidence", fontsize="medium"
+        )
         ax.spines[["top", "right"]].set_visible(False)
         ax.legend(loc="best", frameon=False)
         return self

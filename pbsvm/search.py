@@ -1,27 +1,25 @@
 """BoundSearch."""
 
 from copy import deepcopy
-from functools import cache
 from typing import Any, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin, clone
 from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
-from sklearn.utils.validation import check_consistent_length, check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted, validate_data
 
-from pbsvm import statements, validation
 from pbsvm._typing import Array
-from pbsvm.bounds.request import make_request
-from pbsvm.certification import Selection
+from pbsvm.data import validation
+from pbsvm.data.sample import as_seed
 from pbsvm.estimator import PriorSVC
-from pbsvm.fingerprint import as_table, fingerprint
-from pbsvm.labels import as_labels, encode_labels, plain
-from pbsvm.sample import as_seed
-from pbsvm.tuning.defaults import LEARNED_BOUND_OPTIONS
-from pbsvm.tuning.evaluation import OBJECTIVES, Row, merit
+from pbsvm.fitting import state
+from pbsvm.tuning.defaults import bound_options
+from pbsvm.tuning.evaluation import Row, merit
 from pbsvm.tuning.grid import Candidate
-from pbsvm.tuning.run import Run, Winner
+from pbsvm.tuning.run import Run
+
+_OBJECTIVES = ("error_bound", "gibbs_bound")
 
 
 class BoundSearch(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
@@ -116,64 +114,28 @@ class BoundSearch(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Search the grid. `sample_weight` goes to the classifier alone, never to a transformer."""
         with validation.fresh_fit(self):
-            if self.objective not in OBJECTIVES:
-                raise ValueError(f"objective must be one of {OBJECTIVES}; got {self.objective!r}.")
-            request_for = cache(lambda prior: make_request(**self._options_for(prior)))
-            request_for("expectation")  # bad options are named before any work is done
-            y = as_labels(y)
-            check_consistent_length(X, y)
-            classes, _ = encode_labels(y)
-            sample_weight = validation.check_sample_weight(sample_weight, len(y))
+            if self.objective not in _OBJECTIVES:
+                raise ValueError(f"objective must be one of {_OBJECTIVES}; got {self.objective!r}.")
+            given = validation.raw_sample(X, y)
+            weights = validation.check_sample_weight(sample_weight, len(given))
             validate_data(self, X, skip_check_array=True)
 
-            run = Run(self, X, y, classes, as_seed(self.random_state), request_for)
-            rows, winner = run.finish(sample_weight)
-            candidate = run.candidates[winner.index]
-            svc = self._fitted_svc(candidate, winner, X, y, sample_weight)
-            self._bound_options = self._options_for(svc.prior)
-            self.certificate_ = svc.bound(**self._bound_options)
+            run = Run(self, given, weights, as_seed(self.random_state))
+            rows, best, features, trained = run.finish()
+            candidate = run.candidates[best]
+            svc = candidate.unfitted()
+            if trained.settings.learns_prior:
+                svc.set_params(random_state=candidate.seed)
+            validate_data(svc, features.specimen, skip_check_array=True)
+            state.store(svc, trained)
+            cert = self.certificate_ = svc.bound(**bound_options(self, svc.prior))
             # The certificate redoes the winner's sums in another order; show its very figures.
-            rows[winner.index].update(
-                {name: getattr(self.certificate_, name) for name in OBJECTIVES}
-            )
-            self.best_estimator_ = self._assemble(winner.features.head, svc)
-            self.best_index_, self.best_params_ = winner.index, dict(candidate.params)
-            self.results_ = _results(run.candidates, rows, self.objective, winner.index)
-            self.reserved_, self.classes_ = run.reserved, classes
+            rows[best].update(error_bound=cert.error_bound, gibbs_bound=cert.gibbs_bound)
+            self.best_estimator_ = self._assemble(features.head, svc)
+            self.best_index_, self.best_params_ = best, dict(candidate.params)
+            self.results_ = _results(run.candidates, rows, self.objective, best)
+            self.reserved_, self.classes_ = run.given.reserved, given.classes
         return self
-
-    def _options_for(self, estimator_prior: str) -> dict[str, Any]:
-        """The arguments of `PriorSVC.bound` for the candidates with this prior."""
-        usual = "learned" if estimator_prior == "learned" else "auto"
-        prior = usual if self.prior is None else self.prior
-        options = {"delta": self.delta, "prior": prior, "per_class": self.per_class}
-        if self.form is not None:
-            return options | {"form": self.form}
-        is_default_learned = prior == "learned" and self.param_grid is None
-        return options | LEARNED_BOUND_OPTIONS if is_default_learned else options
-
-    def _fitted_svc(
-        self, candidate: Candidate, winner: Winner, X: Any, y: Array, sample_weight: Array | None
-    ) -> PriorSVC:
-        task, outcome, head = winner.task, winner.outcome, winner.features.head
-        svc = clone(candidate.template).set_params(**candidate.own_params)
-        if svc.prior == "learned":
-            svc.set_params(random_state=candidate.seed)
-        validate_data(svc, winner.features.specimen, skip_check_array=True)
-        selection = Selection(
-            prior=task.request.prior,
-            counts=task.counts,
-            fingerprint=fingerprint(X, y),
-            notes=statements.notes_on_rows(as_table(X)[0]),
-            params={
-                "transformers": [plain(repr(step)) for _, step in (head.steps if head else ())],
-                "n_reserved": int(task.sample.reserved.sum()),
-                "search_seed": task.fold_seed,
-            },
-        )
-        settings = candidate.settings.resolved(task.sample.X, sample_weight)
-        svc._adopt(task.sample, settings, outcome.model, outcome.learned, outcome.folds, selection)
-        return svc
 
     def _assemble(self, head: Pipeline | None, svc: PriorSVC) -> Any:
         if not isinstance(self.estimator, Pipeline):

@@ -10,6 +10,9 @@ from decimal import Decimal
 from numbers import Real
 from typing import Any
 
+from pbsvm.bounds.base import agree, require
+from pbsvm.bounds.terms import Terms
+
 DEFAULT_INTERCEPT_SCALING = 0.3
 
 
@@ -75,3 +78,22 @@ def settings_price(settings: dict[str, Any]) -> float:
         else:
             total += CODES[name].price("callable" if callable(value) else value)
     return total
+
+
+def shares_of_delta(n_class_bounds: int, n_priors: int = 1) -> dict[str, float]:
+    """The charges that let several priors, and the classes' figures, all hold together."""
+    ways = {"prior choice": n_priors, "classes": n_class_bounds + 1}
+    return {name: math.log(count) for name, count in ways.items() if count > 1}
+
+
+def tuning_prices(terms: Terms) -> dict[str, float]:
+    """What each part of a figure paid for the settings. Nothing else in a certificate fixes it."""
+    names = [name for name in ("settings", "gamma") if name in terms.prices]
+    require(all(terms.prices[name] >= 0 for name in names), "a price is negative")
+    return {name: terms.prices[name] / max(len(terms.parts), 1) for name in names}
+
+
+def check_same_features(figures: list[Terms]) -> None:
+    """One classifier's figures share its feature map, and so the price of its gamma."""
+    paid = [tuning_prices(terms).get("gamma", 0.0) for terms in figures if terms.n_samples]
+    agree("the price of gamma", paid, (paid[0],) * len(paid))

@@ -1,14 +1,8 @@
-"""The numbers behind one figure, and the last step that turns them into it."""
+"""The numbers behind one figure."""
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
-
-from scipy.special import ndtr
-
-from pbsvm.bounds.forms import Form
-from pbsvm.bounds.kl import kl_inverse
-from pbsvm.bounds.priors.base import Prior, divergence
+from dataclasses import dataclass, field, fields
+from typing import Any, ClassVar
 
 
 @dataclass(frozen=True)
@@ -66,6 +60,9 @@ class Terms:
     parts : tuple of PriorTerms
     """
 
+    method: ClassVar[str] = "pac-bayes"
+    #: Whether the method has a randomised classifier, and so a Gibbs bound of its own.
+    is_randomised: ClassVar[bool] = True
     bound: float
     prior: str
     n_samples: int
@@ -85,66 +82,51 @@ class Terms:
     @property
     def hoeffding_relaxation(self) -> float:
         """The looser figure with q̂ + √(x/2) in place of kl⁻¹, where x = c / n_samples."""
-        return self._relaxed(math.sqrt(self._rate / 2))
+        return self._relaxed(math.sqrt(self.rate / 2))
 
     @property
     def bernstein_relaxation(self) -> float:
         """The looser figure with q̂ + 2x + √(2q̂x) in place of kl⁻¹."""
-        return self._relaxed(2 * self._rate + math.sqrt(2 * self.empirical_risk * self._rate))
+        return self._relaxed(2 * self.rate + math.sqrt(2 * self.empirical_risk * self.rate))
 
     @property
-    def _rate(self) -> float:
+    def rate(self) -> float:
+        """x = c / n_samples."""
         return self.complexity / self.n_samples if self.n_samples else math.inf
 
     def _relaxed(self, slack: float) -> float:
         return min(1.0, (self.empirical_risk + slack) / self.divisor)
 
+    def shown(self) -> dict[str, Any]:
+        """The terms that a report lists, by name."""
+        names: tuple[str, ...] = ("mu", "theta", "empirical_risk", "kl", "complexity", "divisor")
+        names += ("hoeffding_relaxation", "bernstein_relaxation")
+        prior = {"prior": self.prior, "prior scale": tuple(part.scale for part in self.parts)}
+        return prior | {name: getattr(self, name) for name in names}
 
-@dataclass(frozen=True)
-class Theorem:
-    """A prior and a form, at a confidence from which the charges have yet to be taken."""
 
-    prior: Prior
-    form: Form
-    delta: float
-    #: Prices in nats that each replace δ by δe⁻ᴸ.
-    charges: dict[str, float]
-    #: All counted rows, which the mean vector rests on, and the weight vectors stacked in w.
-    n_counted: int
-    n_outputs: int
+def _unused(value: Any) -> Any:
+    return field(default=value, init=False, repr=False)
 
-    @property
-    def radius(self) -> float:
-        if not self.prior.is_estimated:
-            return 0.0
-        log_inverse_delta = math.fsum(self.charges.values()) - math.log(self.delta)
-        return self.form.radius(self.n_counted, self.n_outputs, log_inverse_delta)
 
-    def fixed_prices(self, part_sizes: Sequence[int], theta: float) -> dict[str, float]:
-        """The prices that depend neither on μ nor on the scales. Each part pays them in full."""
-        each = {"confidence": -math.log(self.delta), **self.charges}
-        if self.prior.is_estimated:
-            each["mean estimate"] = math.log(2)
-        each["theta"] = math.log(1 / self.form.shifts[theta])
-        prices = {name: len(part_sizes) * price for name, price in each.items()}
-        return prices | {"sample size": math.fsum(map(self.form.log_moment, part_sizes))}
+@dataclass(frozen=True, kw_only=True)
+class CountedTerms(Terms):
+    """The base of the methods that count rows, and have no posterior.
 
-    def terms(
-        self, mu: float, theta: float, risk: float, chosen: Sequence[PriorTerms], is_gibbs: bool
-    ) -> Terms:
-        """Work out the figure from its primitives. `chosen` needs neither radius nor kl."""
-        parts = []
-        for part in chosen:
-            kl = divergence(
-                mu, part.scale, part.tau, part.alignment, part.squared_norm, self.radius
-            )
-            parts.append(replace(part, radius=self.radius, kl=float(kl)))
-        sizes = [part.n_samples for part in parts]
-        prices = self.fixed_prices(sizes, theta)
-        prices["scale"] = math.fsum(abs(math.log(part.weight)) for part in parts)
-        divisor = 1.0 if is_gibbs else float(ndtr(theta))
-        kl = math.fsum(part.kl for part in parts)
-        terms = Terms(
-            1.0, self.prior.name, sum(sizes), mu, theta, risk, kl, prices, divisor, tuple(parts)
-        )
-        return replace(terms, bound=min(1.0, kl_inverse(risk, terms._rate) / divisor))
+    PAC-Bayes's fields still read, with neutral values, but are neither stored nor shown.
+    """
+
+    is_randomised: ClassVar[bool] = False
+    prior: str = _unused("")
+    mu: float = _unused(0.0)
+    theta: float = _unused(0.0)
+    kl: float = _unused(0.0)
+    divisor: float = _unused(1.0)
+    parts: tuple[PriorTerms, ...] = _unused(())
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "prior", self.method)
+
+    def shown(self) -> dict[str, Any]:
+        names = [own.name for own in fields(self) if own.init]
+        return {name: getattr(self, name) for name in names if name not in ("bound", "prices")}

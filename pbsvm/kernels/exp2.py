@@ -9,7 +9,7 @@ import math
 import numpy as np
 
 from pbsvm._typing import Array
-from pbsvm.jit import compiled
+from pbsvm.runtime.jit import compiled
 
 _SERIES = [math.log(2) ** n / math.factorial(n) for n in range(13)]
 _SERIES_64 = tuple(reversed(_SERIES))

@@ -8,7 +8,7 @@ import numpy as np
 from pbsvm._typing import Array, Index
 from pbsvm.kernels.matrices import stripes
 from pbsvm.kernels.tiles import Tiles
-from pbsvm.threads import ordered_map
+from pbsvm.runtime.threads import ordered_map
 
 _TILE = 384
 # Entries for one task, and the fewest that repay waking the other threads.

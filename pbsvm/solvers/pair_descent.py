@@ -3,7 +3,7 @@
 import numpy as np
 
 from pbsvm._typing import Array
-from pbsvm.jit import compiled
+from pbsvm.runtime.jit import compiled
 
 # LLVM vectorises an integer maximum but not an argmax. Non-negative floats sort like their bits,
 # so each score gives up its lowest bits to carry its own position.

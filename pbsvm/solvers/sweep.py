@@ -6,7 +6,7 @@ signed cost and its squared norm, kept together so that a visit misses the cache
 """
 
 from pbsvm._typing import Array
-from pbsvm.jit import compiled
+from pbsvm.runtime.jit import compiled
 
 
 @compiled()

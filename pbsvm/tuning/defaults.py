@@ -2,8 +2,8 @@
 
 from typing import Any
 
+from pbsvm.bounds.pac_bayes.priors import LEARNED
 from pbsvm.bounds.prices import DEFAULT_INTERCEPT_SCALING
-from pbsvm.bounds.priors.learned import LEARNED
 from pbsvm.tuning.grid import last_step
 
 # Tight certificates come from more regularisation than cross-validation would choose.
@@ -39,3 +39,14 @@ def default_grid(estimator: Any, base_gamma: float | None) -> dict[str, list[flo
     if is_learned and svc.prior_size == max(_PRIOR_SIZES):
         grid["prior_size"] = _PRIOR_SIZES
     return {prefix + name: values for name, values in grid.items()}
+
+
+def bound_options(search: Any, estimator_prior: str) -> dict[str, Any]:
+    """The arguments of `PriorSVC.bound` for a search's candidates with this prior."""
+    usual = LEARNED.name if estimator_prior == LEARNED.name else "auto"
+    prior = usual if search.prior is None else search.prior
+    options = {"delta": search.delta, "prior": prior, "per_class": search.per_class}
+    if search.form is not None:
+        return options | {"form": search.form}
+    is_default_learned = prior == LEARNED.name and search.param_grid is None
+    return options | LEARNED_BOUND_OPTIONS if is_default_learned else options

@@ -10,10 +10,11 @@ from sklearn.model_selection import ParameterGrid
 from sklearn.pipeline import Pipeline
 
 from pbsvm._typing import Array
-from pbsvm.estimator import PriorSVC
-from pbsvm.fitted_state import refuse_fitted
-from pbsvm.sample import as_seed
-from pbsvm.settings import Settings, check_settings
+from pbsvm.certification.fitted_state import refuse_fitted
+from pbsvm.certification.sources import SOURCES
+from pbsvm.data.sample import as_seed
+from pbsvm.fitting.settings import Settings, check_settings
+from pbsvm.fitting.state import KeepsFit
 
 
 @dataclass(frozen=True)
@@ -22,7 +23,7 @@ class Candidate:
     #: Those of `params` that belong to the transformers.
     transformer_params: dict[str, Any]
     #: The last step before this candidate's parameters are set, and those parameters.
-    template: PriorSVC
+    template: Any
     own_params: dict[str, Any]
     settings: Settings
     #: Picks a learned prior's rows.
@@ -34,8 +35,11 @@ class Candidate:
 
     def prior_key(self, needs: str) -> Hashable:
         """Equal for two candidates only if they have the same prior of this kind."""
-        seed = self.seed if needs != "nothing" and self.settings.prior == "learned" else None
-        return self.transformer_key, _key(self.settings.paid_for(needs)), seed
+        paid = SOURCES[needs].paid_for(self.settings)
+        return self.transformer_key, _key(paid), self.seed if "prior_size" in paid else None
+
+    def unfitted(self) -> Any:
+        return clone(self.template).set_params(**self.own_params)
 
     @property
     def task_key(self) -> Hashable:
@@ -60,15 +64,15 @@ def _is_hashable(value: Any) -> bool:
     return True
 
 
-def last_step(estimator: Any) -> tuple[str, PriorSVC]:
+def last_step(estimator: Any) -> tuple[str, Any]:
     """The prefix of the PriorSVC's parameters, and the PriorSVC."""
     is_pipeline = isinstance(estimator, Pipeline) and estimator.steps
     name, step = estimator.steps[-1] if is_pipeline else ("", estimator)
     return name + "__" * bool(name), _checked(step)
 
 
-def _checked(step: Any) -> PriorSVC:
-    if not isinstance(step, PriorSVC):
+def _checked(step: Any) -> Any:
+    if not isinstance(step, KeepsFit):
         raise ValueError(
             "BoundSearch takes a PriorSVC, or a Pipeline whose last step is one; got "
             f"{type(step).__name__}. For other classifiers, use holdout_bound."
@@ -110,7 +114,7 @@ def counts(candidates: Sequence[Candidate]) -> dict[str, dict[str, int]]:
         kind: {
             needs: len(kinds)
             * len({c.prior_key(needs) for c in candidates if c.settings.prior == kind})
-            for needs in ("nothing", "folds", "prior rows")
+            for needs in SOURCES
         }
         for kind in kinds
     }

@@ -6,10 +6,10 @@ import numpy as np
 from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 
-from pbsvm import steps
 from pbsvm._typing import Array
-from pbsvm.fitted_state import refuse_fitted
-from pbsvm.validation import count_rows, select_rows
+from pbsvm.certification.fitted_state import refuse_fitted
+from pbsvm.data.validation import count_rows, select_rows
+from pbsvm.fitting import steps
 
 
 def configure(estimator: Any, params: dict[str, Any], seed: int) -> Pipeline | None:

@@ -1,0 +1,15 @@
+"""Every method of bounding."""
+
+from pbsvm.bounds.base import Method
+from pbsvm.bounds.holdout import Holdout
+from pbsvm.bounds.pac_bayes.method import PacBayes
+from pbsvm.bounds.terms import Terms
+
+METHODS: list[Method] = [
+    PacBayes(),
+    Holdout(),
+]
+
+
+def method_of(terms: Terms) -> Method:
+    return next(method for method in METHODS if type(terms) is method.terms)

@@ -1,0 +1,31 @@
+"""The rows that one figure is about, and the independent draws that they came in."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from pbsvm._typing import Array
+
+
+@dataclass(frozen=True)
+class Scope:
+    #: For each row of the sample, the number of its draw.
+    draws: Array
+    #: The mask of the figure's rows: all the counted ones, or those of one class.
+    rows: Array
+
+    @property
+    def size(self) -> int:
+        return self.count(self.rows)
+
+    def count(self, marked: Array) -> int:
+        """How many of the figure's draws hold a marked row, whether that row is in scope or not."""
+        return int(np.count_nonzero((self._sizes(marked) > 0) & (self._sizes(self.rows) > 0)))
+
+    @property
+    def weights(self) -> Array:
+        """For each row in scope, its share of its own draw."""
+        return 1 / self._sizes(self.rows)[self.draws[self.rows]]
+
+    def _sizes(self, marked: Array) -> Array:
+        return np.bincount(self.draws[marked], minlength=len(self.draws))

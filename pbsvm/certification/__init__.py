@@ -1,0 +1,1 @@
+"""From a fitted model to evidence, and the one function that issues a certificate."""

@@ -1,0 +1,59 @@
+"""The one function that issues a certificate."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from pbsvm._typing import Array
+from pbsvm.bounds.scope import Scope
+from pbsvm.bounds.terms import Terms
+from pbsvm.data.labels import plain
+from pbsvm.data.sample import Sample
+from pbsvm.reports import statements
+from pbsvm.reports.certificate import Certificate
+
+
+@dataclass(frozen=True)
+class Finding:
+    """What a method of bounding makes of a classifier."""
+
+    #: For each of `scopes`.
+    figures: list[Terms]
+    #: For each row, whether it is counted in `error_bound`, and the class that it is given.
+    counted: Array
+    predicted: Array
+    gibbs: Terms | None = None
+
+
+def scopes(sample: Sample, counted: Array, per_class: bool) -> list[Scope]:
+    """All the counted rows, and then those of each class if its figure is wanted."""
+    classes = [sample.labels == index for index in range(len(sample.classes) * per_class)]
+    return [Scope(sample.draws, counted & rows) for rows in (counted, *classes)]
+
+
+def issue(
+    finding: Finding, sample: Sample, delta: float, assumptions: list[str], **details: Any
+) -> Certificate:
+    """`details` are further fields: at least the notes, estimator, settings and fingerprint."""
+    (error, *by_class), scope = finding.figures, Scope(sample.draws, finding.counted)
+    gibbs, labels = finding.gibbs or error, sample.labels[scope.rows]
+    class_terms = dict(zip(map(plain, sample.classes), by_class, strict=False))
+    commonest = np.bincount(labels, scope.weights).max()
+    return Certificate(
+        error_bound=error.bound,
+        gibbs_bound=gibbs.bound,
+        class_bounds={label: terms.bound for label, terms in class_terms.items()},
+        delta=delta,
+        n_samples=scope.size,
+        error_terms=error,
+        gibbs_terms=gibbs,
+        class_terms=class_terms,
+        n_errors=int(np.sum(finding.predicted[scope.rows] != labels)),
+        baseline_error=max(float((scope.size - commonest) / scope.size), 0.0),
+        n_classes=len(sample.classes),
+        assumptions=(statements.INDEPENDENT_ROWS, statements.FIXED_FEATURES, *assumptions),
+        prior=details.pop("prior", error.prior),
+        form=details.pop("form", "exact"),
+        **details,
+    )

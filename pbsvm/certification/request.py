@@ -1,0 +1,118 @@
+"""The options of a bound, checked before any work is done."""
+
+from dataclasses import dataclass
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+
+from pbsvm._typing import Array
+from pbsvm.bounds.pac_bayes.forms import FORMS, Form
+from pbsvm.bounds.pac_bayes.priors import Menu, Prior, priors_for
+from pbsvm.fitting.state import Trained
+
+# Keeps the squares of scales, and of μ, far from overflow.
+_LARGEST_SCALE = 1e12
+
+
+@dataclass(frozen=True)
+class Request:
+    delta: float
+    prior: str
+    form: Form
+    offers: tuple[tuple[Prior, Menu], ...]
+    n_candidates: int | None
+    per_class: bool
+
+
+def check_delta(delta: Any) -> float:
+    if not isinstance(delta, Real) or not 0 < float(delta) < 1:
+        raise ValueError(
+            f"delta must lie strictly between 0 and 1; got {delta!r}. It is the chance that the "
+            "certificate is false, so 0.05 gives 95% confidence."
+        )
+    return float(delta)
+
+
+def check_count(n_candidates: Any) -> int | None:
+    if n_candidates is None:
+        return None
+    if isinstance(n_candidates, bool) or not isinstance(n_candidates, Integral) or n_candidates < 1:
+        raise ValueError(
+            "n_candidates must be None, or the number of settings that were tried (a whole "
+            f"number, at least 1); got {n_candidates!r}."
+        )
+    return int(n_candidates)
+
+
+def make_request(
+    delta: Any,
+    prior: str,
+    form: Any = "tight",
+    scales: Any = None,
+    weights: Any = None,
+    tau: Any = 1.0,
+    n_candidates: Any = None,
+    per_class: Any = False,
+) -> Request:
+    priors = priors_for(prior)
+    if not isinstance(form, str) or form not in FORMS:
+        raise ValueError(f"form must be one of {list(FORMS)}; got {form!r}.")
+    if not isinstance(per_class, bool | np.bool_):
+        raise ValueError(f"per_class must be True or False; got {per_class!r}.")
+    first, *others = priors
+    menus = [_menu(first, scales, weights, tau), *(_menu(p, None, None, 1.0) for p in others)]
+    offers = tuple(zip(priors, menus, strict=True))
+    count = check_count(n_candidates)
+    return Request(check_delta(delta), prior, FORMS[form], offers, count, bool(per_class))
+
+
+def request_for(trained: Trained, delta: Any = 0.05, prior: Any = None, **options: Any) -> Request:
+    """With the classifier's own prior, or that of the search that picked it, as the default."""
+    own = (trained.selection or trained.settings).prior
+    return make_request(delta, own if prior is None else prior, **options)
+
+
+def _numbers(name: str, given: Any) -> Array:
+    try:
+        values = np.atleast_1d(np.array(given, dtype=float))
+    except (TypeError, ValueError):
+        values = np.empty(0)
+    if not values.size or not np.all(np.abs(values) <= _LARGEST_SCALE):
+        raise ValueError(f"{name} must hold finite numbers, none above 1e12; got {given!r}.")
+    return values
+
+
+def _menu(prior: Prior, scales: Any, weights: Any, tau: Any) -> Menu:
+    if scales is not None and not any(prior.default_scales):
+        raise ValueError(f'prior="{prior.name}" has no scales. Use prior="expectation".')
+    scales = _numbers("scales", prior.default_scales if scales is None else scales)
+    taus = _numbers("tau", tau)
+    if scales.ndim > 1 or (scales < 0).any():
+        raise ValueError(f"scales must be a list of numbers, each at least 0; got {scales}.")
+    if taus.ndim > 1 or (taus < 1).any():
+        raise ValueError(f"tau must be at least 1, or the theorem does not hold; got {tau!r}.")
+    if (taus != 1).any() and not prior.is_estimated:
+        raise ValueError(f'tau stretches the expectation prior only, not prior="{prior.name}".')
+    shape = (len(scales), len(taus))
+    table = np.ones(shape) if weights is None else _weight_table(weights, shape)
+    return Menu(
+        np.repeat(scales, len(taus)), np.tile(taus, len(scales)), table.ravel() / table.sum()
+    )
+
+
+def _weight_table(weights: Any, shape: tuple[int, int]) -> Array:
+    table = _numbers("weights", weights)
+    if table.shape == shape[:1]:
+        table = np.tile(table[:, None] / shape[1], shape[1])
+    elif table.shape not in (shape, (shape[0] * shape[1],)):
+        raise ValueError(
+            f"weights needs one number for each of the {shape[0]} scales, or shape {shape} for "
+            f"each pair of a scale and a tau; got shape {table.shape}."
+        )
+    if (table <= 0).any() or abs(table.sum() - 1) > 1e-6:
+        raise ValueError(
+            f"weights must be positive and sum to 1; they sum to {table.sum():g} and the least is "
+            f"{table.min():g}. Leave weights=None for equal ones."
+        )
+    return table

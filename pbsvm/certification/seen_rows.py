@@ -1,0 +1,59 @@
+"""Whether rows that are said to be new are those that a model was fitted on."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+
+from pbsvm.data.overlap import Overlap, comparable
+from pbsvm.fitting import state, steps
+
+
+def check_unseen(model: Any, X: Any, name: str) -> tuple[str, ...]:
+    """Refuse the model's own training rows, and return a note if many of X seem to be among them.
+
+    Only an SVM shows its rows. Steps that look at the whole batch are refused on the way.
+    """
+    transformers, classifier = steps.unwrap(model)
+    features = steps.transform(transformers, X) if transformers else X
+    if transformers and steps.depends_on_batch(transformers, X, features):
+        raise ValueError(
+            f"These transformers cannot be certified: a row's output depends on the other rows in "
+            f"its batch, so {name} says nothing of other batches. Learn such statistics in fit."
+        )
+    if isinstance(classifier, state.KeepsFit):
+        known = state.load(classifier).sample.X
+        positions, n_trained = np.arange(known.shape[0]), known.shape[0]
+    elif hasattr(classifier, "shape_fit_") and hasattr(classifier, "support_vectors_"):
+        known, positions = classifier.support_vectors_, classifier.support_
+        n_trained = classifier.shape_fit_[0]
+    else:
+        return ()
+    rows = comparable(features)
+    if not known.shape[0]:  # precomputed: only the training rows' own matrix is symmetric
+        is_square = rows.shape == (n_trained, n_trained) and rows.max() > rows.min()
+        if is_square and n_trained > 3 and abs(rows - rows.T).max() <= 1e-6 * abs(rows).max():
+            raise _training_rows(name)
+        return ()
+    if rows.shape[1] != known.shape[1]:
+        return ()
+    overlap = Overlap(rows, comparable(known), n_trained)
+    is_surprising = overlap.is_surprising
+    if overlap.is_at(positions) or (is_surprising and overlap.is_whole):
+        raise _training_rows(name)
+    if not is_surprising:
+        return ()
+    note = (
+        f"{overlap.count} of the {rows.shape[0]} rows of {name} are among the model's training "
+        "rows, far more than chance explains. The certificate is void if it was fitted on them."
+    )
+    warnings.warn(note, UserWarning, stacklevel=3)
+    return (note,)
+
+
+def _training_rows(name: str) -> ValueError:
+    return ValueError(
+        f"{name} holds the training rows that the model was fitted on, so the bound would be "
+        "false. Pass rows that it never saw. To certify an SVM from its training rows, use "
+        "PriorSVC.bound, svc_bound or BoundSearch."
+    )

@@ -1,0 +1,1 @@
+"""Checked rows and labels, every random draw, and fingerprints."""

@@ -1,0 +1,73 @@
+"""A SHA-256 hash of rows and labels that ignores their container, number type and sparsity."""
+
+import hashlib
+import json
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from pbsvm._typing import Array, Matrix
+from pbsvm.data.labels import as_labels, plain
+from pbsvm.data.validation import canonical
+from pbsvm.kernels.matrices import count_non_zeros, dense_chunks
+
+# Part of the certificate format: a change here would stop old certificates from matching.
+_DENSE_FROM = 0.05
+
+
+def fingerprint(X: Any, y: Any) -> str:
+    classes, labels = np.unique(as_labels(y), return_inverse=True)
+    digest = hashlib.sha256(json.dumps([plain(label) for label in classes]).encode())
+    digest.update(labels.astype("<i8").tobytes())
+    for piece in _pieces(X):
+        digest.update(piece)
+    return f"sha256:{digest.hexdigest()}"
+
+
+def as_table(X: Any) -> tuple[Matrix, list[list[str]]]:
+    """X as a float matrix. Text is replaced by its rank within its column's list of words."""
+    if sparse.issparse(X):
+        return canonical(sparse.csr_array(X, dtype=float), False), []
+    try:
+        cells = np.asarray(X)
+    except ValueError:  # rows of unequal length
+        cells = np.array([repr(row) for row in X])
+    cells = cells.reshape(len(cells), -1)
+    if cells.dtype.kind in "biuf":
+        return cells.astype(float, copy=False), []
+    table, vocabularies = np.empty(cells.shape), []
+    for j, column in enumerate(cells.T):
+        is_missing = np.array([_is_missing(cell) for cell in column], bool)
+        table[is_missing, j] = np.nan
+        try:
+            table[~is_missing, j] = column[~is_missing].astype(float)
+        except (TypeError, ValueError):
+            texts = np.array([str(cell) for cell in column[~is_missing]], object)
+            words, table[~is_missing, j] = np.unique(texts, return_inverse=True)
+            vocabularies.append([str(j), *words])
+    return table, vocabularies
+
+
+def _is_missing(cell: Any) -> bool:
+    return cell is None or type(cell).__name__ in ("NAType", "NaTType") or cell != cell
+
+
+def _bytes(values: Array) -> Any:
+    """Little-endian float64, with one pattern for zero and one for NaN."""
+    values = np.add(values, 0.0, order="C").astype("<f8", copy=False)
+    values[np.isnan(values)] = np.nan
+    return values.data
+
+
+def _pieces(X: Any) -> Iterator[Any]:
+    table, vocabularies = as_table(X)
+    yield json.dumps([table.shape, vocabularies]).encode()
+    if count_non_zeros(table) >= _DENSE_FROM * table.shape[0] * table.shape[1]:
+        yield from (_bytes(chunk) for _, chunk in dense_chunks(table))
+    else:
+        table = sparse.csr_array(table, copy=True)
+        table.eliminate_zeros()
+        yield from (index.astype("<i8").data for index in (table.indptr, table.indices))
+        yield _bytes(table.data)

@@ -1,0 +1,83 @@
+"""Labelled rows, and the random ways of splitting them. No split ever looks at a row."""
+
+from dataclasses import dataclass
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+from sklearn.utils import check_random_state
+
+from pbsvm._typing import Array, Matrix
+
+# Each use of a seed draws from a stream of its own, unlike any that a user's shuffle would use.
+_STREAMS = {"reserved": 7101, "prior": 7102, "folds": 7103, "holdout": 7104}
+
+
+@dataclass(frozen=True)
+class Sample:
+    X: Matrix
+    #: Indices into `classes`.
+    labels: Array
+    classes: Array
+    #: The rows that shaped the features, and so are never counted.
+    reserved: Array
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    @property
+    def y(self) -> Array:
+        return self.classes[self.labels]
+
+    @property
+    def signs(self) -> Array:
+        """±1, with a column for each class against the rest, or one column for two classes."""
+        signs = np.where(self.labels[:, None] == np.arange(len(self.classes)), 1.0, -1.0)
+        return signs[:, 1:] if len(self.classes) == 2 else signs
+
+    @property
+    def draws(self) -> Array:
+        """For each row, the number of the independent draw that it came in."""
+        return np.arange(len(self))
+
+    def count(self, rows: Array | slice = slice(None)) -> int:
+        """The draws that hold any of these rows."""
+        return len(np.unique(self.draws[rows]))
+
+    def only(self, mask: Array, is_precomputed: bool) -> "Sample":
+        """The sample as it would be had it held only the marked rows."""
+        if mask.all():
+            return self
+        rows = np.flatnonzero(mask)
+        X = self.X[np.ix_(rows, rows)] if is_precomputed else self.X[rows]
+        return Sample(X, self.labels[rows], self.classes, self.reserved[rows])
+
+    def pick(self, count: int, seed: int, purpose: str) -> Array:
+        """The mask of the rows of `count` draws, picked uniformly among the unreserved ones."""
+        order = np.random.default_rng([seed, _STREAMS[purpose]]).permutation(self.count())
+        order = order[np.isin(order, self.draws[~self.reserved])]
+        return np.isin(self.draws, order[: max(count, 0)])
+
+    def share(self, size: float) -> int:
+        """That share of the draws, with at least one on either side."""
+        return min(max(round(size * self.count()), 1), self.count() - 1)
+
+    def prior_rows(self, size: float, seed: int) -> Array:
+        """The learned prior's share of the rows, which includes the reserved ones."""
+        return self.reserved | self.pick(
+            self.share(size) - self.count(self.reserved), seed, "prior"
+        )
+
+    def folds(self, seed: int) -> tuple[Array, Array]:
+        first = self.pick(self.count(~self.reserved) // 2, seed, "folds")
+        return first, ~self.reserved & ~first
+
+
+def as_seed(random_state: Any) -> int:
+    """None is one fixed split: were it redrawn, every refit would be a free retry of the seed."""
+    if random_state is None:
+        return 0
+    if isinstance(random_state, np.random.Generator):
+        return int(random_state.integers(2**31 - 1))
+    source = check_random_state(random_state)
+    return int(random_state if isinstance(random_state, Integral) else source.randint(2**31 - 1))

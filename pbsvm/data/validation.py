@@ -1,0 +1,136 @@
+"""Checks on what users pass to `fit` and `predict`."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn.utils import check_array
+from sklearn.utils.validation import check_consistent_length, validate_data
+
+from pbsvm._typing import Array, Matrix
+from pbsvm.data.labels import as_labels, encode_labels
+from pbsvm.data.sample import Sample
+from pbsvm.kernels.matrices import dense_chunks
+
+MATRIX: dict[str, Any] = {"accept_sparse": "csr", "dtype": np.float64, "order": "C"}
+
+
+@contextmanager
+def fresh_fit(estimator: Any) -> Iterator[None]:
+    """Clear the last fit's public attributes, and put everything back if the new fit fails."""
+    before = dict(vars(estimator))
+    try:
+        for name in before:
+            if name.endswith("_") and not name.startswith("_"):
+                delattr(estimator, name)
+        yield
+    except BaseException:
+        vars(estimator).clear()
+        vars(estimator).update(before)
+        raise
+
+
+def canonical(X: Matrix, is_precomputed: bool) -> Matrix:
+    """A checked matrix in the one dense or sparse form that the kernels take."""
+    if not sparse.issparse(X):
+        return X
+    if is_precomputed:
+        return X.toarray()
+    X = sparse.csr_array(X)
+    if not X.has_canonical_format:
+        X = X.copy()
+        X.sum_duplicates()
+    return X
+
+
+def _private_matrix(estimator: Any, X: Any) -> Matrix:
+    X = validate_data(estimator, X, accept_sparse="csr", dtype=[np.float64, np.float32])
+    if sparse.issparse(X):
+        return X.astype(np.float64, copy=True)
+    # In chunks, as Ctrl-C cannot interrupt one large copy.
+    copy = np.empty(X.shape)
+    for rows, chunk in dense_chunks(X):
+        copy[rows] = chunk
+    return copy
+
+
+def training_sample(estimator: Any, X: Any, y: Any, reserved: Any) -> Sample:
+    """A private copy of the rows. Records their features on the estimator."""
+    y, is_precomputed = as_labels(y), estimator.kernel == "precomputed"
+    X = canonical(_private_matrix(estimator, X), is_precomputed)
+    if is_precomputed and X.shape[0] != X.shape[1]:
+        raise ValueError(
+            f"A precomputed kernel matrix must be square, with a row and a column for each "
+            f"training row; got shape {X.shape}."
+        )
+    check_consistent_length(X, y)
+    classes, labels = encode_labels(y)
+    return Sample(X, labels, classes, check_reserved(reserved, len(y)))
+
+
+def raw_sample(X: Any, y: Any) -> Sample:
+    """The rows in the user's own container, for steps that have yet to make numbers of them."""
+    y = as_labels(y)
+    check_consistent_length(X, y)
+    classes, labels = encode_labels(y)
+    return Sample(X, labels, classes, np.zeros(len(y), bool))
+
+
+def new_matrix(estimator: Any, X: Any, is_precomputed: bool) -> Matrix:
+    try:
+        return canonical(validate_data(estimator, X, reset=False, **MATRIX), is_precomputed)
+    except ValueError as error:
+        if is_precomputed and "is expecting" in str(error):
+            raise ValueError(
+                f"{error} A precomputed kernel matrix has shape (new rows, training rows)."
+            ) from None
+        raise
+
+
+def check_sample_weight(sample_weight: Any, n_rows: int) -> Array | None:
+    if sample_weight is None:
+        return None
+    if np.isscalar(sample_weight):
+        sample_weight = np.full(n_rows, sample_weight)
+    weights = check_array(sample_weight, ensure_2d=False, dtype=float, input_name="sample_weight")
+    if weights.shape != (n_rows,):
+        raise ValueError(f"sample_weight has shape {weights.shape}; expected ({n_rows},).")
+    if (weights < 0).any():
+        raise ValueError(
+            "sample_weight must not be negative. Give 0 to leave a row out of the fit."
+        )
+    if not weights.any():
+        raise ValueError("Every sample weight is zero. At least two classes need positive weights.")
+    return weights
+
+
+def check_reserved(reserved: Any, n_rows: int) -> Array:
+    if reserved is None:
+        return np.zeros(n_rows, bool)
+    mask = np.array(reserved)
+    if mask.dtype != bool or mask.shape != (n_rows,):
+        raise ValueError(
+            f"reserved must be a boolean mask with one entry for each of the {n_rows} rows; got "
+            f"{mask.dtype} of shape {mask.shape}. For indices, pass "
+            "np.isin(np.arange(len(y)), indices)."
+        )
+    if mask.all():
+        raise ValueError("Every row is reserved, which leaves none to certify. Reserve fewer.")
+    return mask
+
+
+def count_rows(X: Any) -> int:
+    return X.shape[0] if hasattr(X, "shape") else len(X if hasattr(X, "__len__") else np.asarray(X))
+
+
+def select_rows(X: Any, rows: Array) -> Any:
+    """A copy of the listed rows, in whatever container the user gave."""
+    if hasattr(X, "iloc"):
+        return X.iloc[rows].copy()
+    if isinstance(X, list | tuple):
+        return [X[row] for row in rows]
+    if sparse.issparse(X):
+        return X.tocsr()[rows]
+    return X[rows] if hasattr(X, "__getitem__") else np.asarray(X)[rows]

@@ -1,0 +1,1 @@
+"""Settings, training, and the fitted state with its migrations."""

@@ -1,0 +1,60 @@
+"""The steps before a pipeline's classifier, and the check that they treat each row alone."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from sklearn.pipeline import Pipeline
+
+from pbsvm._typing import Array
+from pbsvm.data.overlap import comparable
+from pbsvm.data.validation import count_rows, select_rows
+from pbsvm.kernels.matrices import dense
+
+
+def is_skipped(step: Any) -> bool:
+    return step is None or isinstance(step, str)
+
+
+def unwrap(model: Any) -> tuple[list[Any], Any]:
+    """The steps that `predict` applies, and the classifier inside any pipelines and searches."""
+    if isinstance(model, Pipeline):
+        steps, classifier = unwrap(model.steps[-1][1])
+        own = [step for _, step in model.steps[:-1] if not hasattr(step, "fit_resample")]
+        return [step for step in own if not is_skipped(step)] + steps, classifier
+    inner = getattr(model, "best_estimator_", None)
+    return ([], model) if inner is None else unwrap(inner)
+
+
+def transform(steps: Sequence[Any], X: Any, rows: Array | None = None) -> Any:
+    """The listed rows, or all, through fitted steps. They get a copy, which they may overwrite."""
+    X = select_rows(X, np.arange(count_rows(X)) if rows is None else rows)
+    for step in steps:
+        X = step.transform(X)
+    return X
+
+
+def depends_on_batch(steps: Sequence[Any], X: Any, transformed: Any) -> bool:
+    """Whether some rows come out otherwise in a small batch than they did among all of X."""
+    n_rows = count_rows(X)
+    probes = np.arange(n_rows - 1, -1, -max(n_rows // 16, 2))
+    together = dense(comparable(select_rows(transformed, probes)))
+    spreads = np.ptp(together, axis=0)
+    # Rounding depends on the batch. Beside a share of each column's own spread, allow for the
+    # last digits of its values, and for a column that holds nothing but other columns' rounding.
+    digits = 1e-6 if _is_float32(transformed) else 1e-12
+    slack = 1e-4 * spreads + digits * np.abs(together).max(axis=0)
+    noise = max(digits, 1e-10) * spreads.max(initial=0.0)
+    slack[spreads < noise] += noise
+    for count in (len(probes), 2):
+        alone = dense(comparable(transform(steps, X, probes[:count])))
+        if alone.shape != together[:count].shape:
+            return True
+        if not (np.abs(alone - together[:count]) <= slack).all():
+            return True
+    return False
+
+
+def _is_float32(table: Any) -> bool:
+    kinds: Any = table.dtypes if hasattr(table, "dtypes") else [getattr(table, "dtype", None)]
+    return any(str(kind).lower() == "float32" for kind in np.atleast_1d(kinds))

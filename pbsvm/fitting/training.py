@@ -1,0 +1,202 @@
+"""From rows and settings to weight vectors: the classifier's own, and those of its priors."""
+
+import warnings
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+from sklearn.exceptions import ConvergenceWarning
+
+from pbsvm import solvers
+from pbsvm._typing import Array
+from pbsvm.data.sample import Sample
+from pbsvm.fitting.settings import Settings
+from pbsvm.kernels.gram import Gram
+from pbsvm.kernels.kernel import overflow
+from pbsvm.kernels.vectors import Vectors, sum_of_rows
+from pbsvm.runtime.progress import SolverLog
+from pbsvm.solvers.problem import Options, Problem, Solution
+
+#: A value of C, and one of eta.
+Point = tuple[float, float]
+
+
+@dataclass(frozen=True)
+class Model:
+    #: w as a sum of rows, with a column for each problem.
+    dual: Array
+    vectors: Vectors
+    n_iter: Array
+    duality_gap: float
+    converged: bool
+
+
+@dataclass(frozen=True)
+class FittedPrior:
+    """Vectors that carry no trace of the rows marked `unseen`."""
+
+    unseen: Array
+    vectors: Vectors
+
+
+def warn_if_stopped(model: Model) -> None:
+    if not model.converged:
+        warnings.warn(
+            f"The solver stopped before it reached tol (duality gap {model.duality_gap:.3g}). "
+            "A certificate is still valid. Consider scaling the features (StandardScaler), "
+            "lowering C, or raising max_iter or tol.",
+            ConvergenceWarning,
+            stacklevel=4,
+        )
+
+
+def row_weights(sample: Sample, settings: Settings, sample_weight: Array | None) -> Array:
+    weights = np.ones(len(sample)) if sample_weight is None else sample_weight
+    if settings.class_weight is None:
+        return weights
+    if settings.class_weight != "balanced":
+        return weights * np.array(settings.class_weight)[sample.labels]
+    totals = np.bincount(sample.labels, weights)
+    fair_share = totals.sum() / max(np.count_nonzero(totals), 1)
+    return weights * fair_share / np.where(totals > 0, totals, 1.0)[sample.labels]
+
+
+def has_two_classes(sample: Sample, weights: Array) -> bool:
+    return bool(np.count_nonzero(np.bincount(sample.labels, weights)) >= 2)
+
+
+class Trainer:
+    """Fits one sample for any C and eta, sharing kernel work and warm starts between the fits.
+
+    With `prior_rows`, the prior is a plain SVM on those rows, and the others are trained on.
+    """
+
+    def __init__(
+        self,
+        sample: Sample,
+        settings: Settings,
+        weights: Array,
+        prior_rows: Array | None = None,
+        log: SolverLog | None = None,
+    ) -> None:
+        self.sample, self.settings, self.signs = sample, settings, sample.signs
+        self.log = log or SolverLog(False)
+        self.learned: FittedPrior | None = None
+        if prior_rows is None:
+            self.direction = self.signs * (weights / weights.sum())[:, None]
+            self.weights = weights
+        else:
+            (plain,) = _fit_rows(sample, settings, prior_rows, [(settings.prior_C, 0)], None, log)
+            self.direction, self.weights = plain.dual, np.where(prior_rows, 0.0, weights)
+            self.learned = FittedPrior(~prior_rows, plain.vectors)
+        is_rough = settings.solver != "cvxpy"
+        self.gram = Gram(settings.feature_map, sample.X, settings.cache_size * 2**20, is_rough)
+        self.last: tuple[Point, list[Solution]] | None = None
+
+    @cached_property
+    def direction_scores(self) -> Array:
+        self.log.say(f"scoring {len(self.sample)} rows against the prior")
+        return self.gram.dot(self.direction)
+
+    def fit(self, C: float, eta: float) -> Model:
+        options = Options(self.settings.tol, self.settings.max_iter, self.log.round)
+        solutions, gap = [], 0.0
+        with np.errstate(over="ignore", invalid="ignore"):
+            for column in range(self.signs.shape[1]):
+                problem = self._problem(C, eta, column)
+                solution = solvers.solve(self.settings.solver, problem, options)
+                gap += problem.duality_gap(solution.coef, solution.scores)
+                self.log.say(f"done after {solution.n_iter} rounds, duality gap {gap:.2e}")
+                solutions.append(solution)
+            dual = eta * self.direction + np.column_stack([s.coef for s in solutions])
+            vectors = self._vectors(dual, solutions)
+        if not all(np.isfinite(part).all() for part in (gap, vectors.coef, vectors.intercept)):
+            raise overflow("The model's coefficients or decision values")
+        self.last = (C, eta), solutions
+        n_iter = np.array([solution.n_iter for solution in solutions])
+        return Model(dual, vectors, n_iter, gap, all(s.converged for s in solutions))
+
+    def _problem(self, C: float, eta: float, column: int) -> Problem:
+        signs, costs, start = self.signs[:, column], C * self.weights, np.zeros(len(self.sample))
+        scores = eta * self.direction_scores[:, column] if eta else np.zeros(len(start))
+        if self.last is not None and self.last[0][1] == eta:
+            (last_C, _), last = self.last[0], self.last[1][column]
+            # Dividing by the old costs first keeps the rows at a bound exactly at it.
+            start = last.coef / np.where(costs > 0, last_C * self.weights, 1.0) * costs
+            scores = scores + C / last_C * (last.scores - scores)
+        return Problem(self.gram, signs, costs, eta * self.direction[:, column], start, scores)
+
+    def _vectors(self, dual: Array, solutions: list[Solution]) -> Vectors:
+        kernel = self.gram.kernel
+        explicit = [solution.weights for solution in solutions if solution.weights is not None]
+        if not explicit:
+            return sum_of_rows(kernel, self.sample.X, dual)
+        weights = np.column_stack(explicit)
+        return Vectors(weights[:-1], np.sqrt(kernel.offset) * weights[-1])
+
+
+def classifier_trainer(
+    sample: Sample,
+    settings: Settings,
+    sample_weight: Array | None,
+    seed: int,
+    log: SolverLog | None = None,
+) -> Trainer:
+    """The trainer of the classifier itself, which alone may see sample weights."""
+    solvers.check_size(settings.solver, len(sample))
+    weights = row_weights(sample, settings, sample_weight)
+    if not has_two_classes(sample, weights):
+        raise ValueError(
+            "The weights leave only one class, or none. At least two classes need a positive "
+            "sample_weight and class_weight."
+        )
+    prior_rows = sample.prior_rows(settings.prior_size, seed) if settings.learns_prior else None
+    return Trainer(sample, settings, weights, prior_rows, log)
+
+
+def fit_without(
+    fold: Array,
+    sample: Sample,
+    settings: Settings,
+    points: Sequence[Point],
+    learned: FittedPrior | None,
+) -> list[FittedPrior]:
+    """The same estimator on all other rows, at each point, with C scaled up to match."""
+    factor = sample.count() / max(sample.count(~fold), 1)
+    scaled = [(C * factor, eta) for C, eta in points]
+    prior_rows = None if learned is None else ~learned.unseen[~fold]
+    return [
+        FittedPrior(fold, m.vectors) for m in _fit_rows(sample, settings, ~fold, scaled, prior_rows)
+    ]
+
+
+def _fit_rows(
+    sample: Sample,
+    settings: Settings,
+    rows: Array,
+    points: Sequence[Point],
+    prior_rows: Array | None,
+    log: SolverLog | None = None,
+) -> list[Model]:
+    """Models of the marked rows alone, written out over the whole sample.
+
+    Certificates rest on no other row having any effect, so the trainer is given nothing but a copy
+    of these: it finds its own class weights and never sees a sample weight.
+    """
+    kernel = settings.feature_map
+    own = sample.only(rows, kernel.is_precomputed)
+    weights = row_weights(own, settings, None)
+    if not has_two_classes(own, weights):
+        zeros = np.zeros(sample.signs.shape)
+        nothing = Model(zeros, sum_of_rows(kernel, sample.X, zeros), np.zeros(0), 0.0, True)
+        return [nothing] * len(points)
+    trainer = Trainer(own, settings, weights, prior_rows, log)
+    models = []
+    for point in points:
+        model = trainer.fit(*point)
+        dual = np.zeros((len(sample), model.dual.shape[1]))
+        dual[rows] = model.dual
+        vectors = model.vectors if kernel.is_linear else replace(model.vectors, coef=dual)
+        models.append(replace(model, dual=dual, vectors=vectors))
+    return models

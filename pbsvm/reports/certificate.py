@@ -1,0 +1,106 @@
+"""The certificate: its figures, the terms behind them, and what they assume."""
+
+import sys
+from dataclasses import dataclass
+from typing import Any
+
+from pbsvm.bounds.record import Record
+from pbsvm.data.fingerprint import fingerprint
+from pbsvm.reports import printout, serialisation, verification
+
+
+@dataclass(frozen=True, repr=False, kw_only=True)
+class Certificate(Record):
+    """With probability at least 1 − `delta`, all the bounds in a certificate hold together.
+
+    Attributes
+    ----------
+    error_bound : float
+        Bounds the true error of ``predict``. This is the figure to quote.
+    gibbs_bound : float
+        Bounds the true error of the *randomised* classifier, as papers do. A hold-out certificate
+        has nothing random, and repeats `error_bound`.
+    class_bounds : dict
+        Each label's bound on the error of ``predict`` within that class; empty unless asked for.
+    method : str
+        The method behind `error_bound`.
+    delta : float
+    n_samples : int
+        The rows counted, which leaves out reserved rows and those of a learned prior.
+    prior : str
+        As asked for; "holdout" from `holdout_bound`. With "auto", the terms name the winner.
+    form : str
+        "tight", "sharp" or "published"; "exact" for a hold-out bound.
+    error_terms, gibbs_terms : Terms
+        The numbers behind the two figures.
+    class_terms : dict
+        The `Terms` behind each class bound.
+    n_errors : int
+        The counted rows that ``predict`` gets wrong.
+    baseline_error : float
+        The error, on the counted rows, of always guessing their commonest class.
+    n_classes : int
+    assumptions : tuple of str
+        What must be true, and cannot be checked, for the guarantee to hold.
+    notes : tuple of str
+        What was noticed about this fit or these data.
+    estimator : str
+    settings : dict
+        The estimator's parameters, as JSON values.
+    fingerprint : str
+        A hash of the rows and labels; see `matches`.
+    library_version : str
+    """
+
+    def verify(self) -> bool:
+        """Recompute every bound from its terms. Return True, or raise ValueError on a mismatch.
+
+        This checks the arithmetic. It is no signature: terms that were made up can add up.
+        """
+        verification.verify(self)
+        return True
+
+    def matches(self, X: Any, y: Any) -> bool:
+        """Whether these are the rows and labels, in order, that the certificate was made from."""
+        return fingerprint(X, y) == self.fingerprint
+
+    def to_json(self) -> str:
+        """The whole certificate as JSON text."""
+        return serialisation.dumps(self)
+
+    @classmethod
+    def from_json(cls, text: str | bytes) -> "Certificate":
+        """Read and verify the output of `to_json`; raise ValueError if it is damaged or newer."""
+        certificate = cls(**serialisation.loads(text))
+        certificate.verify()
+        return certificate
+
+    def __getstate__(self) -> dict[str, Any]:
+        return serialisation.to_document(self)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(serialisation.from_pickle(state))
+
+    def __float__(self) -> float:
+        return self.error_bound
+
+    def __hash__(self) -> int:
+        return hash((self.error_bound, self.gibbs_bound, self.delta, self.fingerprint))
+
+    def __repr__(self) -> str:
+        return (
+            f"Certificate(error_bound={printout.up(self.error_bound)}, "
+            f"gibbs_bound={printout.up(self.gibbs_bound)}, delta={self.delta:g}, "
+            f"n_samples={self.n_samples}, prior={self.prior!r})"
+        )
+
+    def __str__(self) -> str:
+        return printout.text(self)
+
+    def _repr_html_(self) -> str:
+        return printout.html(self)
+
+
+# Pickles, and the lists of trusted types that skops takes, name the class by this path.
+Certificate.__module__ = "pbsvm.bounds.certificate"
+sys.modules[Certificate.__module__] = sys.modules[__name__]

@@ -1,0 +1,42 @@
+"""Older certificates, brought up to date as documents. Files and pickles both come this way."""
+
+from collections.abc import Callable
+from dataclasses import asdict, is_dataclass
+from typing import Any
+
+from pbsvm.bounds.base import agree
+
+Document = dict[str, Any]
+# JSON keys must be text and labels need not be, so these are lists of {"label": …, key: …}.
+BY_LABEL = {"class_bounds": "bound", "class_terms": "terms"}
+
+
+def listed_by_label(document: Document) -> Document:
+    return document | {
+        name: [{"label": label, key: value} for label, value in document[name].items()]
+        for name, key in BY_LABEL.items()
+    }
+
+
+def from_first_pickles(state: Document) -> Document:
+    """Version 1 pickled a certificate's attributes, which were also the keys of its file."""
+    state = {name: asdict(v) if is_dataclass(v) else v for name, v in state.items()}  # type: ignore[arg-type]
+    state["class_terms"] = {label: asdict(terms) for label, terms in state["class_terms"].items()}
+    return listed_by_label(state) | {"format_version": 1}
+
+
+def _name_the_methods(document: Document) -> Document:
+    """Version 1 knew only PAC-Bayes, and wrote a hold-out bound as a prior with mu = 0."""
+    method = "holdout" if document["prior"] == "holdout" else "pac-bayes"
+    unused = {"prior": "holdout", "mu": 0.0, "theta": 0.0, "kl": 0.0, "divisor": 1.0, "parts": ()}
+    classes = (entry["terms"] for entry in document["class_terms"])
+    for terms in (document["error_terms"], document["gibbs_terms"], *classes):
+        terms["kind"] = method
+        if method == "holdout":
+            agree("a hold-out's terms", {name: terms.pop(name) for name in unused}, unused)
+            terms["errors"] = round(terms["empirical_risk"] * terms["n_samples"])
+    return document | {"method": method}
+
+
+#: The step from each version to the next.
+UPGRADES: dict[int, Callable[[Document], Document]] = {1: _name_the_methods}

@@ -1,0 +1,55 @@
+"""Imports run one way."""
+
+import ast
+import graphlib
+from pathlib import Path
+
+import pbsvm
+
+PACKAGE = Path(pbsvm.__file__).parent
+# Each may import those before it.
+LAYERS = [
+    *("_typing", "_version", "runtime", "kernels", "solvers", "data", "fitting"),
+    *("bounds", "reports", "certification", "tuning"),
+    *("estimator", "baselines", "search", "certified", "comparison", "plotting"),
+]
+MODULES = {
+    ".".join(path.relative_to(PACKAGE).with_suffix("").parts).removesuffix(".__init__"): path
+    for path in PACKAGE.rglob("*.py")
+    if path != PACKAGE / "__init__.py"
+}
+
+
+def imports(module):
+    """Wherever they stand, so also those in functions and under TYPE_CHECKING."""
+    for node in ast.walk(ast.parse(MODULES[module].read_text(encoding="utf-8"))):
+        for alias in node.names if isinstance(node, ast.Import | ast.ImportFrom) else ():
+            name = f"{node.module}.{alias.name}" if isinstance(node, ast.ImportFrom) else alias.name
+            if name.startswith("pbsvm"):
+                name = name.removeprefix("pbsvm.")
+                yield name if name in MODULES else name.rpartition(".")[0]
+
+
+def layer(module):
+    return module.split(".")[0]
+
+
+def test_no_layer_imports_a_later_one():
+    pairs = [(module, other) for module in MODULES for other in imports(module)]
+    assert len(pairs) > 100
+    assert [(a, b) for a, b in pairs if LAYERS.index(layer(b)) > LAYERS.index(layer(a))] == []
+
+
+def test_no_modules_import_each_other_in_a_circle():
+    graph = {module: set(imports(module)) for module in MODULES}
+    assert set(graphlib.TopologicalSorter(graph).static_order()) == set(MODULES)
+
+
+def test_the_theorems_know_nothing_but_arrays():
+    used = {layer(other) for name in MODULES if layer(name) == "bounds" for other in imports(name)}
+    assert used == {"bounds", "_typing", "_version"}
+
+
+def test_the_tests_mirror_the_package():
+    folders = {layer(module) for module in MODULES if "." in module}
+    assert [name for name in folders if not (Path(__file__).parent / name).is_dir()] == []
