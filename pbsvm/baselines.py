@@ -3,11 +3,12 @@
 from typing import Any
 
 from pbsvm.certification.held_out import certify_held_out, test_sample
-from pbsvm.certification.request import check_delta, request_for
+from pbsvm.certification.request import COMPRESSION, PAC_BAYES, check_delta, request_for
 from pbsvm.certification.seen_rows import check_unseen
 from pbsvm.certification.svm import certify
 from pbsvm.data.sample import as_seed
 from pbsvm.estimator import PriorSVC
+from pbsvm.fitting.state import Trained
 from pbsvm.fitting.svc import read_svc
 from pbsvm.reports.certificate import Certificate
 
@@ -26,19 +27,40 @@ def svc_bound(
     per_class: bool = False,
     random_state: Any = 0,
     reserved: Any = None,
+    *,
+    method: str | None = None,
 ) -> Certificate:
-    """Certify a fitted two-class `sklearn.svm.SVC` from the rows X, y that it was trained on.
+    """Certify a fitted `sklearn.svm.SVC` from the rows X, y that it was trained on.
 
     The options are those of `PriorSVC.bound`, with "expectation" as the default prior, and
     `reserved` is that of `PriorSVC.fit`. SVC does not round ``gamma="scale"``, which makes it cost
     some 45 nats; a short number such as 0.03 costs 7.
+
+    `method=None` is "pac-bayes" for two classes. With more, SVC's vote has only the compression
+    bound, which "auto" then means too. With ``C=inf`` it has only PAC-Bayes.
     """
     trained, given = read_svc(fitted_svc, X, y, reserved, PriorSVC().get_params())
     request = request_for(
-        trained, delta, prior, form=form, scales=scales, weights=weights, tau=tau,
+        trained, delta, prior, _method_for(trained, method), form=form, scales=scales, weights=weights, tau=tau,
         n_candidates=n_candidates, per_class=per_class,
     )  # fmt: skip
     return certify(trained, request, as_seed(random_state), given)
+
+
+def _method_for(trained: Trained, method: Any) -> Any:
+    if len(trained.pairs) > 1:
+        if method == PAC_BAYES:
+            raise ValueError(
+                f"This SVC has {len(trained.sample.classes)} classes, and its one-against-one vote "
+                'has no PAC-Bayes bound. Use method="compression", or PriorSVC(eta=0).'
+            )
+        method = COMPRESSION if method in (None, "auto") else method
+    if trained.is_hard_margin and method == COMPRESSION:
+        raise ValueError(
+            "The compression bound needs a finite C. With C=inf, only two classes can be "
+            'certified, by method="pac-bayes".'
+        )
+    return method
 
 
 def holdout_bound(

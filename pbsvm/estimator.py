@@ -205,6 +205,8 @@ class PriorSVC(ClassifierMixin, state.KeepsFit):
         n_candidates: int | None = None,
         per_class: bool = False,
         random_state: Any = 0,
+        *,
+        method: str | None = None,
     ) -> Certificate:
         """Certify the fitted classifier. Choose these options before seeing any result.
 
@@ -233,6 +235,11 @@ class PriorSVC(ClassifierMixin, state.KeepsFit):
             Also bound the error within each class. All the figures then hold together.
         random_state : int, RandomState or None, default=0
             Picks the cross-fitted prior's folds. An estimator from `BoundSearch` keeps its folds.
+        method : {"pac-bayes", "compression", "auto"}, default=None
+            None is "pac-bayes", or the search's if `BoundSearch` picked the estimator and no
+            prior, form or scales are given. "compression" counts support vectors, which suits an
+            accurate model with a small `eta`; it has no use for the prior's options. "auto" gives
+            each half of delta, and keeps the tighter for each figure.
 
         Returns
         -------
@@ -240,7 +247,7 @@ class PriorSVC(ClassifierMixin, state.KeepsFit):
         """
         trained = state.load(self)
         request = request_for(
-            trained, delta, prior, form=form, scales=scales, weights=weights, tau=tau,
+            trained, delta, prior, method, form=form, scales=scales, weights=weights, tau=tau,
             n_candidates=n_candidates, per_class=per_class,
         )  # fmt: skip
         return certify(trained, request, as_seed(random_state))

@@ -4,16 +4,19 @@ from collections.abc import Sequence
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator
+from sklearn.base import BaseEstimator, clone
+from sklearn.model_selection import GridSearchCV
 from sklearn.utils import get_tags
 from sklearn.utils.validation import check_is_fitted
 
 from pbsvm._typing import Array
-from pbsvm.certification.examination import Examination
+from pbsvm.certification.examination import PacBayesExamination, examine
 from pbsvm.certification.fitted_state import find_fitted
-from pbsvm.certification.request import request_for
+from pbsvm.certification.measurement import Space
+from pbsvm.certification.request import PAC_BAYES, request_for
 from pbsvm.comparison import Comparison
 from pbsvm.data.sample import as_seed
+from pbsvm.estimator import PriorSVC
 from pbsvm.fitting import state
 from pbsvm.fitting.steps import unwrap
 from pbsvm.reports import printout
@@ -60,11 +63,45 @@ def _refuse_fitted_steps(estimator: Any) -> None:
 def _options_of(search: BoundSearch, given: dict[str, Any]) -> dict[str, Any]:
     """The options behind a search's certificate, with those given in their place."""
     cert = search.certificate_
-    own = {"delta": cert.delta, "form": cert.form, "per_class": bool(cert.class_bounds)}
+    own: dict[str, Any] = {"delta": cert.delta, "per_class": bool(cert.class_bounds)}
+    own["method"] = "auto" if len(cert.methods) > 1 else PAC_BAYES
+    if PAC_BAYES in cert.methods:
+        own["form"] = cert.form
     keeps_scales = given.get("prior") in (None, cert.prior) and "scales" not in given
     if keeps_scales and search.form is None and cert.form == LEARNED_BOUND_OPTIONS["form"]:
         own |= LEARNED_BOUND_OPTIONS
     return own | given
+
+
+def _search_cells(search: BoundSearch, figure: str) -> tuple[Any, Any, Any]:
+    results = search.results_
+    return (
+        results["eta"],
+        results["C"],
+        np.where(results.get("pruned", False), np.nan, results[figure]),
+    )
+
+
+def _refitted_cells(
+    search: GridSearchCV, figure: str, options: dict[str, Any]
+) -> tuple[Any, Any, Any]:
+    """GridSearchCV keeps only its winner, but that holds the rows to fit the others on."""
+    best = getattr(search, "best_estimator_", None)
+    if not isinstance(best, PriorSVC):
+        raise ValueError(
+            "This plots a GridSearchCV with refit=True on a bare PriorSVC. A pipeline's steps would "
+            "void the bounds: use BoundSearch for one."
+        )
+    sample, weights = state.load(best).sample, options.pop("sample_weight", None)
+    fits = (
+        clone(search.estimator)
+        .set_params(**params)
+        .fit(sample.X, sample.y, weights, sample.reserved)
+        for params in search.cv_results_["params"]
+    )
+    cells = [(fit.eta, fit.C, getattr(fit.bound(**options), figure)) for fit in fits]
+    etas, Cs, bounds = zip(*cells, strict=True)
+    return etas, Cs, bounds
 
 
 class BoundCurveDisplay:
@@ -77,6 +114,8 @@ class BoundCurveDisplay:
     figure : {"error_bound", "gibbs_bound"}, default="error_bound"
     name : str, default=None
         The title.
+    compression : float, default=None
+        The compression bound, which does not depend on μ.
 
     Attributes
     ----------
@@ -91,7 +130,9 @@ class BoundCurveDisplay:
         bound: Array,
         figure: str = "error_bound",
         name: str | None = None,
+        compression: float | None = None,
     ) -> None:
+        self.compression = compression
         self.mu, self.empirical, self.bound = mu, empirical, bound
         self.figure, self.name = _check_figure(figure), name
 
@@ -106,7 +147,10 @@ class BoundCurveDisplay:
         random_state: Any = 0,
         **options: Any,
     ) -> Self:
-        """Plot a fitted PriorSVC or BoundSearch at its best θ; `options` are those of `bound`."""
+        """Plot a fitted PriorSVC or BoundSearch at its best θ; `options` are those of `bound`.
+
+        The curve is PAC-Bayes's. Where the compression bound is tighter, a level line shows it.
+        """
         is_gibbs = _check_figure(figure) == "gibbs_bound"
         check_is_fitted(estimator)
         if isinstance(estimator, BoundSearch):
@@ -114,13 +158,22 @@ class BoundCurveDisplay:
         trained = state.load(last_step(estimator)[1])
         if trained.selection is None:
             _refuse_fitted_steps(estimator)
-        examination = Examination([trained], request_for(trained, **options), as_seed(random_state))
+        request, space = (
+            request_for(trained, **options),
+            Space(trained.settings.feature_map, trained.sample),
+        )
+        examination = PacBayesExamination(space, [trained], request, as_seed(random_state))
         landscape = examination.landscapes(0)[0]
         (best,) = landscape.tightest([is_gibbs])
         mu = np.geomspace(min(best.mu / 10, 0.3), max(best.mu * 10, 30), 300)
         mu = np.union1d(mu, np.clip([best.mu, *landscape.wells()], mu[0], mu[-1]))
         curve = [landscape.terms_at(value, best.theta, is_gibbs) for value in mu]
+        level = None
+        if request.wants_compression and not is_gibbs:
+            error = examine([trained], request, as_seed(random_state))[0][1].figures[0]
+            level = None if error.is_randomised else error.bound
         return cls(
+            compression=level,
             mu=mu,
             empirical=np.array([min(terms.empirical_risk / terms.divisor, 1) for terms in curve]),
             bound=np.array([terms.bound for terms in curve]),
@@ -136,8 +189,11 @@ class BoundCurveDisplay:
         ax.fill_between(self.mu, self.empirical, color=_BLUE, label="empirical part")
         (self.line_,) = ax.plot(self.mu, self.bound, color="black", linewidth=1.2)
         best = int(np.argmin(self.bound))
-        label = f"tightest: {printout.up(float(self.bound[best]))}"
+        label = f"tightest on the curve: {printout.up(float(self.bound[best]))}"
         ax.plot(self.mu[best], self.bound[best], "o", color="black", label=label)
+        if self.compression is not None:
+            label = f"compression bound: {printout.up(self.compression)}"
+            ax.axhline(self.compression, color="black", linestyle="--", label=label)
         ax.set(xscale="log", xlim=(self.mu[0], self.mu[-1]), ylim=(0, 1.02))
         ax.set(xlabel="μ, the length of the posterior's mean", ylabel=_TITLES[self.figure])
         ax.set_title(_literal(self.name or ""))
@@ -171,17 +227,30 @@ class BoundGridDisplay:
         self.etas, self.Cs, self.bounds, self.figure = etas, Cs, bounds, _check_figure(figure)
 
     @classmethod
-    def from_estimator(cls, estimator: Any, *, figure: str = "error_bound", ax: Any = None) -> Self:
-        """Plot a fitted BoundSearch. Each cell is the tightest over the grid's other settings."""
-        if not isinstance(estimator, BoundSearch):
-            raise ValueError(f"This plots a fitted BoundSearch; got {type(estimator).__name__}.")
+    def from_estimator(
+        cls, estimator: Any, *, figure: str = "error_bound", ax: Any = None, **options: Any
+    ) -> Self:
+        """Plot a fitted search. Each cell is the tightest over the grid's other settings.
+
+        For a GridSearchCV on a bare PriorSVC, each candidate is fitted again and certified.
+        `options` are then those of `bound`, and any `sample_weight` that the search was given.
+        """
+        if not isinstance(estimator, BoundSearch | GridSearchCV):
+            raise ValueError(
+                f"This plots a fitted BoundSearch or GridSearchCV; got {type(estimator).__name__}."
+            )
         check_is_fitted(estimator)
-        results = estimator.results_
-        (etas, rows), (Cs, columns) = (
-            np.unique(results[name], return_inverse=True) for name in ("eta", "C")
-        )
+        if not isinstance(estimator, BoundSearch):
+            *settings, values = _refitted_cells(estimator, _check_figure(figure), options)
+        elif options:
+            raise TypeError(
+                f"A BoundSearch has its bounds already; got the options {list(options)}."
+            )
+        else:
+            *settings, values = _search_cells(estimator, _check_figure(figure))
+        (etas, rows), (Cs, columns) = (np.unique(own, return_inverse=True) for own in settings)
         bounds = np.full((len(etas), len(Cs)), np.nan)
-        np.fmin.at(bounds, (rows, columns), results[_check_figure(figure)])
+        np.fmin.at(bounds, (rows, columns), values)
         return cls(etas=etas.tolist(), Cs=Cs.tolist(), bounds=bounds, figure=figure).plot(ax)
 
     def plot(self, ax: Any = None) -> Self:

@@ -10,16 +10,16 @@ from sklearn.utils import get_tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from pbsvm._typing import Array
+from pbsvm.certification.request import COMPRESSION
 from pbsvm.data import validation
 from pbsvm.data.sample import as_seed
 from pbsvm.estimator import PriorSVC
 from pbsvm.fitting import state
-from pbsvm.tuning.defaults import bound_options
-from pbsvm.tuning.evaluation import Row, merit
+from pbsvm.tuning.advice import warn_of_traps
 from pbsvm.tuning.grid import Candidate
-from pbsvm.tuning.run import Run
-
-_OBJECTIVES = ("error_bound", "gibbs_bound")
+from pbsvm.tuning.objectives import BOUNDS, SCORES, Row, merit
+from pbsvm.tuning.plan import Plan
+from pbsvm.tuning.run import run
 
 
 class BoundSearch(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
@@ -32,9 +32,9 @@ class BoundSearch(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
     ----------
     estimator : PriorSVC, or a Pipeline that ends in one
     param_grid : dict or list of dicts, default=None
-        As in GridSearchCV, and fixed before the data are seen. None searches C, eta and a
-        learned prior's `prior_C`, and also `gamma`, `intercept_scaling` and a learned prior's
-        `prior_size` if they are at their defaults.
+        As in GridSearchCV, and fixed before the data are seen. None searches those of C, eta,
+        `gamma`, `intercept_scaling`, `prior_C` and `prior_size` that are at their defaults. Past
+        6,000 rows, it drops most candidates after a trial on a quarter of the rows.
     delta : float, default=0.05
         The chance that the certificate is false.
     n_jobs : int, default=None
@@ -44,8 +44,9 @@ class BoundSearch(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
         one fixed seed. Choose it once: retrying seeds voids the certificate.
     verbose : int, default=0
         Show a progress bar.
-    objective : {"error_bound", "gibbs_bound"}, default="error_bound"
-        The figure to minimise.
+    objective : {"error_bound", "gibbs_bound", "accuracy", "balanced_accuracy"}
+        The figure to minimise, by default `error_bound`. With a score, the tightest candidate of
+        those within one standard error of the best cross-validated score.
     prior : str, default=None
         As in `PriorSVC.bound`. None is "auto", or "learned" if that is the estimator's prior.
     form : str, default=None
@@ -55,6 +56,9 @@ class BoundSearch(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
     reserved_size : int or float, default=None
         The rows to reserve, or their share. None is 5% and at least 30, but at most a third; with
         a learned prior it is all of that prior's rows. None are reserved if nothing needs them.
+    method : {"pac-bayes", "compression", "auto"}, default=None
+        As in `PriorSVC.bound`. None is "auto", unless a prior, a form, the Gibbs objective or a
+        learned prior asks for "pac-bayes".
 
     Attributes
     ----------
@@ -65,8 +69,9 @@ class BoundSearch(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
     best_index_ : int
     results_ : dict of lists
         Loads into a DataFrame. Each candidate has its "params", a "param_<name>" for each of them,
-        "C", "eta", "error_bound", "gibbs_bound", "prior", "n_samples", "train_error", "converged"
-        and "rank".
+        "C", "eta", "error_bound", "gibbs_bound", "method", "prior", "n_samples", "train_error",
+        "converged", "pruned" and "rank". A pruned candidate's bounds are 1. A score as objective
+        adds "mean_test_score", its standard error "sem_test_score", and "shortlisted".
     reserved_ : ndarray of shape (n_samples,)
         The mask of reserved rows.
     classes_ : ndarray of shape (n_classes,)
@@ -98,6 +103,7 @@ class BoundSearch(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
         form: str | None = None,
         per_class: bool = False,
         reserved_size: float | None = None,
+        method: str | None = None,
     ) -> None:
         self.estimator = estimator
         self.param_grid = param_grid
@@ -110,31 +116,40 @@ class BoundSearch(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
         self.form = form
         self.per_class = per_class
         self.reserved_size = reserved_size
+        self.method = method
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__({"method": None} | state)  # the first release had no such parameter
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Search the grid. `sample_weight` goes to the classifier alone, never to a transformer."""
         with validation.fresh_fit(self):
-            if self.objective not in _OBJECTIVES:
-                raise ValueError(f"objective must be one of {_OBJECTIVES}; got {self.objective!r}.")
+            objectives = BOUNDS + SCORES
+            if self.objective not in objectives:
+                raise ValueError(f"objective must be one of {objectives}; got {self.objective!r}.")
+            if self.objective == "gibbs_bound" and self.method == COMPRESSION:
+                raise ValueError("The compression bound has no Gibbs bound to be the objective.")
             given = validation.raw_sample(X, y)
             weights = validation.check_sample_weight(sample_weight, len(given))
             validate_data(self, X, skip_check_array=True)
 
-            run = Run(self, given, weights, as_seed(self.random_state))
-            rows, best, features, trained = run.finish()
-            candidate = run.candidates[best]
+            plan = Plan(self, given, weights, as_seed(self.random_state))
+            rows, (best, features, trained) = run(plan)
+            candidate = plan.candidates[best]
             svc = candidate.unfitted()
             if trained.settings.learns_prior:
                 svc.set_params(random_state=candidate.seed)
             validate_data(svc, features.specimen, skip_check_array=True)
             state.store(svc, trained)
-            cert = self.certificate_ = svc.bound(**bound_options(self, svc.prior))
+            cert = self.certificate_ = svc.bound(**plan.options[svc.prior])
             # The certificate redoes the winner's sums in another order; show its very figures.
-            rows[best].update(error_bound=cert.error_bound, gibbs_bound=cert.gibbs_bound)
+            rows[best] = rows[best] | {name: getattr(cert, name) for name in (*BOUNDS, "method")}
+            rows[best] |= {"prior": cert.error_terms.prior, "n_samples": cert.n_samples}
             self.best_estimator_ = self._assemble(features.head, svc)
             self.best_index_, self.best_params_ = best, dict(candidate.params)
-            self.results_ = _results(run.candidates, rows, self.objective, best)
-            self.reserved_, self.classes_ = run.given.reserved, given.classes
+            self.results_ = _results(plan.candidates, rows, self.objective, best)
+            self.reserved_, self.classes_ = plan.given.reserved, given.classes
+            warn_of_traps(plan, cert)
         return self
 
     def _assemble(self, head: Pipeline | None, svc: PriorSVC) -> Any:

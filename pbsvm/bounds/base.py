@@ -30,6 +30,16 @@ class Method(ABC):
     def figures(self, record: Record) -> list[Any]:
         return [terms for terms in record.all_terms if type(terms) is self.terms]
 
+    def covers(self, record: Record) -> list[list[Any]]:
+        """The lists of its own figures that take in each of the record's counted rows once."""
+        lists = [record.error_terms], [record.gibbs_terms], list(record.class_terms.values())
+        return [
+            own
+            for own in lists
+            if {type(terms) for terms in own} == {self.terms}
+            and sum(terms.n_samples for terms in own) == record.n_samples
+        ]
+
 
 def require(condition: Any, problem: str) -> None:
     if not condition:

@@ -36,7 +36,7 @@ def kl(q: float, p: float) -> float:
     return errors - gap - (1 - q) * math.log((1 - p) / (1 - q))
 
 
-def _round_up_root(is_below: Callable[[float], bool], low: float) -> float:
+def round_up_root(is_below: Callable[[float], bool], low: float) -> float:
     """The least float in (low, 1] at which a monotone condition stops holding, or 1."""
     high = 1.0
     while low < (middle := (low + high) / 2) < high:
@@ -49,7 +49,7 @@ def kl_inverse(q: float, budget: float) -> float:
     if not (0 <= q < 1 and 0 <= budget < math.inf):
         return 1.0
     padded = budget * (1 + 1e-12)
-    return _round_up_root(lambda p: kl(q, p) <= padded, q)
+    return round_up_root(lambda p: kl(q, p) <= padded, q)
 
 
 def rough_kl_inverse(q: Array, budget: Array) -> Array:
@@ -86,4 +86,4 @@ def clopper_pearson(errors: int, n: int, delta: float) -> float:
     # Some versions of scipy underflow to 0 from about 1e-250. Chernoff's looser bound cannot.
     if delta < 1e-200:
         return kl_inverse(errors / n, -math.log(delta) / n)
-    return _round_up_root(lambda p: not betaincc(errors + 1, n - errors, p) < padded, 0.0)
+    return round_up_root(lambda p: not betaincc(errors + 1, n - errors, p) < padded, 0.0)

@@ -1,12 +1,14 @@
 """Every method of bounding."""
 
 from pbsvm.bounds.base import Method
+from pbsvm.bounds.compression import Compression
 from pbsvm.bounds.holdout import Holdout
 from pbsvm.bounds.pac_bayes.method import PacBayes
 from pbsvm.bounds.terms import Terms
 
 METHODS: list[Method] = [
     PacBayes(),
+    Compression(),
     Holdout(),
 ]
 

@@ -80,15 +80,15 @@ def settings_price(settings: dict[str, Any]) -> float:
     return total
 
 
-def shares_of_delta(n_class_bounds: int, n_priors: int = 1) -> dict[str, float]:
-    """The charges that let several priors, and the classes' figures, all hold together."""
-    ways = {"prior choice": n_priors, "classes": n_class_bounds + 1}
+def shares_of_delta(n_class_bounds: int, n_priors: int = 1, n_methods: int = 1) -> dict[str, float]:
+    """The charges that let several methods and priors, and the classes' figures, all hold together."""
+    ways = {"method choice": n_methods, "prior choice": n_priors, "classes": n_class_bounds + 1}
     return {name: math.log(count) for name, count in ways.items() if count > 1}
 
 
 def tuning_prices(terms: Terms) -> dict[str, float]:
     """What each part of a figure paid for the settings. Nothing else in a certificate fixes it."""
-    names = [name for name in ("settings", "gamma") if name in terms.prices]
+    names = [name for name in ("settings", "gamma", "class weights") if name in terms.prices]
     require(all(terms.prices[name] >= 0 for name in names), "a price is negative")
     return {name: terms.prices[name] / max(len(terms.parts), 1) for name in names}
 

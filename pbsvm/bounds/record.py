@@ -28,6 +28,7 @@ class Record:
     settings: dict[str, Any]
     fingerprint: str
     library_version: str = __version__
+    methods: tuple[str, ...] = (Terms.method,)
 
     @property
     def method(self) -> str:

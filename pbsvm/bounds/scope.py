@@ -27,5 +27,11 @@ class Scope:
         """For each row in scope, its share of its own draw."""
         return 1 / self._sizes(self.rows)[self.draws[self.rows]]
 
+    def means(self, values: Array) -> Array:
+        """For each of the figure's draws, the mean of its rows' values."""
+        sizes = self._sizes(self.rows)
+        totals = np.bincount(self.draws[self.rows], values[self.rows], len(sizes))
+        return totals[sizes > 0] / sizes[sizes > 0]
+
     def _sizes(self, marked: Array) -> Array:
         return np.bincount(self.draws[marked], minlength=len(self.draws))

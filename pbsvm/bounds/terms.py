@@ -58,6 +58,8 @@ class Terms:
     divisor : float
         Φ(θ) for a bound on ``predict``, and 1 for the Gibbs bound.
     parts : tuple of PriorTerms
+    is_centred : bool
+        Whether several classes' vectors had their mean taken off, which shortens the `radius`.
     """
 
     method: ClassVar[str] = "pac-bayes"
@@ -73,6 +75,7 @@ class Terms:
     prices: dict[str, float]
     divisor: float
     parts: tuple[PriorTerms, ...]
+    is_centred: bool = False
 
     @property
     def complexity(self) -> float:
@@ -123,6 +126,7 @@ class CountedTerms(Terms):
     kl: float = _unused(0.0)
     divisor: float = _unused(1.0)
     parts: tuple[PriorTerms, ...] = _unused(())
+    is_centred: bool = _unused(False)
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "prior", self.method)

@@ -8,7 +8,7 @@ from sklearn.utils.validation import check_consistent_length
 from pbsvm._typing import Array
 from pbsvm.bounds.holdout import holdout_terms
 from pbsvm.certification.issue import Finding, issue, scopes
-from pbsvm.data.fingerprint import as_table, fingerprint
+from pbsvm.data.fingerprint import fingerprint
 from pbsvm.data.labels import as_labels, label_indices, plain
 from pbsvm.data.sample import Sample
 from pbsvm.reports import statements
@@ -47,7 +47,7 @@ def certify_held_out(
         sample,
         delta,
         [statements.UNTOUCHED_TEST_ROWS, *[statements.KNOWN_CLASSES] * per_class],
-        notes=notes + statements.notes_on_rows(as_table(sample.X)[0]),
+        notes=notes + statements.notes_on_rows(sample),
         estimator=type(model).__name__,
         settings=plain(model.get_params(deep=False)) if hasattr(model, "get_params") else {},
         fingerprint=fingerprint(sample.X, sample.y),

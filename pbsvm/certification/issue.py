@@ -24,6 +24,7 @@ class Finding:
     counted: Array
     predicted: Array
     gibbs: Terms | None = None
+    notes: tuple[str, ...] = ()
 
 
 def scopes(sample: Sample, counted: Array, per_class: bool) -> list[Scope]:
@@ -55,5 +56,7 @@ def issue(
         assumptions=(statements.INDEPENDENT_ROWS, statements.FIXED_FEATURES, *assumptions),
         prior=details.pop("prior", error.prior),
         form=details.pop("form", "exact"),
+        methods=details.pop("methods", (error.method,)),
+        notes=details.pop("notes") + finding.notes,
         **details,
     )

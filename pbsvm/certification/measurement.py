@@ -33,6 +33,8 @@ class _Evaluated:
     sums: Array
     #: The norm that the vectors would have if nothing in them cancelled.
     magnitude: float
+    #: The decision values themselves, from before any centring.
+    scores: Array
 
 
 class Space:
@@ -74,7 +76,12 @@ class Space:
         sums = times(self.sample.X, stacked) if self.kernel.is_linear else self.gram.dot(stacked)
         parts = np.hsplit(sums, len(distinct))
         return {
-            key: _Evaluated(vectors, part, self._magnitude(vectors))
+            key: _Evaluated(
+                Vectors(_centred(vectors.coef), _centred(vectors.intercept)),
+                _centred(part),
+                self._magnitude(vectors),
+                part + vectors.intercept,
+            )
             for (key, vectors), part in zip(distinct.items(), parts, strict=True)
         }
 
@@ -126,7 +133,7 @@ class Space:
             for name, some in priors.items()
         }
         toward_mean = Part(counted, along, self._norm(mean)[1] ** 2)
-        return Evidence(gaps, scores.shape[1], toward_mean, fitted), predicted_labels(scores)
+        return Evidence(gaps, scores.shape[1], toward_mean, fitted), predicted_labels(w.scores)
 
     def _unit_direction(self, w: _Evaluated, norm: float, u: _Evaluated) -> tuple[float, float]:
         """The alignment and squared norm of u's unit vector."""
@@ -139,6 +146,11 @@ class Space:
         if along >= 0 and _TINY < high < math.inf:
             return min(along / high, 1.0), 1.0
         return along / low if -low < along < 0 and low > _TINY else -1.0, 1.0
+
+
+def _centred(columns: Array) -> Array:
+    """Taking off the mean over several classes changes no prediction, and shortens the vector."""
+    return columns - columns.mean(axis=-1, keepdims=True) if columns.shape[-1] > 1 else columns
 
 
 def predicted_labels(scores: Array) -> Array:

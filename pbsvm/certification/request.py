@@ -7,12 +7,16 @@ from typing import Any
 import numpy as np
 
 from pbsvm._typing import Array
+from pbsvm.bounds.compression import CompressionTerms
 from pbsvm.bounds.pac_bayes.forms import FORMS, Form
 from pbsvm.bounds.pac_bayes.priors import Menu, Prior, priors_for
+from pbsvm.bounds.terms import Terms
 from pbsvm.fitting.state import Trained
 
 # Keeps the squares of scales, and of μ, far from overflow.
 _LARGEST_SCALE = 1e12
+PAC_BAYES, COMPRESSION = Terms.method, CompressionTerms.method
+_METHODS = {PAC_BAYES: (PAC_BAYES,), COMPRESSION: (COMPRESSION,), "auto": (PAC_BAYES, COMPRESSION)}
 
 
 @dataclass(frozen=True)
@@ -23,6 +27,16 @@ class Request:
     offers: tuple[tuple[Prior, Menu], ...]
     n_candidates: int | None
     per_class: bool
+    #: Those that share δ.
+    methods: tuple[str, ...]
+
+    @property
+    def wants_pac_bayes(self) -> bool:
+        return PAC_BAYES in self.methods
+
+    @property
+    def wants_compression(self) -> bool:
+        return COMPRESSION in self.methods
 
 
 def check_delta(delta: Any) -> float:
@@ -54,7 +68,10 @@ def make_request(
     tau: Any = 1.0,
     n_candidates: Any = None,
     per_class: Any = False,
+    method: Any = PAC_BAYES,
 ) -> Request:
+    if not isinstance(method, str) or method not in _METHODS:
+        raise ValueError(f"method must be one of {list(_METHODS)}; got {method!r}.")
     priors = priors_for(prior)
     if not isinstance(form, str) or form not in FORMS:
         raise ValueError(f"form must be one of {list(FORMS)}; got {form!r}.")
@@ -64,13 +81,22 @@ def make_request(
     menus = [_menu(first, scales, weights, tau), *(_menu(p, None, None, 1.0) for p in others)]
     offers = tuple(zip(priors, menus, strict=True))
     count = check_count(n_candidates)
-    return Request(check_delta(delta), prior, FORMS[form], offers, count, bool(per_class))
+    return Request(
+        check_delta(delta), prior, FORMS[form], offers, count, bool(per_class), _METHODS[method]
+    )
 
 
-def request_for(trained: Trained, delta: Any = 0.05, prior: Any = None, **options: Any) -> Request:
-    """With the classifier's own prior, or that of the search that picked it, as the default."""
-    own = (trained.selection or trained.settings).prior
-    return make_request(delta, own if prior is None else prior, **options)
+def request_for(
+    trained: Trained, delta: Any = 0.05, prior: Any = None, method: Any = None, **options: Any
+) -> Request:
+    """The defaults are the classifier's own prior and PAC-Bayes, or those of its search."""
+    selection = trained.selection
+    if method is None:
+        is_plain = prior is None and options.get("form", "tight") == "tight"
+        is_plain = is_plain and options.get("scales") is None
+        method = selection.method if selection and is_plain else PAC_BAYES
+    own = (selection or trained.settings).prior
+    return make_request(delta, own if prior is None else prior, method=method, **options)
 
 
 def _numbers(name: str, given: Any) -> Array:

@@ -6,7 +6,8 @@ from dataclasses import replace
 from typing import Any
 
 from pbsvm._typing import Array
-from pbsvm.bounds.prices import INVERSE_VARIANCE, settings_price
+from pbsvm.bounds.prices import CLASS_WEIGHT, INVERSE_VARIANCE, settings_price
+from pbsvm.fitting.reference import class_weights
 from pbsvm.fitting.settings import Settings
 from pbsvm.fitting.state import Trained
 from pbsvm.fitting.training import FittedPrior, fit_without
@@ -90,4 +91,24 @@ class Folds(Source):
         return super().paid_for(settings) | settings.shaping_fits() | point
 
 
-SOURCES = {source.name: source for source in (Source(), PriorRows(), Folds())}
+class PlainSvm(Source):
+    """The compression bound's reference. It is solved exactly, so the solver's settings are free."""
+
+    name = "reference"
+
+    def paid_for(self, settings: Settings) -> dict[str, Any]:
+        return settings.shaping_features() | {
+            "C": settings.C,
+            "class_weight": settings.class_weight,
+        }
+
+    def charges(self, trained: Trained, n_candidates: int | None) -> dict[str, float]:
+        charges = super().charges(trained, n_candidates)
+        if trained.settings.is_balanced:
+            weights = class_weights(trained.sample, trained.settings)
+            charges["class weights"] = math.fsum(map(CLASS_WEIGHT.price, weights.tolist()))
+        return charges
+
+
+REFERENCE = PlainSvm()
+SOURCES = {source.name: source for source in (Source(), PriorRows(), Folds(), REFERENCE)}

@@ -3,7 +3,7 @@
 import numpy as np
 
 from pbsvm._typing import Matrix
-from pbsvm.certification.examination import Examination
+from pbsvm.certification.examination import examine
 from pbsvm.certification.issue import issue
 from pbsvm.certification.request import Request
 from pbsvm.data.fingerprint import fingerprint
@@ -16,8 +16,8 @@ from pbsvm.reports.certificate import Certificate
 def certify(trained: Trained, request: Request, seed: int, given: Matrix = None) -> Certificate:
     """`given` is the rows as a user passed them to `svc_bound`, which cannot be sure of them."""
     sample, selection, kernel = trained.sample, trained.selection, trained.settings.feature_map
-    finding = Examination([trained], request, seed).finding(0)
-    notes = selection.notes if selection else statements.notes_on_rows(sample.X)
+    ((_, finding),) = examine([trained], request, seed)
+    notes = selection.notes if selection else statements.notes_on_rows(sample)
     notes += (statements.STOPPED_EARLY,) * (not trained.model.converged)
     notes += (statements.CONSTANT,) * (not np.ptp(finding.predicted[finding.counted]))
     assumptions = [statements.SAME_MATRIX] * (given is not None and kernel.is_precomputed)
@@ -32,8 +32,8 @@ def certify(trained: Trained, request: Request, seed: int, given: Matrix = None)
         sample,
         request.delta,
         assumptions,
-        prior=request.prior,
-        form=request.form.name,
+        **({"prior": request.prior, "form": request.form.name} if request.wants_pac_bayes else {}),
+        methods=request.methods,
         notes=notes,
         estimator=trained.name,
         settings=plain(trained.params | (selection.params if selection else {})),

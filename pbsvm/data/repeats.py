@@ -13,10 +13,11 @@ _TIMES_CHANCE = 10
 _SUBSAMPLE_ENTRIES = 2**20
 
 
-def surplus_repeats(X: Matrix) -> int:
+def surplus_repeats(X: Matrix, labels: Array) -> int:
     """The rows that repeat an earlier one, or 0 if chance could account for them."""
     n_rows = X.shape[0]
-    subsample = X[:: max(min(X.size // _SUBSAMPLE_ENTRIES, n_rows // 200), 1)]
+    step = max(min(X.size // _SUBSAMPLE_ENTRIES, n_rows // 200), 1)
+    subsample, labels = X[::step], labels[::step]
     with np.errstate(all="ignore"):
         widths = _CELL * column_spreads(subsample)
         widths = np.where((widths > 0) & (widths < np.inf), widths, _CELL)
@@ -27,9 +28,14 @@ def surplus_repeats(X: Matrix) -> int:
         repeats = n_rows - len(counts)
         if repeats < max(3, _LEAST_SHARE * n_rows):
             return 0
-        chance = _collision_chance(sparse.csr_array(subsample), widths)
+        # Columns that are independent within each class are not so overall. By Cauchy and Schwarz,
+        # this covers pairs from one class and from two.
+        table, chance = sparse.csr_array(subsample), 0.0
+        for rows in (np.flatnonzero(labels == label) for label in np.unique(labels)):
+            own = _collision_chance(table[rows], widths) if len(rows) > 1 else 0.0
+            chance += len(rows) / len(labels) * np.sqrt(own)
     observed = counts @ (counts - 1.0) / (n_rows * (n_rows - 1.0))
-    return repeats if observed > _TIMES_CHANCE * chance or len(counts) == 1 else 0
+    return repeats if observed > _TIMES_CHANCE * chance**2 or len(counts) == 1 else 0
 
 
 def column_spreads(X: Matrix) -> Array:

@@ -1,7 +1,7 @@
 """Labelled rows, and the random ways of splitting them. No split ever looks at a row."""
 
 from dataclasses import dataclass
-from numbers import Integral
+from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
@@ -11,6 +11,7 @@ from pbsvm._typing import Array, Matrix
 
 # Each use of a seed draws from a stream of its own, unlike any that a user's shuffle would use.
 _STREAMS = {"reserved": 7101, "prior": 7102, "folds": 7103, "holdout": 7104}
+_STREAMS |= {"validation": 7105, "trial": 7106}
 
 
 @dataclass(frozen=True)
@@ -52,15 +53,38 @@ class Sample:
         X = self.X[np.ix_(rows, rows)] if is_precomputed else self.X[rows]
         return Sample(X, self.labels[rows], self.classes, self.reserved[rows])
 
+    def _shuffled(self, seed: int, purpose: str) -> Array:
+        return np.random.default_rng([seed, _STREAMS[purpose]]).permutation(self.count())
+
+    def parts(self, count: int, seed: int) -> list[Array]:
+        """Masks that share out all the draws, for cross-validation."""
+        places = self._shuffled(seed, "validation")[self.draws] % count
+        return [places == part for part in range(count)]
+
     def pick(self, count: int, seed: int, purpose: str) -> Array:
         """The mask of the rows of `count` draws, picked uniformly among the unreserved ones."""
-        order = np.random.default_rng([seed, _STREAMS[purpose]]).permutation(self.count())
+        order = self._shuffled(seed, purpose)
         order = order[np.isin(order, self.draws[~self.reserved])]
         return np.isin(self.draws, order[: max(count, 0)])
 
     def share(self, size: float) -> int:
         """That share of the draws, with at least one on either side."""
         return min(max(round(size * self.count()), 1), self.count() - 1)
+
+    def amount(self, size: Any, name: str) -> int:
+        """The number of draws that a user's share, or count, stands for."""
+        if (
+            isinstance(size, Integral)
+            and not isinstance(size, bool)
+            and 0 < int(size) < self.count()
+        ):
+            return int(size)
+        if isinstance(size, Real) and not isinstance(size, Integral) and 0 < float(size) < 1:
+            return self.share(float(size))
+        raise ValueError(
+            f"{name} must be a share between 0 and 1, or a number of rows from 1 to "
+            f"{self.count() - 1}; got {size!r}."
+        )
 
     def prior_rows(self, size: float, seed: int) -> Array:
         """The learned prior's share of the rows, which includes the reserved ones."""

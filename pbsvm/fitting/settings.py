@@ -46,6 +46,14 @@ class Settings:
         return self.prior == "learned"
 
     @property
+    def is_balanced(self) -> bool:
+        return self.class_weight == "balanced"
+
+    @property
+    def takes_gamma_from_rows(self) -> bool:
+        return self.uses_gamma and self.gamma == "scale"
+
+    @property
     def uses_gamma(self) -> bool:
         return self.kernel in ("rbf", "poly")
 
@@ -57,7 +65,7 @@ class Settings:
     def resolved(self, X: Matrix, sample_weight: Array | None = None) -> "Settings":
         if not isinstance(self.gamma, str):
             return replace(self, gamma_value=self.gamma)
-        if self.gamma == "auto" or not self.uses_gamma:
+        if not self.takes_gamma_from_rows:
             return replace(self, gamma_value=1 / X.shape[1])
         r = inverse_variance(X, sample_weight)
         return replace(self, gamma_value=r / X.shape[1], gamma_from_data=r)

@@ -16,12 +16,22 @@ from pbsvm._typing import Array
 from pbsvm.data.labels import plain
 from pbsvm.data.sample import Sample
 from pbsvm.fitting.settings import Settings
-from pbsvm.fitting.training import FittedPrior, Model, warn_if_stopped
+from pbsvm.fitting.training import Contest, FittedPrior, Model, warn_if_stopped
 from pbsvm.kernels.vectors import Vectors
 
-VERSION = 1
+VERSION = 2
+
+
+def _allow_compression(state: dict[str, Any]) -> dict[str, Any]:
+    """A search of version 1 had at most as many references as it had cross-fitted priors."""
+    if (selection := state["selection"]) is not None:
+        counts = selection["counts"] | {"reference": selection["counts"]["folds"]}
+        selection = selection | {"counts": counts, "method": "pac-bayes"}
+    return state | {"selection": selection}
+
+
 #: The step from each version to the next.
-_UPGRADES: dict[int, Callable[[dict[str, Any]], dict[str, Any]]] = {}
+_UPGRADES: dict[int, Callable[[dict[str, Any]], dict[str, Any]]] = {1: _allow_compression}
 
 
 @dataclass(frozen=True)
@@ -29,6 +39,7 @@ class Selection:
     """What a search leaves with its chosen classifier, so that no later bound forgets it."""
 
     prior: str
+    method: str
     #: By the name of each source of a prior, the number of distinct ones that were paid for.
     counts: dict[str, int]
     #: Of the rows as the search was given them, before any transformer.
@@ -56,9 +67,17 @@ class Trained:
     #: The class name and parameters to show in the certificate.
     name: str = ""
     params: dict[str, Any] = field(default_factory=dict)
-    #: For another library's SVM: the settings that it does not offer, and its class for each row.
+    #: The rest is for an SVC: the settings that it does not offer, its class for each row, its
+    #: contests one against one, and whether its C is infinite.
     unpriced: tuple[str, ...] = ()
     predicted: Array | None = None
+    pairs: tuple[Contest, ...] = ()
+    is_hard_margin: bool = False
+
+    @property
+    def reference_offset(self) -> float:
+        """s² for the compression bound. A large s comes close to SVC's unpenalised intercept."""
+        return 100.0 if self.pairs else self.settings.feature_map.offset
 
 
 class KeepsFit(BaseEstimator):

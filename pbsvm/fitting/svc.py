@@ -1,12 +1,13 @@
 """scikit-learn's own SVC, read as a fit of ours and checked against the rows that a user gives."""
 
+import copy
+import itertools
 import warnings
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from scipy import sparse
-from sklearn.svm import SVC
 from sklearn.utils.validation import check_consistent_length, check_is_fitted, validate_data
 
 from pbsvm._typing import Array, Matrix
@@ -16,10 +17,13 @@ from pbsvm.data.overlap import Overlap
 from pbsvm.data.sample import Sample
 from pbsvm.fitting.settings import Settings, check_settings
 from pbsvm.fitting.state import Trained
-from pbsvm.fitting.training import Model
+from pbsvm.fitting.training import Contest, Model
+from pbsvm.kernels.kernel import Kernel
 from pbsvm.kernels.matrices import dense
 from pbsvm.kernels.vectors import Vectors, decision_values
 
+# Stands for C=inf in the cross-fitted priors, and in their price.
+_NEARLY_HARD = 1e6
 SHARED_WITH_SVC = ("C", "kernel", "gamma", "degree", "coef0", "class_weight")
 
 
@@ -31,17 +35,28 @@ def read_svc(
     settings = _svc_settings(svc, given, defaults)
     support, X = _support_rows(svc, given.X)
     sample = replace(given, X=X)
-    model, predicted = _svc_model(svc, sample, support, settings)
+    dual = np.zeros((len(sample), len(sample.classes) - 1))
+    np.add.at(dual, support, dense(svc.dual_coef_).T)
+    own_classes = np.repeat(np.arange(len(sample.classes)), svc.n_support_)
+    if len(sample.classes) > 2 and not np.array_equal(sample.labels[support], own_classes):
+        raise _not_the_training_rows()
+    pairs, predicted = _read_pairs(svc, sample, dual, settings.feature_map)
     trained = Trained(
         sample,
         settings,
-        model,
+        Model(pairs[0].dual, pairs[0].vectors, svc.n_iter_, np.nan, _has_converged(svc)),
         name=type(svc).__name__,
         params=svc.get_params(deep=False) | {"gamma_": settings.gamma_value},
         unpriced=tuple(name for name in vars(settings) if name not in SHARED_WITH_SVC),
         predicted=predicted,
+        pairs=pairs,
+        is_hard_margin=np.inf == svc.C,
     )
     return trained, given.X
+
+
+def _has_converged(svc: Any) -> bool:
+    return getattr(svc, "fit_status_", 0) == 0
 
 
 def _not_the_training_rows() -> ValueError:
@@ -52,17 +67,17 @@ def _not_the_training_rows() -> ValueError:
 
 
 def _svc_sample(svc: Any, X: Any, y: Any, reserved: Any) -> Sample:
-    if not isinstance(svc, SVC):
+    # By name, as Intel's patch_sklearn() puts its own subclass in the place of sklearn.svm.SVC.
+    if ("sklearn", "SVC") not in {
+        (c.__module__.split(".")[0], c.__name__) for c in type(svc).__mro__
+    }:
         raise TypeError(
             f"svc_bound takes a fitted sklearn.svm.SVC, not {type(svc).__name__}. Use BoundSearch "
             "for a pipeline, and holdout_bound for any other classifier."
         )
     check_is_fitted(svc)
-    if len(svc.classes_) != 2:
-        raise ValueError(
-            f"svc_bound takes a binary SVC; this one has {len(svc.classes_)} classes, and its "
-            "one-against-one vote has no certificate. Use PriorSVC(eta=0)."
-        )
+    if svc.dual_coef_.shape[0] != len(svc.classes_) - 1:
+        raise ValueError("This SVC lost a class whose rows all had weight zero. Drop those rows.")
     X = validate_data(svc, X, reset=False, **validation.MATRIX)
     X, y = validation.canonical(X, svc.kernel == "precomputed"), as_labels(y)
     check_consistent_length(X, y)
@@ -78,8 +93,9 @@ def _svc_settings(svc: Any, sample: Sample, defaults: dict[str, Any]) -> Setting
     """The PriorSVC with this SVC's feature space, in which the intercept's feature is 1."""
     shared = {name: getattr(svc, name) for name in SHARED_WITH_SVC}
     twin = defaults | shared | {"eta": 0, "intercept_scaling": 1}
+    twin["C"] = _NEARLY_HARD if np.inf == svc.C else svc.C
     settings, X = check_settings(twin, sample.classes), sample.X
-    if settings.gamma != "scale" or not settings.uses_gamma:
+    if not settings.takes_gamma_from_rows:
         return settings.resolved(X)
     spread = X.multiply(X).mean() - X.mean() ** 2 if sparse.issparse(X) else X.var()
     gamma = float(1 / (X.shape[1] * spread)) if spread else 1.0
@@ -111,36 +127,49 @@ def _ask(svc: Any, method: str, rows: Matrix) -> Array:
         return getattr(svc, method)(rows)
 
 
-def _svc_model(svc: Any, sample: Sample, support: Array, settings: Settings) -> tuple[Model, Array]:
-    """The SVC's weights, checked against its own decision function, and its class for each row."""
-    kernel, X = settings.feature_map, sample.X
-    dual = np.bincount(support, dense(svc.dual_coef_)[0], X.shape[0])[:, None]
-    vectors = Vectors(X.T @ dual if kernel.is_linear else dual, np.array(svc.intercept_))
-    scores = decision_values(kernel, X, vectors, X)[:, 0]
-    probe = slice(None, None, X.shape[0] // 200 + 1)
-    theirs = _ask(svc, "decision_function", X[probe])
-    slack = 1e-6 * np.abs(theirs).max() + 1e-13 * np.abs(dual).sum()
-    if not np.allclose(scores[probe], theirs, rtol=1e-6, atol=slack):
-        raise _not_the_training_rows()
-    if kernel.is_precomputed and svc.fit_status_ == 0:
-        _check_optimal(svc, sample, dual[:, 0], scores)
-    # libsvm settles the close calls itself: it gives a score of exactly 0 to the second class.
-    predicted, close = (scores > 0).astype(np.intp), np.flatnonzero(np.abs(scores) <= 10 * slack)
-    if len(close):
-        predicted[close] = label_indices(_ask(svc, "predict", X[close]), svc.classes_)
-    return Model(dual, vectors, svc.n_iter_, np.nan, svc.fit_status_ == 0), predicted
+def _read_pairs(
+    svc: Any, sample: Sample, dual: Array, kernel: Kernel
+) -> tuple[tuple[Contest, ...], Array]:
+    """Each pair's weights, checked against the SVC's own decision function, and its predictions."""
+    n_classes, labels, probe = len(sample.classes), sample.labels, np.arange(len(sample))
+    probe = probe[:: len(sample) // 200 + 1]
+    voter = copy.copy(svc).set_params(decision_function_shape="ovo", break_ties=False)
+    theirs = _ask(voter, "decision_function", sample.X[probe]).reshape(len(probe), -1)
+    pairs, is_clear = [], np.ones(len(sample), bool)
+    for index, (first, second) in enumerate(itertools.combinations(range(n_classes), 2)):
+        rows = (labels == first) | (labels == second)
+        X = sample.only(rows, kernel.is_precomputed).X
+        # libsvm's layout; scikit-learn turns the sign round when there are only two classes.
+        own = np.where(labels == first, dual[:, second - 1], dual[:, first])[rows, None]
+        signs = np.where(labels[rows, None] == (first if n_classes > 2 else second), 1.0, -1.0)
+        vectors = Vectors(X.T @ own if kernel.is_linear else own, np.array([svc.intercept_[index]]))
+        contest = Contest(rows, signs, own, vectors)
+        new = sample.X[probe][:, rows] if kernel.is_precomputed else sample.X[probe]
+        slack = 1e-6 * np.abs(theirs[:, index]).max() + 1e-13 * np.abs(own).sum()
+        ours = decision_values(kernel, X, vectors, new)[:, 0] if rows.any() else np.inf
+        if not np.allclose(ours, theirs[:, index], rtol=1e-6, atol=slack):
+            raise _not_the_training_rows()
+        margins = (signs * decision_values(kernel, X, vectors, X))[:, 0]
+        if kernel.is_precomputed and _has_converged(svc):
+            _check_optimal(svc, X, labels[rows], np.abs(own[:, 0]), margins)
+        is_clear[rows] &= (margins if n_classes > 2 else np.abs(margins)) > 10 * slack
+        pairs.append(contest)
+    predicted = labels.copy() if n_classes > 2 else np.where(margins > 0, labels, 1 - labels)
+    # libsvm settles votes and close calls itself: it gives a score of 0 to the second class.
+    if len(close := np.flatnonzero(~is_clear)):
+        predicted[close] = label_indices(_ask(svc, "predict", sample.X[close]), svc.classes_)
+    return tuple(pairs), predicted
 
 
-def _check_optimal(svc: Any, sample: Sample, dual: Array, scores: Array) -> None:
+def _check_optimal(svc: Any, K: Array, labels: Array, alpha: Array, margins: Array) -> None:
     """An SVC stores nothing of a precomputed matrix, but it is the optimum for the right one."""
-    excess, sizes = sample.signs[:, 0] * scores - 1, np.abs(dual)
     # libsvm holds kernel values as float32.
-    slack = 2 * svc.tol + 1e-3 + 1e-7 * np.abs(sample.X.diagonal()).max() * np.linalg.norm(dual, 1)
-    is_support, is_on_margin = sizes > 0, np.abs(excess) <= slack
-    is_free = is_support & (sizes < svc.C * svc.class_weight_[sample.labels] * (1 - 1e-9))
+    slack = 2 * svc.tol + 1e-3 + 1e-7 * np.abs(K.diagonal()).max() * alpha.sum()
+    is_support, is_on_margin = alpha > 0, np.abs(margins - 1) <= slack
+    is_free = is_support & (alpha < svc.C * svc.class_weight_[labels] * (1 - 1e-9))
     # Under sample weights a row at its limit looks free, so any other sign of the margin will do.
     shows_margin = (is_support & is_on_margin).any() or not is_support.all()
-    is_wrong_side = np.where(is_support, excess, -excess) > slack
+    is_wrong_side = np.where(is_support, margins - 1, 1 - margins) > slack
     if is_wrong_side.any() or ((is_free & ~is_on_margin).any() and not shows_margin):
         raise ValueError(
             "X and y do not reproduce this SVC: its support vectors are not on their margins. Pass "

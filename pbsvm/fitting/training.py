@@ -40,6 +40,16 @@ class FittedPrior:
     vectors: Vectors
 
 
+@dataclass(frozen=True)
+class Contest:
+    """Two-class problems on the marked rows, a column to each, and a classifier's answers."""
+
+    rows: Array
+    signs: Array
+    dual: Array
+    vectors: Vectors
+
+
 def warn_if_stopped(model: Model) -> None:
     if not model.converged:
         warnings.warn(
@@ -55,7 +65,7 @@ def row_weights(sample: Sample, settings: Settings, sample_weight: Array | None)
     weights = np.ones(len(sample)) if sample_weight is None else sample_weight
     if settings.class_weight is None:
         return weights
-    if settings.class_weight != "balanced":
+    if not settings.is_balanced:
         return weights * np.array(settings.class_weight)[sample.labels]
     totals = np.bincount(sample.labels, weights)
     fair_share = totals.sum() / max(np.count_nonzero(totals), 1)

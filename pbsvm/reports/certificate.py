@@ -18,19 +18,21 @@ class Certificate(Record):
     error_bound : float
         Bounds the true error of ``predict``. This is the figure to quote.
     gibbs_bound : float
-        Bounds the true error of the *randomised* classifier, as papers do. A hold-out certificate
-        has nothing random, and repeats `error_bound`.
+        Bounds the true error of the *randomised* classifier, as papers do. Without PAC-Bayes
+        nothing is random, and it repeats `error_bound`.
     class_bounds : dict
         Each label's bound on the error of ``predict`` within that class; empty unless asked for.
     method : str
-        The method behind `error_bound`.
+        The method behind `error_bound`: "pac-bayes", "compression", "holdout" or "disagreement".
+    methods : tuple of str
+        Those that shared `delta`: two for ``method="auto"``. Each figure's terms name its own.
     delta : float
     n_samples : int
         The rows counted, which leaves out reserved rows and those of a learned prior.
     prior : str
-        As asked for; "holdout" from `holdout_bound`. With "auto", the terms name the winner.
+        As asked for; with "auto", the terms name the winner. Without PAC-Bayes, the method's name.
     form : str
-        "tight", "sharp" or "published"; "exact" for a hold-out bound.
+        "tight", "sharp" or "published"; "exact" without PAC-Bayes.
     error_terms, gibbs_terms : Terms
         The numbers behind the two figures.
     class_terms : dict

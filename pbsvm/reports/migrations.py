@@ -35,7 +35,9 @@ def _name_the_methods(document: Document) -> Document:
         if method == "holdout":
             agree("a hold-out's terms", {name: terms.pop(name) for name in unused}, unused)
             terms["errors"] = round(terms["empirical_risk"] * terms["n_samples"])
-    return document | {"method": method}
+        else:
+            terms["is_centred"] = False
+    return document | {"method": method, "methods": [method]}
 
 
 #: The step from each version to the next.

@@ -125,7 +125,7 @@ def _read(kind: Any, value: Any, name: str) -> Any:
     origin, arguments = get_origin(kind), get_args(kind)
     if kind is Any:
         return _free_form(value, name)
-    if kind is str and isinstance(value, str):
+    if kind in (str, bool) and isinstance(value, kind):
         return value
     if kind in (int, float) and isinstance(value, int | float) and not isinstance(value, bool):
         is_in_range = abs(value) < (2**40 if kind is int else 1e300) and not math.isnan(value)

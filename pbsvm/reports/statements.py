@@ -1,7 +1,8 @@
 """The sentences in a certificate: what it assumes, and what was noticed."""
 
-from pbsvm._typing import Matrix
+from pbsvm.data.fingerprint import as_table
 from pbsvm.data.repeats import surplus_repeats
+from pbsvm.data.sample import Sample
 
 INDEPENDENT_ROWS = (
     "The rows are independent draws (i.i.d.) from the population that the classifier will meet: no "
@@ -43,11 +44,26 @@ def candidates(count: int) -> str:
     return f"The settings came from a list of {count} that was fixed before the data were seen."
 
 
-def notes_on_rows(X: Matrix) -> tuple[str, ...]:
-    if not (repeats := surplus_repeats(X)):
+def notes_on_rows(sample: Sample) -> tuple[str, ...]:
+    if not (repeats := surplus_repeats(as_table(sample.X)[0], sample.labels)):
         return ()
     return (
-        f"{repeats} of the {X.shape[0]} rows are duplicates or near-duplicates of others, far more "
-        "than chance suggests. The certificate assumes independent rows, and is void if these are "
-        "copies or repeated subjects.",
+        f"{repeats} of the {len(sample)} rows are duplicates or near-duplicates of others. This is "
+        "only a hint, as counts and categories can repeat by chance. But the certificate assumes "
+        "independent rows: if these are copies, drop them, and if they are repeated subjects, "
+        "pass groups.",
+    )
+
+
+def notes_on_distance(distance: float, is_hard_margin: bool) -> tuple[str, ...]:
+    if is_hard_margin:
+        return ("With C=inf there is no compression bound. Use a finite C to have one.",)
+    if distance <= 1:
+        return ()
+    effect = "says nothing" if distance > 3 else "is looser"
+    return (
+        f"The classifier is too far from the plain SVM that is its reference (D = {distance:.3g}, "
+        f"where 1 is free and 3 the most), so the compression bound {effect}. To bring it closer, "
+        "lower eta, use the default prior and no sample weights, scale the features, and let the "
+        "solver converge.",
     )

@@ -15,16 +15,23 @@ def verify(cert: Record) -> None:
     require(cert.n_classes >= 1 and 0 <= cert.baseline_error < 1, "the baseline is impossible")
     require(list(cert.class_bounds) == list(cert.class_terms), "the classes differ")
     require(cert.assumptions and all(map(str.strip, cert.assumptions)), "it lists no assumptions")
-    require(len({type(terms) for terms in cert.all_terms}) == 1, "the methods differ")
-    agree("n_samples", (error.n_samples, gibbs.n_samples), (cert.n_samples,) * 2)
+    used = {terms.method for terms in cert.all_terms}
+    require(used <= set(cert.methods), "a figure's method was not asked for")
+    agree("n_samples", cert.n_samples, error.n_samples)
+    if gibbs.method == error.method:
+        agree("the Gibbs bound's n_samples", gibbs.n_samples, cert.n_samples)
+    require(0 < gibbs.n_samples <= cert.n_samples, "the Gibbs bound's n_samples is impossible")
     if not gibbs.is_randomised:
+        agree("the methods", cert.methods, (error.method,))
         require(gibbs == error, "gibbs_terms should repeat error_terms")
         agree("prior and form", (cert.prior, cert.form), (error.prior, "exact"))
     if classes:
         sizes = [terms.n_samples for terms in classes]
         agree("the number of classes", len(classes), cert.n_classes)
-        agree("the classes' n_samples", sum(sizes), cert.n_samples)
-        agree("baseline_error", cert.baseline_error, 1 - max(sizes) / cert.n_samples)
+        # Two methods may count different rows: a learned prior's are left out of PAC-Bayes alone.
+        if all(terms.method == error.method for terms in classes):
+            agree("the classes' n_samples", sum(sizes), cert.n_samples)
+            agree("baseline_error", cert.baseline_error, 1 - max(sizes) / cert.n_samples)
     figures = {"error_bound": cert.error_bound, "gibbs_bound": cert.gibbs_bound}
     figures |= {f"class {label!r}": bound for label, bound in cert.class_bounds.items()}
     for index, (name, terms) in enumerate(zip(figures, cert.all_terms, strict=True)):

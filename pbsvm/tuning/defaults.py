@@ -1,20 +1,25 @@
-"""What a search tries when it is given no grid. None of it may depend on a counted row."""
+"""What a search tries and asks for by default. None of it may depend on a counted row."""
 
 from typing import Any
 
 from pbsvm.bounds.pac_bayes.priors import LEARNED
-from pbsvm.bounds.prices import DEFAULT_INTERCEPT_SCALING
+from pbsvm.bounds.prices import CODES, DEFAULT_INTERCEPT_SCALING
+from pbsvm.certification.request import COMPRESSION, PAC_BAYES
 from pbsvm.tuning.grid import last_step
+from pbsvm.tuning.objectives import SCORES
 
-# Tight certificates come from more regularisation than cross-validation would choose.
-_FITS = {
-    "expectation": {"eta": [10.0], "C": [0.001, 0.01, 0.03, 0.1, 0.3, 1.0]},
-    "learned": {"prior_C": [1.0, 10.0], "eta": [10.0, 1e4], "C": [0.01, 1.0]},
+# gamma is in multiples of its "scale". The larger intercept is for classes that differ in size or
+# spread. PAC-Bayes is tightest with more regularisation than cross-validation would choose.
+_SHARED = {"gamma": [0.25, 1.0, 4.0], "intercept_scaling": [DEFAULT_INTERCEPT_SCALING, 1.0]}
+_REGULARISED = _SHARED | {"eta": [10.0], "C": [0.001, 0.01, 0.03, 0.1, 0.3, 1.0]}
+_PLAIN = {
+    "gamma": [0.0625, 0.25, 1.0, 4.0],
+    "intercept_scaling": [1.0],
+    "eta": [0.0],
+    "C": [1.0, 10.0, 100.0],
 }
-_GAMMA_MULTIPLES = (0.25, 1.0, 4.0)
-# The larger is for classes that differ in size or spread, whose boundary needs an intercept.
-_INTERCEPT_SCALINGS = [DEFAULT_INTERCEPT_SCALING, 1.0]
-_PRIOR_SIZES = [0.25, 0.5]
+LEARNED_FITS = {"eta": [10.0, 1e4], "C": [0.01, 1.0]}
+_LEARNED = _SHARED | LEARNED_FITS | {"prior_C": [1.0, 10.0], "prior_size": [0.25, 0.5]}
 
 # The learned grid reaches the limit where the classifier is its prior. The bound is nearly always
 # tightest there, at the largest scale and shift, so those get most of the weight.
@@ -25,27 +30,51 @@ LEARNED_BOUND_OPTIONS: dict[str, Any] = {
 }
 
 
-def default_grid(estimator: Any, base_gamma: float | None) -> dict[str, list[float]]:
-    """A gamma, intercept_scaling or prior_size that the user has chosen is left as it is."""
-    prefix, svc = last_step(estimator)
-    is_learned = svc.prior == "learned"
-    grid = dict(_FITS["learned" if is_learned else "expectation"])
-    if svc.eta == 0 and not is_learned:  # the plain SVM was asked for
-        del grid["eta"]
-    if base_gamma is not None:
-        grid["gamma"] = [multiple * base_gamma for multiple in _GAMMA_MULTIPLES]
-    if svc.fit_intercept and svc.intercept_scaling == DEFAULT_INTERCEPT_SCALING:
-        grid["intercept_scaling"] = _INTERCEPT_SCALINGS
-    if is_learned and svc.prior_size == max(_PRIOR_SIZES):
-        grid["prior_size"] = _PRIOR_SIZES
-    return {prefix + name: values for name, values in grid.items()}
+def default_grid(search: Any, base_gamma: float | None) -> list[dict[str, list[Any]]]:
+    """A setting that the user has moved from its default is left as it is."""
+    prefix, svc = last_step(search.estimator)
+    method = method_for(search, svc.prior == LEARNED.name)
+    grids: list[dict[str, list[Any]]] = [_LEARNED]
+    if svc.prior != LEARNED.name:
+        grids = [_REGULARISED] * (method != COMPRESSION)
+        grids += [_PLAIN] * (method != PAC_BAYES or search.objective in SCORES)
+    if search.objective == "balanced_accuracy":
+        grids = [grid | {"class_weight": [None, "balanced"]} for grid in grids]
+    kept = {name for name in grids[0] if getattr(svc, name) != CODES[name].default}
+    kept |= {"gamma"} if base_gamma is None else set()
+    kept |= set() if svc.fit_intercept else {"intercept_scaling"}
+
+    def values(name: str, own: list[Any]) -> list[Any]:
+        if name not in kept:
+            return [value * base_gamma for value in own] if name == "gamma" else own
+        return [getattr(svc, name)]
+
+    # Programs read C, eta and prior_C from `best_params_` even where they are not searched.
+    listed = [name for name in grids[0] if name not in kept or name in ("C", "eta", "prior_C")]
+    tried = [{prefix + name: values(name, grid[name]) for name in listed} for grid in grids]
+    return [grid for index, grid in enumerate(tried) if grid not in tried[:index]]
 
 
-def bound_options(search: Any, estimator_prior: str) -> dict[str, Any]:
+def method_for(search: Any, has_learned_prior: bool) -> str:
+    """Both methods race, unless the user has asked for something that only PAC-Bayes has."""
+    if search.method is not None:
+        return search.method
+    is_asked = search.prior is not None or search.form is not None
+    return (
+        PAC_BAYES if is_asked or has_learned_prior or search.objective == "gibbs_bound" else "auto"
+    )
+
+
+def bound_options(search: Any, estimator_prior: str, method: str) -> dict[str, Any]:
     """The arguments of `PriorSVC.bound` for a search's candidates with this prior."""
     usual = LEARNED.name if estimator_prior == LEARNED.name else "auto"
     prior = usual if search.prior is None else search.prior
-    options = {"delta": search.delta, "prior": prior, "per_class": search.per_class}
+    options = {
+        "delta": search.delta,
+        "prior": prior,
+        "per_class": search.per_class,
+        "method": method,
+    }
     if search.form is not None:
         return options | {"form": search.form}
     is_default_learned = prior == LEARNED.name and search.param_grid is None

@@ -1,20 +1,23 @@
-"""One task of a search: train and bound the candidates that differ only in C and eta."""
+"""One task of a search: the work on candidates that differ only in C and eta."""
 
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
 from pbsvm._typing import Array
-from pbsvm.certification.examination import Examination
+from pbsvm.bounds.scope import Scope
+from pbsvm.certification.examination import examine
+from pbsvm.certification.measurement import predicted_labels
 from pbsvm.certification.request import Request
 from pbsvm.data.sample import Sample
 from pbsvm.fitting.settings import Settings
 from pbsvm.fitting.state import Selection, Trained
-from pbsvm.fitting.training import Point, classifier_trainer
+from pbsvm.fitting.training import Point, classifier_trainer, has_two_classes, row_weights
+from pbsvm.kernels.vectors import decision_values
 from pbsvm.runtime.threads import managed_threads
+from pbsvm.tuning.objectives import Row, merit
 
-Row = dict[str, Any]
+_FOLDS = 5
 
 
 @dataclass(frozen=True)
@@ -28,44 +31,89 @@ class Task:
     selection: Selection
     objective: str
     prior_seed: int
+    #: What earlier rounds have found out about the candidates.
+    known: dict[int, Row]
 
+    def only(self, rows: Array) -> "Task":
+        sample = self.sample.only(rows, self.settings.feature_map.is_precomputed)
+        weights = None if self.sample_weight is None else self.sample_weight[rows]
+        return replace(self, sample=sample, sample_weight=weights)
 
-def merit(row: Row, objective: str) -> tuple[float, ...]:
-    """Lower is better. The later entries settle ties, which are common at a bound of 1."""
-    return row[objective], row["gibbs_bound"], row["train_error"]
-
-
-@managed_threads()
-def _train(task: Task) -> list[Trained]:
-    trainer = classifier_trainer(task.sample, task.settings, task.sample_weight, task.prior_seed)
-    return [
-        Trained(
-            task.sample,
-            replace(task.settings, C=C, eta=eta),
-            trainer.fit(C, eta),
-            trainer.learned,
-            selection=task.selection,
+    @property
+    def can_train(self) -> bool:
+        return has_two_classes(
+            self.sample, row_weights(self.sample, self.settings, self.sample_weight)
         )
-        for C, eta in task.points
-    ]
+
+    @managed_threads()
+    def train(self) -> list[Trained]:
+        trainer = classifier_trainer(
+            self.sample, self.settings, self.sample_weight, self.prior_seed
+        )
+        return [
+            Trained(
+                self.sample,
+                replace(self.settings, C=C, eta=eta),
+                trainer.fit(C, eta),
+                trainer.learned,
+                selection=self.selection,
+            )
+            for C, eta in self.points
+        ]
 
 
-def evaluate(task: Task) -> tuple[dict[int, Row], int, Trained]:
-    """A row of results for each candidate, the best of them, and its fit."""
-    examination = Examination(_train(task), task.request, task.selection.seed)
+#: A row of results for each candidate, and the best one with its fit, if fits are kept.
+Outcome = tuple[dict[int, Row], tuple[int, Trained] | None]
+
+
+def evaluate(task: Task) -> Outcome:
+    examined = examine(task.train(), task.request, task.selection.seed, is_ranking=True)
     rows: dict[int, Row] = {}
     fits = {}
-    for index, members in enumerate(task.points.values()):
-        finding, fits[members[0]] = examination.finding(index), examination.fits[index]
+    for members, (fit, finding) in zip(task.points.values(), examined, strict=True):
         error, is_wrong = finding.figures[0], finding.predicted != task.sample.labels
         row = {
             "error_bound": error.bound,
             "gibbs_bound": (finding.gibbs or error).bound,
+            "method": error.method,
             "prior": error.prior,
             "n_samples": error.n_samples,
             "train_error": float(np.mean(is_wrong[finding.counted])),
-            "converged": fits[members[0]].model.converged,
+            "converged": fit.model.converged,
+            "pruned": False,
+        }
+        rows |= {member: task.known.get(member, {}) | row for member in members}
+        fits[members[0]] = fit
+    best = min(fits, key=lambda member: merit(rows[member], task.objective))
+    return rows, (best, fits[best])
+
+
+@managed_threads()
+def cross_validate(task: Task) -> Outcome:
+    """The score of the pooled out-of-fold predictions, and its standard error."""
+    sample, kernel = task.sample, task.settings.feature_map
+    is_right = np.zeros((len(task.points), len(sample)))
+    for fold in sample.parts(_FOLDS, task.selection.seed):
+        rest = task.only(~fold)
+        if not fold.any() or not rest.can_train:
+            continue
+        X = (
+            sample.X[np.ix_(fold, ~fold)]
+            if kernel.is_precomputed
+            else sample.X[np.flatnonzero(fold)]
+        )
+        for right, fit in zip(is_right, rest.train(), strict=True):
+            scores = decision_values(kernel, rest.sample.X, fit.model.vectors, X)
+            right[fold] = predicted_labels(scores) == sample.labels[fold]
+    strata = sample.labels * (task.objective == "balanced_accuracy")
+    scopes = [Scope(sample.draws, strata == stratum) for stratum in np.unique(strata)]
+    rows: dict[int, Row] = {}
+    for members, right in zip(task.points.values(), is_right, strict=True):
+        by_draw = [scope.means(right) for scope in scopes]
+        variance = sum(np.var(means) / len(means) for means in by_draw)
+        row = {
+            "mean_test_score": float(np.mean([means.mean() for means in by_draw])),
+            "sem_test_score": float(np.sqrt(variance) / len(scopes)),
         }
         rows |= dict.fromkeys(members, row)
-    best = min(fits, key=lambda member: merit(rows[member], task.objective))
-    return rows, best, fits[best]
+    return rows, None

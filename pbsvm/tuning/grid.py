@@ -1,5 +1,6 @@
 """A search's candidates: what they share, and how many of them are paid for."""
 
+import math
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from numbers import Integral
@@ -11,10 +12,12 @@ from sklearn.pipeline import Pipeline
 
 from pbsvm._typing import Array
 from pbsvm.certification.fitted_state import refuse_fitted
-from pbsvm.certification.sources import SOURCES
+from pbsvm.certification.sources import REFERENCE, SOURCES
 from pbsvm.data.sample import as_seed
 from pbsvm.fitting.settings import Settings, check_settings
 from pbsvm.fitting.state import KeepsFit
+
+MOST_CANDIDATES = 100_000
 
 
 @dataclass(frozen=True)
@@ -75,9 +78,19 @@ def _checked(step: Any) -> Any:
     if not isinstance(step, KeepsFit):
         raise ValueError(
             "BoundSearch takes a PriorSVC, or a Pipeline whose last step is one; got "
-            f"{type(step).__name__}. For other classifiers, use holdout_bound."
+            f"{type(step).__name__}. For other classifiers, use CertifiedClassifier or holdout_bound."
         )
     return step
+
+
+def _checked_grid(grid: Any) -> ParameterGrid:
+    combinations = ParameterGrid(grid)
+    size = sum(math.prod(map(len, part.values())) for part in combinations.param_grid)
+    if size > MOST_CANDIDATES:
+        raise ValueError(
+            f"param_grid may have at most {MOST_CANDIDATES:,} candidates; got {size:,}."
+        )
+    return combinations
 
 
 def expand(estimator: Any, grid: Any, classes: Array, seed: int) -> list[Candidate]:
@@ -85,7 +98,7 @@ def expand(estimator: Any, grid: Any, classes: Array, seed: int) -> list[Candida
     prefix, base = last_step(estimator)
     base_params = base.get_params(deep=False)
     candidates = []
-    for params in ParameterGrid(grid):
+    for params in _checked_grid(grid):
         if prefix and "steps" in params:
             raise ValueError("param_grid cannot replace all the steps. Name each step instead.")
         others = {key: value for key, value in params.items() if not key.startswith(prefix)}
@@ -110,11 +123,14 @@ def counts(candidates: Sequence[Candidate]) -> dict[str, dict[str, int]]:
     The estimator's priors share δ evenly, and each shares its part among its distinct candidates.
     """
     kinds = {candidate.settings.prior for candidate in candidates}
+    # The compression bound does not know the estimator's prior, so its δ is not cut by them.
+    references = {REFERENCE.name: len({c.prior_key(REFERENCE.name) for c in candidates})}
     return {
         kind: {
             needs: len(kinds)
             * len({c.prior_key(needs) for c in candidates if c.settings.prior == kind})
             for needs in SOURCES
         }
+        | references
         for kind in kinds
     }

@@ -17,10 +17,10 @@ class Form:
     #: A bound on √m E‖ŵ_p − w_p‖.
     mean_deviation: float
 
-    def radius(self, n_rows: int, n_outputs: int, log_inverse_delta: float) -> float:
+    def radius(self, n_rows: int, squared_length: float, log_inverse_delta: float) -> float:
         """b: with probability 1 − δ/2, the sample's mean vector is this close to the true one."""
         spread = self.mean_deviation + math.sqrt(2 * (math.log(2) + log_inverse_delta))
-        return spread * math.sqrt(n_outputs / n_rows)
+        return spread * math.sqrt(squared_length / n_rows)
 
 
 _MIDDLE_SHIFTS = (0.5, 1.0, 1.5, 2.0)

@@ -7,7 +7,7 @@ from scipy.special import ndtr
 
 from pbsvm.bounds.base import Method, agree, require
 from pbsvm.bounds.pac_bayes.forms import FORMS
-from pbsvm.bounds.pac_bayes.priors import PRIORS, priors_for
+from pbsvm.bounds.pac_bayes.priors import LEARNED, PRIORS, priors_for
 from pbsvm.bounds.pac_bayes.theorem import Theorem
 from pbsvm.bounds.prices import shares_of_delta, tuning_prices
 from pbsvm.bounds.record import Record
@@ -33,10 +33,14 @@ class PacBayes(Method):
             require(-2 * most - 1e-2 <= part.alignment <= most, "an alignment exceeds its norm")
             is_zero = part.scale == part.alignment == part.squared_norm == 0
             require(is_zero or any(prior.default_scales), "the prior is not zero")
-        charges = tuning_prices(terms) | shares_of_delta(len(record.class_terms), len(priors))
+        shares = shares_of_delta(len(record.class_terms), len(priors), len(record.methods))
+        charges = tuning_prices(terms) | shares
         n_outputs = record.n_classes if record.n_classes > 2 else 1
+        require(n_outputs > 1 or not terms.is_centred, "two classes cannot be centred")
         n_counted = record.gibbs_terms.n_samples
-        theorem = Theorem(prior, form, record.delta, charges, n_counted, n_outputs)
+        theorem = Theorem(
+            prior, form, record.delta, charges, n_counted, n_outputs, terms.is_centred
+        )
         return theorem.terms(terms.mu, terms.theta, terms.empirical_risk, terms.parts, is_gibbs)
 
     def check(self, record: Record) -> None:
@@ -52,16 +56,22 @@ class PacBayes(Method):
             if terms.parts:
                 agree("the price of tuning", prices, paid.setdefault(terms.prior, prices))
         # A row that `predict` gets wrong has a loss of at least Φ(θ).
-        for whole in ([record.error_terms], [record.gibbs_terms], record.class_terms.values()):
+        for whole in self.covers(record):
             most = sum(
                 terms.empirical_risk * terms.n_samples / ndtr(terms.theta) for terms in whole
             )
-            require(not whole or most >= record.n_errors * (1 - 1e-7), "a risk is too low")
+            require(most >= record.n_errors * (1 - 1e-7), "a risk is too low")
 
     def describe(self, record: Record) -> str:
         prior = record.error_terms.prior
         chooser = "" if prior == record.prior else f' (by "{record.prior}")'
-        return (
+        text = (
             f"PAC-Bayes bound for {record.estimator}, {prior} prior{chooser}, {record.form} form; "
             f"predict() errs on {record.n_errors} of the {record.n_samples} counted rows."
+        )
+        if len(record.methods) > 1 or prior == LEARNED.name:
+            return text
+        return text + (
+            ' For an accurate model, method="auto" is often far tighter; choose one method, and '
+            "keep to it."
         )

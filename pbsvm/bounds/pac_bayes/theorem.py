@@ -24,13 +24,16 @@ class Theorem:
     #: All counted rows, which the mean vector rests on, and the weight vectors stacked in w.
     n_counted: int
     n_outputs: int
+    is_centred: bool
 
     @property
     def radius(self) -> float:
         if not self.prior.is_estimated:
             return 0.0
         log_inverse_delta = math.fsum(self.charges.values()) - math.log(self.delta)
-        return self.form.radius(self.n_counted, self.n_outputs, log_inverse_delta)
+        # That of one row's stacked (±ψ, …, ±ψ).
+        squared_length = 4 * (1 - 1 / self.n_outputs) if self.is_centred else self.n_outputs
+        return self.form.radius(self.n_counted, squared_length, log_inverse_delta)
 
     def fixed_prices(self, part_sizes: Sequence[int], theta: float) -> dict[str, float]:
         """The prices that depend neither on μ nor on the scales. Each part pays them in full."""
@@ -59,4 +62,5 @@ class Theorem:
         terms = Terms(
             1.0, self.prior.name, sum(sizes), mu, theta, risk, kl, prices, divisor, tuple(parts)
         )
-        return replace(terms, bound=min(1.0, kl_inverse(risk, terms.rate) / divisor))
+        bound = min(1.0, kl_inverse(risk, terms.rate) / divisor)
+        return replace(terms, bound=bound, is_centred=self.is_centred)

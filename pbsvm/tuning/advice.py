@@ -1,0 +1,47 @@
+"""Warnings about a search that is valid, but is not what its user hoped for."""
+
+import warnings
+from typing import Any
+
+from pbsvm.bounds.prices import CODES
+from pbsvm.reports import printout, statements
+from pbsvm.reports.certificate import Certificate
+from pbsvm.tuning.defaults import LEARNED_FITS
+from pbsvm.tuning.plan import Plan
+
+WEAK_WINNER = "The search's winner "
+
+
+def warn_of_traps(plan: Plan, cert: Certificate) -> None:
+    for message in filter(None, (_on_the_grid(plan), _on_the_winner(plan.search, cert))):
+        warnings.warn(message, UserWarning, stacklevel=3)
+
+
+def _on_the_grid(plan: Plan) -> str | None:
+    etas = {c.settings.eta for c in plan.candidates if c.settings.learns_prior}
+    is_chosen = any("eta" in candidate.own_params for candidate in plan.candidates)
+    if etas != {CODES["eta"].default} or is_chosen:
+        return None
+    return (
+        "This grid leaves eta at 1, but a learned prior's bound is far tighter with a large eta and "
+        f"a small C. Add {LEARNED_FITS} to param_grid, which costs nothing, or pass param_grid=None."
+    )
+
+
+def _on_the_winner(search: Any, cert: Certificate) -> str | None:
+    elsewhere = "CertifiedClassifier, whose hold-out bound is tighter on hard or small data"
+    if statements.CONSTANT in cert.notes:
+        remedy = 'objective="balanced_accuracy" with per_class=True'
+        if search.objective == "balanced_accuracy":
+            remedy = "a wider grid"
+        return (
+            f"{WEAK_WINNER}is a constant classifier: it gives every row the same class, which is no "
+            f'better than guessing. Try objective="accuracy", {remedy}, or {elsewhere}.'
+        )
+    if not cert.beats_baseline:
+        return (
+            f"{WEAK_WINNER}has a bound of {printout.up(cert.error_bound)}, which does not beat "
+            f"guessing the commonest class ({cert.baseline_error:.4f}). Try {elsewhere}, and "
+            'per_class=True with objective="balanced_accuracy" if one class is rare.'
+        )
+    return None
