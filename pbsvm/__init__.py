@@ -1,11 +1,12 @@
-"""Support vector machines with PAC-Bayes certificates.
+"""Support vector machines with certificates of their error.
 
 The names here and in `pbsvm.plotting` are public. Every other module is internal.
 """
 
 from pbsvm._version import __version__
-from pbsvm.baselines import holdout_bound, svc_bound
+from pbsvm.baselines import disagreement_bound, holdout_bound, svc_bound
 from pbsvm.bounds.terms import PriorTerms, Terms
+from pbsvm.certified import CertifiedClassifier, labels_needed
 from pbsvm.comparison import Comparison, ComparisonRow, compare
 from pbsvm.estimator import PriorSVC
 from pbsvm.reports.certificate import Certificate
@@ -14,6 +15,7 @@ from pbsvm.search import BoundSearch
 __all__ = [
     "BoundSearch",
     "Certificate",
+    "CertifiedClassifier",
     "Comparison",
     "ComparisonRow",
     "PriorSVC",
@@ -21,6 +23,8 @@ __all__ = [
     "Terms",
     "__version__",
     "compare",
+    "disagreement_bound",
     "holdout_bound",
+    "labels_needed",
     "svc_bound",
 ]

@@ -1,14 +1,17 @@
 """Certificates for classifiers that were fitted elsewhere."""
 
+from dataclasses import replace
 from typing import Any
 
-from pbsvm.certification.held_out import certify_held_out, test_sample
-from pbsvm.certification.request import COMPRESSION, PAC_BAYES, check_delta, request_for
+from pbsvm._typing import Array
+from pbsvm.certification import held_out, unlabeled
+from pbsvm.certification.request import COMPRESSION, PAC_BAYES, check_delta, check_flag, request_for
 from pbsvm.certification.seen_rows import check_unseen
-from pbsvm.certification.svm import certify
-from pbsvm.data.sample import as_seed
+from pbsvm.certification.svm import certify, in_groups
+from pbsvm.data.sample import Sample, as_seed
 from pbsvm.estimator import PriorSVC
 from pbsvm.fitting.state import Trained
+from pbsvm.fitting.steps import protected
 from pbsvm.fitting.svc import read_svc
 from pbsvm.reports.certificate import Certificate
 
@@ -29,6 +32,7 @@ def svc_bound(
     reserved: Any = None,
     *,
     method: str | None = None,
+    groups: Any = None,
 ) -> Certificate:
     """Certify a fitted `sklearn.svm.SVC` from the rows X, y that it was trained on.
 
@@ -41,10 +45,10 @@ def svc_bound(
     """
     trained, given = read_svc(fitted_svc, X, y, reserved, PriorSVC().get_params())
     request = request_for(
-        trained, delta, prior, _method_for(trained, method), form=form, scales=scales, weights=weights, tau=tau,
-        n_candidates=n_candidates, per_class=per_class,
+        trained, delta, prior, _method_for(trained, method), form=form, scales=scales,
+        weights=weights, tau=tau, n_candidates=n_candidates, per_class=per_class,
     )  # fmt: skip
-    return certify(trained, request, as_seed(random_state), given)
+    return certify(in_groups(trained, groups, request), request, as_seed(random_state), given)
 
 
 def _method_for(trained: Trained, method: Any) -> Any:
@@ -69,6 +73,8 @@ def holdout_bound(
     y_test: Any,
     delta: float = 0.05,
     per_class: bool = False,
+    *,
+    groups: Any = None,
 ) -> Certificate:
     """The Clopper–Pearson bound on any fitted classifier's error.
 
@@ -80,6 +86,9 @@ def holdout_bound(
     delta : float, default=0.05
     per_class : bool, default=False
         Also bound the error within each class, sharing delta evenly.
+    groups : array-like, default=None
+        The independent unit of each test row, none of which may have had rows in training. The
+        figure is then about a random row of a new group, by the Hoeffding–Bentkus bound.
 
     Returns
     -------
@@ -87,6 +96,62 @@ def holdout_bound(
         Its `error_bound`, which ``float()`` also gives, is the figure.
     """
     delta = check_delta(delta)
-    sample, predicted = test_sample(fitted_classifier, X_test, y_test)
-    notes = check_unseen(fitted_classifier, X_test, "X_test")
-    return certify_held_out(fitted_classifier, sample, predicted, delta, bool(per_class), notes)
+    sample, predicted, notes = _tested(fitted_classifier, X_test, y_test, groups)
+    finding = held_out.by_errors(sample, predicted, delta, bool(per_class))
+    return held_out.certify_held_out(fitted_classifier, sample, finding, delta, notes)
+
+
+def _tested(model: Any, X: Any, y: Any, groups: Any) -> tuple[Sample, Array, tuple[str, ...]]:
+    sample, predicted = held_out.test_sample(model, protected(model, X), y)
+    return replace(sample, X=X).grouped(groups), predicted, check_unseen(model, X, "X_test")
+
+
+def disagreement_bound(
+    classifier: Any,
+    reference: Any,
+    X_test: Any,
+    y_test: Any,
+    X_unlabeled: Any,
+    delta: float = 0.05,
+    per_class: bool = False,
+    *,
+    groups: Any = None,
+    groups_unlabeled: Any = None,
+) -> Certificate:
+    """Certify a classifier that has seen the test rows, through a reference that has not.
+
+    The bound is the reference's hold-out bound plus a bound on how often the two disagree.
+
+    Parameters
+    ----------
+    classifier : object with a ``predict`` method
+        The one to certify, such as the reference's settings refitted on every labelled row.
+    reference : object with a ``predict`` method
+    X_test, y_test : array-like
+        Rows that played no part in training, preprocessing or choosing the reference.
+    X_unlabeled : array-like
+        Further rows from the same population, which played no part in making either.
+    delta : float, default=0.05
+    per_class : bool, default=False
+    groups, groups_unlabeled : array-like, default=None
+        The independent unit of each test row and of each unlabelled row. None may be in both.
+
+    Returns
+    -------
+    Certificate
+    """
+    delta, per_class = check_delta(delta), check_flag("per_class", per_class)
+    if X_unlabeled is None:
+        raise ValueError("disagreement_bound needs X_unlabeled. Without it, use holdout_bound.")
+    sample, predicted, notes = _tested(reference, X_test, y_test, groups)
+    new_groups = unlabeled.check_unlabeled(sample, groups, X_unlabeled, groups_unlabeled)
+    for model in (classifier, reference):
+        notes += check_unseen(model, X_unlabeled, "X_unlabeled")
+    new = unlabeled.reference_sample(
+        reference, protected(reference, X_unlabeled), sample, new_groups
+    )
+    others = unlabeled.predicted_indices(classifier, protected(classifier, X_unlabeled), sample)
+    finding = held_out.by_disagreement(sample, predicted, new, others, delta, per_class)
+    return held_out.certify_held_out(
+        classifier, sample, finding, delta, tuple(dict.fromkeys(notes))
+    )

@@ -2,6 +2,7 @@
 
 import textwrap
 import time
+import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -12,28 +13,35 @@ import numpy as np
 from scipy import sparse
 from sklearn.base import clone
 from sklearn.dummy import DummyClassifier
-from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import Pipeline, make_pipeline
-from sklearn.preprocessing import StandardScaler
+from sklearn.preprocessing import FunctionTransformer, StandardScaler
 from sklearn.svm import SVC
 from sklearn.utils.validation import check_array, check_consistent_length
 
+from pbsvm._typing import Array
 from pbsvm.baselines import holdout_bound
-from pbsvm.certification.request import check_delta, make_request
+from pbsvm.bounds.pac_bayes.priors import LEARNED
+from pbsvm.certification.request import COMPRESSION, check_delta, check_flag, make_request
 from pbsvm.certification.svm import certify
+from pbsvm.certification.unlabeled import check_unlabeled
+from pbsvm.certified import CertifiedClassifier
 from pbsvm.data.labels import as_labels
 from pbsvm.data.sample import Sample, as_seed
-from pbsvm.data.validation import raw_sample, select_rows
+from pbsvm.data.validation import numeric_table, raw_sample, select_rows
 from pbsvm.estimator import PriorSVC
 from pbsvm.fitting import state, steps
 from pbsvm.fitting.svc import SHARED_WITH_SVC, read_svc
-from pbsvm.reports import printout, tables
+from pbsvm.fitting.wrapping import fit_on, seeded
+from pbsvm.reports import overview, tables
 from pbsvm.reports.certificate import Certificate
 from pbsvm.search import BoundSearch
+from pbsvm.tuning.advice import WEAK_WINNER
+from pbsvm.tuning.cross_validation import tuned
 from pbsvm.tuning.grid import last_step
 
-_HOLDOUT_CS = [0.1, 1.0, 10.0]
-_HOLDOUT_FOLDS = 3
+_HOLDOUT_GRID = {"C": [0.1, 1.0, 10.0]}
+# A classifier this well aligned with its learned prior was not moved by the counted rows.
+_UNMOVED = 0.999
 #: A route's name, its classifier, its certificate, and the rows that the classifier was trained on.
 _Result = tuple[str, Any, Certificate, int]
 
@@ -46,10 +54,11 @@ class ComparisonRow:
     ----------
     method : str
     n_train, n_counted : int
-        The rows that the classifier was trained on, and those that its certificate counts.
+        The rows that the classifier was trained on, and the rows or groups that its certificate
+        counts. A winner that is in effect its learned prior was trained on that prior's rows.
     error_bound : float
     gibbs_bound : float or None
-        None for the hold-out bound, which has no randomised classifier.
+        None for the methods that have no randomised classifier.
     fit_time : float
         Seconds to tune, fit and certify.
     test_error : float or None
@@ -96,40 +105,11 @@ class Comparison(Sequence[ComparisonRow]):
         return min(self.rows, key=lambda row: row.error_bound)
 
     def _table(self) -> tuple[list[list[str]], list[str]]:
-        header = ["method", "trained on", "counted", "error bound", "Gibbs bound", "fit time"]
-        has_test = self.rows[0].test_error is not None
-        cells = [
-            [
-                row.method,
-                str(row.n_train),
-                str(row.n_counted),
-                printout.up(row.error_bound),
-                "-" if row.gibbs_bound is None else printout.up(row.gibbs_bound),
-                f"{row.fit_time:.2f} s",
-                *([f"{row.test_error:.4f}"] if has_test else []),
-            ]
-            for row in self.rows
-        ]
-        return cells, header + ["test error"] * has_test
+        return overview.table(self.rows, self.certificates)
 
     def _remarks(self) -> list[str]:
-        confidence, first = printout.confidence(self.delta), self.certificates[self.rows[0].method]
-        if self.share_delta:
-            validity = (
-                f"The rows share delta and hold together with {confidence} confidence, so picking "
-                f"the best is valid: {self.best.method}."
-            )
-        else:
-            validity = (
-                f"Each row holds alone with {confidence} confidence. To pick the best row and "
-                "quote it, compare with share_delta=True."
-            )
-        meaning = (
-            "The error bound is on predict(); the Gibbs bound is on a randomised classifier. "
-            f"Always guessing the commonest class errs on {first.baseline_error:.4f} of the rows."
-        )
-        notes = dict.fromkeys(note for cert in self.certificates.values() for note in cert.notes)
-        return [validity, meaning, *notes]
+        best = self.best.method if self.share_delta else None
+        return overview.remarks(self.certificates, self.delta, best)
 
     def __repr__(self) -> str:
         remarks = (textwrap.fill(remark, tables.WIDTH) for remark in self._remarks())
@@ -145,73 +125,119 @@ class _Routes:
     """The routes to a guarantee. Each one tunes itself, and pays for doing so."""
 
     estimator: Any
+    is_default: bool
     given: Sample
+    #: The arguments of `CertifiedClassifier.fit` that are about groups and unlabelled rows.
+    groups: Any
+    unlabeled: dict[str, Any]
     delta: float
+    per_class: bool
     seed: int
     n_jobs: int | None
 
     def every(self) -> list[Callable[[], _Result]]:
-        priors = ("zero", "expectation", "crossfit", "learned")
-        return [self.plain_svc, *(partial(self.prior_svc, p) for p in priors), self.holdout]
+        priors = (
+            partial(self.prior_svc, p) for p in ("zero", "expectation", "crossfit", "learned")
+        )
+        routes: list[Any] = [
+            self.plain_svc,
+            *priors,
+            self.holdout,
+            self.compression,
+            self.certified,
+        ]
+        return routes + [partial(self.certified, **self.unlabeled)] * bool(self.unlabeled)
 
     def model(self, **params: Any) -> Any:
         prefix, _ = last_step(self.estimator)
-        return clone(self.estimator).set_params(**{prefix + k: v for k, v in params.items()})
+        params = {
+            prefix + name: value for name, value in ({"prior": "expectation"} | params).items()
+        }
+        return clone(self.estimator).set_params(**params)
 
-    def search(self, prior: str, **params: Any) -> BoundSearch:
-        model = self.model(prior=prior if prior == "learned" else "expectation", **params)
-        search = BoundSearch(model, None, self.delta, self.n_jobs, self.seed, prior=prior)
-        return search.fit(self.given.X, self.given.y)
+    def search(self, model: Any, **options: Any) -> BoundSearch:
+        search = BoundSearch(
+            model, None, self.delta, self.n_jobs, self.seed, per_class=self.per_class, **options
+        )
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", WEAK_WINNER)  # the table shows as much
+            return search.fit(self.given.X, self.given.y, groups=self.groups)
 
     def prior_svc(self, prior: str) -> _Result:
-        search = self.search(prior)
-        return f"PriorSVC, {prior} prior", search, search.certificate_, len(self.given)
+        model = self.model(prior=prior) if prior == LEARNED.name else self.model()
+        search, n_train = self.search(model, prior=prior), len(self.given)
+        cert = search.certificate_
+        if prior == LEARNED.name and cert.gibbs_terms.parts[0].alignment > _UNMOVED:
+            n_train -= cert.n_rows
+        return f"PriorSVC, {prior} prior", search, cert, n_train
+
+    def compression(self) -> _Result:
+        search = self.search(self.model(eta=0.0), method=COMPRESSION)
+        return "plain SVM, compression", search, search.certificate_, len(self.given)
 
     def plain_svc(self) -> _Result:
         """A search in SVC's feature space picks the settings, so that SVC is fitted only once."""
-        search = self.search("zero", eta=0.0, fit_intercept=True, intercept_scaling=1.0)
+        model = self.model(eta=0.0, fit_intercept=True, intercept_scaling=1.0)
+        search = self.search(model, prior="zero")
         if len(search.classes_) > 2:  # SVC's one-against-one vote has no PAC-Bayes certificate
             return "plain SVM, zero prior", search, search.certificate_, len(self.given)
         best, y = search.best_estimator_, self.given.y
         transformers, ours = steps.unwrap(best)
-        svc = SVC(**{name: getattr(ours, name) for name in SHARED_WITH_SVC})
-        features = steps.transform(transformers, self.given.X)
-        trained, _ = read_svc(
-            svc.fit(features, y), features, y, search.reserved_, PriorSVC().get_params()
+        head, searched = (
+            list(best.steps[:-1] if isinstance(best, Pipeline) else []),
+            state.load(ours),
         )
-        trained = replace(trained, selection=state.load(ours).selection)
-        cert = certify(trained, make_request(self.delta, "zero"), self.seed)
-        head = best.steps[:-1] if isinstance(best, Pipeline) else []
+        features = steps.transform(transformers, self.given.X)
+        if sparse.issparse(searched.sample.X):
+            features = narrow_indices(features)
+            head.append(("narrow_indices", FunctionTransformer(narrow_indices)))
+        svc = SVC(**{name: getattr(ours, name) for name in SHARED_WITH_SVC}).fit(features, y)
+        trained, _ = read_svc(svc, features, y, search.reserved_, PriorSVC().get_params())
+        sample = replace(trained.sample, groups=self.given.groups)
+        trained = replace(trained, sample=sample, selection=searched.selection)
+        cert = certify(
+            trained, make_request(self.delta, "zero", per_class=self.per_class), self.seed
+        )
         return "SVC, zero prior", Pipeline([*head, ("certified_svc", svc)]), cert, len(y)
 
-    def holdout(self) -> _Result:
-        X, y = self.given.X, self.given.y
-        is_test = self.given.pick(self.given.count() // 2, self.seed, "holdout")
-        train, test = np.flatnonzero(~is_test), np.flatnonzero(is_test)
-        _, class_sizes = np.unique(y[train], return_counts=True)
-        model = self.model(prior="expectation", eta=0.0)
-        if len(class_sizes) < 2:
-            model = DummyClassifier()
-        elif class_sizes.min() >= _HOLDOUT_FOLDS:
-            grid = {last_step(model)[0] + "C": _HOLDOUT_CS}
-            model = GridSearchCV(
-                model, grid, cv=_HOLDOUT_FOLDS, n_jobs=self.n_jobs, error_score="raise"
-            )
-        model.fit(select_rows(X, train), y[train])
-        cert = holdout_bound(model, select_rows(X, test), y[test], self.delta)
-        return "hold-out on half the rows", model, cert, len(train)
+    def _tuned(self, is_test: Array) -> Any:
+        """The estimator with C tuned on the other rows, as far as there are enough of them."""
+        if len(np.unique(self.given.labels[~is_test])) < 2:
+            return DummyClassifier()
+        model = seeded(self.model(eta=0.0), self.seed)
+        return tuned(model, _HOLDOUT_GRID, self.given, ~is_test, None, self.n_jobs, most_folds=3)
+
+    def holdout(self, share: float = 0.5, name: str = "hold-out on half the rows") -> _Result:
+        given = self.given
+        is_test = given.pick(max(int(share * given.count()), 1), self.seed, "holdout")
+        model, test = fit_on(self._tuned(is_test), given, ~is_test, {}), np.flatnonzero(is_test)
+        groups = None if given.groups is None else given.groups[test]
+        rows = select_rows(given.X, test), given.y[test]
+        cert = holdout_bound(model, *rows, self.delta, self.per_class, groups=groups)
+        return name, model, cert, int(np.sum(~is_test))
+
+    def certified(self, **unlabeled: Any) -> _Result:
+        name = "CertifiedClassifier" + ", refitted on every row" * bool(unlabeled)
+        model = CertifiedClassifier(
+            delta=self.delta, per_class=self.per_class, n_jobs=self.n_jobs, random_state=self.seed
+        )
+        is_test = self.given.pick(self.given.share(model.holdout_size), self.seed, "holdout")
+        inner = self._tuned(is_test)
+        if isinstance(inner, DummyClassifier):
+            return self.holdout(model.holdout_size, name)
+        model.set_params(estimator=None if self.is_default else inner)
+        model.fit(self.given.X, self.given.y, groups=self.groups, **unlabeled)
+        n_train = len(self.given) if unlabeled else int(np.sum(~model.holdout_))
+        return name, model, model.certificate_, n_train
 
 
-def _default_estimator(X: Any) -> Any:
-    try:
-        check_array(X, accept_sparse="csr", dtype=float)
-    except ValueError as error:
-        raise ValueError(
-            f"{str(error).splitlines()[0]}\ncompare needs a table of finite numbers. For text, "
-            "categories or missing values, pass as estimator a Pipeline that encodes and imputes "
-            "them, and ends in a PriorSVC."
-        ) from error
-    return make_pipeline(StandardScaler(with_mean=not sparse.issparse(X)), PriorSVC())
+def narrow_indices(X: Any) -> Any:
+    """Sparse rows with the 32-bit indices that SVC needs. Pickled comparisons name this."""
+    X = sparse.csr_matrix(check_array(X, accept_sparse="csr", dtype=float, copy=True))
+    X.sum_duplicates()
+    return sparse.csr_matrix(
+        (X.data, X.indices.astype(np.int32), X.indptr.astype(np.int32)), X.shape
+    )
 
 
 def compare(
@@ -225,8 +251,12 @@ def compare(
     share_delta: bool = False,
     estimator: Any = None,
     n_jobs: int | None = None,
+    groups: Any = None,
+    X_unlabeled: Any = None,
+    groups_unlabeled: Any = None,
+    per_class: bool = False,
 ) -> Comparison:
-    """Tune and certify a plain SVC, PriorSVC under each prior, and a hold-out split.
+    """Tune and certify by every route: each PAC-Bayes prior, compression, and held-out rows.
 
     Parameters
     ----------
@@ -242,6 +272,10 @@ def compare(
     estimator : PriorSVC, or a Pipeline that ends in one, default=None
         The preprocessing and kernel for every method. None is a StandardScaler and the RBF kernel.
     n_jobs : int, default=None
+    groups, X_unlabeled, groups_unlabeled : array-like, default=None
+        As in `CertifiedClassifier.fit`. Unlabelled rows add a row for the refit on every row.
+    per_class : bool, default=False
+        Also bound the error within each class.
 
     Returns
     -------
@@ -253,11 +287,16 @@ def compare(
     if y_test is not None:
         y_test = as_labels(y_test)
         check_consistent_length(X_test, y_test)
-    if estimator is None:
-        estimator = _default_estimator(X)
+    given, per_class = raw_sample(X, y, groups), check_flag("per_class", per_class)
+    check_unlabeled(given, groups, X_unlabeled, groups_unlabeled)
+    unlabeled = {"X_unlabeled": X_unlabeled, "groups_unlabeled": groups_unlabeled}
+    if is_default := estimator is None:
+        is_dense = not sparse.issparse(numeric_table(X, "compare"))
+        estimator = make_pipeline(StandardScaler(with_mean=is_dense), PriorSVC())
     if last_step(estimator)[1].kernel == "precomputed":
         raise ValueError("compare splits the rows, so give it the kernel as a function.")
-    routes = _Routes(estimator, raw_sample(X, y), delta, as_seed(random_state), n_jobs)
+    data = given, groups, {} if X_unlabeled is None else unlabeled
+    routes = _Routes(estimator, is_default, *data, delta, per_class, as_seed(random_state), n_jobs)
     if share_delta:
         routes = replace(routes, delta=delta / len(routes.every()))
 
@@ -267,7 +306,9 @@ def compare(
         name, model, cert, n_train = route()
         seconds = time.perf_counter() - began
         gibbs = cert.gibbs_bound if cert.gibbs_terms.is_randomised else None
-        error = None if y_test is None else float(np.mean(model.predict(X_test) != y_test))
+        error = None
+        if y_test is not None:
+            error = float(np.mean(model.predict(steps.protected(model, X_test)) != y_test))
         rows.append(
             ComparisonRow(name, n_train, cert.n_samples, cert.error_bound, gibbs, seconds, error)
         )

@@ -11,7 +11,7 @@ from pbsvm._typing import Array, Matrix
 from pbsvm.bounds.prices import DEFAULT_INTERCEPT_SCALING
 from pbsvm.certification.measurement import predicted_labels
 from pbsvm.certification.request import request_for
-from pbsvm.certification.svm import certify
+from pbsvm.certification.svm import certify, in_groups
 from pbsvm.data import validation
 from pbsvm.data.sample import as_seed
 from pbsvm.fitting import state
@@ -207,6 +207,7 @@ class PriorSVC(ClassifierMixin, state.KeepsFit):
         random_state: Any = 0,
         *,
         method: str | None = None,
+        groups: Any = None,
     ) -> Certificate:
         """Certify the fitted classifier. Choose these options before seeing any result.
 
@@ -240,6 +241,9 @@ class PriorSVC(ClassifierMixin, state.KeepsFit):
             prior, form or scales are given. "compression" counts support vectors, which suits an
             accurate model with a small `eta`; it has no use for the prior's options. "auto" gives
             each half of delta, and keeps the tighter for each figure.
+        groups : array-like of shape (n_samples,), default=None
+            The independent unit of each training row, such as its patient. The figures are then
+            about a random row of a new group. An estimator from `BoundSearch` keeps its groups.
 
         Returns
         -------
@@ -250,7 +254,7 @@ class PriorSVC(ClassifierMixin, state.KeepsFit):
             trained, delta, prior, method, form=form, scales=scales, weights=weights, tau=tau,
             n_candidates=n_candidates, per_class=per_class,
         )  # fmt: skip
-        return certify(trained, request, as_seed(random_state))
+        return certify(in_groups(trained, groups, request), request, as_seed(random_state))
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

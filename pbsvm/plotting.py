@@ -64,7 +64,8 @@ def _options_of(search: BoundSearch, given: dict[str, Any]) -> dict[str, Any]:
     """The options behind a search's certificate, with those given in their place."""
     cert = search.certificate_
     own: dict[str, Any] = {"delta": cert.delta, "per_class": bool(cert.class_bounds)}
-    own["method"] = "auto" if len(cert.methods) > 1 else PAC_BAYES
+    if given.get("prior") is None:  # as in `bound`, a prior asks for PAC-Bayes alone
+        own["method"] = "auto" if len(cert.methods) > 1 else cert.method
     if PAC_BAYES in cert.methods:
         own["form"] = cert.form
     keeps_scales = given.get("prior") in (None, cert.prior) and "scales" not in given
@@ -89,8 +90,8 @@ def _refitted_cells(
     best = getattr(search, "best_estimator_", None)
     if not isinstance(best, PriorSVC):
         raise ValueError(
-            "This plots a GridSearchCV with refit=True on a bare PriorSVC. A pipeline's steps would "
-            "void the bounds: use BoundSearch for one."
+            "This plots a GridSearchCV with refit=True on a bare PriorSVC. A pipeline's steps "
+            "would void the bounds: use BoundSearch for one."
         )
     sample, weights = state.load(best).sample, options.pop("sample_weight", None)
     fits = (

@@ -14,11 +14,12 @@ from pbsvm.certification.request import COMPRESSION
 from pbsvm.data import validation
 from pbsvm.data.sample import as_seed
 from pbsvm.estimator import PriorSVC
-from pbsvm.fitting import state
+from pbsvm.fitting import state, steps
 from pbsvm.tuning.advice import warn_of_traps
 from pbsvm.tuning.grid import Candidate
 from pbsvm.tuning.objectives import BOUNDS, SCORES, Row, merit
 from pbsvm.tuning.plan import Plan
+from pbsvm.tuning.routing import routed_weights, routing_of
 from pbsvm.tuning.run import run
 
 
@@ -54,8 +55,9 @@ class BoundSearch(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
     per_class : bool, default=False
         Also bound the error within each class.
     reserved_size : int or float, default=None
-        The rows to reserve, or their share. None is 5% and at least 30, but at most a third; with
-        a learned prior it is all of that prior's rows. None are reserved if nothing needs them.
+        The rows (or groups) to reserve, or their share. None is 5% and at least 30, but at most a
+        third; with a learned prior it is all of that prior's rows. None are reserved if nothing
+        needs them.
     method : {"pac-bayes", "compression", "auto"}, default=None
         As in `PriorSVC.bound`. None is "auto", unless a prior, a form, the Gibbs objective or a
         learned prior asks for "pac-bayes".
@@ -89,6 +91,9 @@ class BoundSearch(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
     True
     """
 
+    # Groups that are left out make a certificate false, so routing hands them over unasked.
+    __metadata_request__fit = {"groups": True}
+
     def __init__(
         self,
         estimator: Any,
@@ -121,15 +126,31 @@ class BoundSearch(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
     def __setstate__(self, state: dict[str, Any]) -> None:
         super().__setstate__({"method": None} | state)  # the first release had no such parameter
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Search the grid. `sample_weight` goes to the classifier alone, never to a transformer."""
+    def fit(
+        self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None, **aliased: Any
+    ) -> Self:
+        """Search the grid.
+
+        Parameters
+        ----------
+        X, y : array-like
+        sample_weight : array-like of shape (n_samples,), default=None
+            Goes to the classifier alone, never to a transformer. With metadata routing on, the
+            classifier's own request is followed if it has made one.
+        groups : array-like of shape (n_samples,), default=None
+            The independent unit of each row, such as its patient. Every split takes whole groups,
+            and the figures are about a random row of a new group.
+        **aliased
+            With metadata routing on, the weights under the name that the classifier asked for.
+        """
         with validation.fresh_fit(self):
             objectives = BOUNDS + SCORES
             if self.objective not in objectives:
                 raise ValueError(f"objective must be one of {objectives}; got {self.objective!r}.")
             if self.objective == "gibbs_bound" and self.method == COMPRESSION:
                 raise ValueError("The compression bound has no Gibbs bound to be the objective.")
-            given = validation.raw_sample(X, y)
+            given = validation.raw_sample(X, y, groups)
+            sample_weight = routed_weights(self.estimator, sample_weight, aliased)
             weights = validation.check_sample_weight(sample_weight, len(given))
             validate_data(self, X, skip_check_array=True)
 
@@ -159,10 +180,8 @@ class BoundSearch(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
         return clone(self.estimator).set_params(steps=steps)
 
     def _protected(self, X: Any) -> Any:
-        """X, or a copy of it if a step was told that it may overwrite its input."""
         check_is_fitted(self)
-        params = self.best_estimator_.get_params().items()
-        return deepcopy(X) if any(k.endswith("__copy") and v is False for k, v in params) else X
+        return steps.protected(self.best_estimator_, X)
 
     def predict(self, X: Any) -> Array:
         """The best estimator's predictions, which `certificate_` is about."""
@@ -173,6 +192,10 @@ class BoundSearch(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
         """The best estimator's scores."""
         X = self._protected(X)
         return self.best_estimator_.decision_function(X)
+
+    def get_metadata_routing(self) -> Any:
+        """Sample weights go to the classifier, as it requests them."""
+        return routing_of(self, super().get_metadata_routing())
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -5,10 +5,12 @@ It shares no code with the library: the SVMs are solved in the primal and the se
 
 import cvxpy as cp
 import numpy as np
-from scipy.special import comb, rel_entr
-from scipy.stats import norm
+from scipy.optimize import brentq
+from scipy.special import comb, gammaln, logsumexp, rel_entr
+from scipy.stats import beta, norm
 
 SHIFTS = {0: 0.5, 0.5: 0.1, 1: 0.1, 1.5: 0.1, 2: 0.1, 2.5: 0.1}
+THRESHOLDS = {1: 0.8, 1.25: 0.05, 1.5: 0.05, 2: 0.05, 3: 0.05}
 MU = np.geomspace(0.05, 400, 2500)
 
 
@@ -30,7 +32,7 @@ def expectation_svm(features, Y, C, eta):
 
 
 def unit(W):
-    return W / np.linalg.norm(W)
+    return centred(W) / np.linalg.norm(centred(W))
 
 
 def xi(m):
@@ -47,19 +49,20 @@ def kl_inverse(q, budget):
     return high
 
 
-def risk(psi, y, w, theta):
+def risk(psi, y, w, theta, shares):
     scores = psi @ w
     if w.shape[1] == 1:
-        return norm.cdf(theta - np.outer(MU, (2 * y - 1) * scores[:, 0])).mean(axis=1)
+        return norm.cdf(theta - np.outer(MU, (2 * y - 1) * scores[:, 0])) @ shares
     leads = (scores[np.arange(len(y)), y][:, None] - scores) / np.sqrt(2)
     rivals = 1 - np.eye(w.shape[1])[y]
     losses = (norm.cdf(theta - MU[:, None, None] * leads) * rivals).sum(axis=2)
-    return np.minimum(losses, 1).mean(axis=1)
+    return np.minimum(losses, 1) @ shares
 
 
-def bounds(psi, y, w, parts, menu, delta, radius=0.0):
+def bounds(psi, y, w, parts, menu, delta, radius=0.0, shares=None):
     """(error, Gibbs) for parts given as (number of rows, direction), and {scale: weight}."""
-    fixed = 0
+    fixed, m = 0, sum(size for size, _ in parts)
+    shares = np.full(len(y), 1 / m) if shares is None else shares
     for size, v in parts:
         costs = [
             (np.linalg.norm(MU[:, None] * w.ravel() - s * v.ravel(), axis=1) + s * radius) ** 2 / 2
@@ -68,11 +71,54 @@ def bounds(psi, y, w, parts, menu, delta, radius=0.0):
         ]
         fixed = fixed + np.min(costs, axis=0) + np.log(xi(size) / delta)
     by_shift = [
-        kl_inverse(risk(psi, y, w, theta), (fixed - len(parts) * np.log(weight)) / len(y)).min()
+        kl_inverse(risk(psi, y, w, theta, shares), (fixed - len(parts) * np.log(weight)) / m).min()
         / norm.cdf(theta)
         for theta, weight in SHIFTS.items()
     ]
     return min(1, *by_shift), by_shift[0] / 2
+
+
+def centred(W):
+    return W - W.mean(axis=1, keepdims=True) if W.shape[1] > 1 else W
+
+
+def epsilon(k, m, delta):
+    """Campi and Garatti's root, from the sum that defines it."""
+    if k >= m:
+        return 1.0
+    j = np.arange(k, m)
+    ways = gammaln(j + 1) - gammaln(j - k + 1) - gammaln(m + 1) + gammaln(m - k + 1)
+    return brentq(
+        lambda p: logsumexp(ways - (m - j) * np.log1p(-p)) + np.log(delta / m), k / m, 1 - 1e-15
+    )
+
+
+def compression(features, margins, distance, rows, delta, draws=None):
+    """(bound, k, t) for the marked rows. `features` leave out the intercept's."""
+    draws = np.arange(len(rows)) if draws is None else draws
+    own, lengths = set(draws[rows]), np.linalg.norm(features, axis=1)
+    longest = draws[rows][lengths[rows].argmax()]
+    offers = []
+    for t, weight in THRESHOLDS.items():
+        k = len((set(draws[margins <= t + 1e-5]) | {longest}) & own)
+        offers.append((epsilon(k, len(own), delta * weight) if distance <= t else 1.0, k, t))
+    return min(offers)
+
+
+def distance(w, reference, longest):
+    """D for explicit weights whose last entry is the intercept."""
+    apart = np.geomspace(0.05, 20, 200_001)[:, None] * w - reference
+    return np.min(np.linalg.norm(apart[:, :-1], axis=1) * longest + np.abs(apart[:, -1]))
+
+
+def clopper_pearson(k, n, delta):
+    return beta.isf(delta, k + 1, n - k) if k < n else 1.0
+
+
+def hoeffding_bentkus(means, delta):
+    n, total = len(means), np.sum(means)
+    hoeffding = kl_inverse(np.array([total / n]), np.log(1 / delta) / n)[0]
+    return min(hoeffding, clopper_pearson(np.ceil(total - 1e-9), n, delta / np.e))
 
 
 def even(scales):

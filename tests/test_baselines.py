@@ -57,7 +57,7 @@ def test_rows_of_weight_zero_still_count():
     [
         (SVC(), (X, Y), NotFittedError, "not fitted"),
         (make_pipeline(SVC()).fit(X, Y), (X, Y), TypeError, "BoundSearch"),
-        (SVC().fit(*blobs(classes=3)), blobs(classes=3), ValueError, "one-against-one"),
+        (SVC().fit(*blobs(classes=3)), blobs(classes=3, seed=1), ValueError, "fitted on"),
         (SVC(kernel="sigmoid").fit(X, Y), (X, Y), ValueError, "sigmoid"),
         (SVC().fit(X, Y), (X[:50], Y[:50]), ValueError, "holdout_bound"),
         (SVC().fit(X, Y), (X + 1, Y), ValueError, "rows that it was fitted on"),

@@ -3,6 +3,8 @@ import pandas as pd
 import pytest
 from samples import blobs
 from scipy import sparse
+from sklearn.kernel_approximation import RBFSampler
+from sklearn.pipeline import make_pipeline
 from sklearn.svm import SVC
 
 from pbsvm import PriorSVC, compare
@@ -19,8 +21,9 @@ def table():
 def test_every_method_has_a_true_row(table):
     frame = pd.DataFrame(table)
     priors = [table.certificates[method].prior for method in frame["method"]]
-    assert priors == ["zero", "zero", "expectation", "crossfit", "learned", "holdout"]
-    assert frame["n_train"].tolist() == [300] * 5 + [150]
+    methods = ["holdout", "compression", "holdout"]
+    assert priors == ["zero", "zero", "expectation", "crossfit", "learned", *methods]
+    assert frame["n_train"].tolist() == [300] * 4 + [300 - table[4].n_counted, 150, 300, 225]
     assert (frame["test_error"] < frame["error_bound"]).all()
     assert (frame["fit_time"] > 0).all()
     assert isinstance(table.estimators[table[0].method][-1], SVC)
@@ -52,7 +55,7 @@ def test_it_says_whether_picking_the_best_is_valid(table):
 )
 def test_other_kinds_of_data(rows, labels, estimator):
     bounds = np.array([row.error_bound for row in compare(rows, labels, estimator=estimator)])
-    assert len(bounds) == 6
+    assert len(bounds) == 8
     assert np.all((bounds > 0) & (bounds <= 1))
 
 
@@ -64,3 +67,28 @@ def test_bad_arguments():
         compare(*TRAIN, X_test=X)
     with pytest.raises(ValueError, match="as a function"):
         compare(*TRAIN, estimator=PriorSVC(kernel="precomputed"))
+
+
+def test_remarks_name_their_methods():
+    rows, y = blobs(120, classes=4, spread=0.5)
+    text = " ".join(str(compare(rows, y == 0)).split())
+    assert "PriorSVC, zero prior; " in text
+    assert ": predict() gives the same class" in text
+
+
+def test_a_seed_makes_every_row_repeatable():
+    model = make_pipeline(RBFSampler(n_components=3), PriorSVC(kernel="linear"))
+    first, second = (compare(X[:90], Y[:90], estimator=model, random_state=0) for _ in range(2))
+    assert first.certificates == second.certificates
+
+
+@pytest.mark.parametrize("estimator", [None, PriorSVC()], ids=str)
+def test_sparse_rows_that_svc_would_refuse(estimator):
+    rows = sparse.csr_array(X[:60])
+    rows.indices, rows.indptr = rows.indices.astype(np.int64), rows.indptr.astype(np.int64)
+    frame = pd.DataFrame(X[:60]).astype(pd.SparseDtype(float, 0))
+    first, second = (
+        compare(own, Y[:60], estimator=estimator, X_test=own, y_test=Y[:60])
+        for own in (rows, frame)
+    )
+    assert [row.test_error for row in first] == [row.test_error for row in second]

@@ -6,6 +6,9 @@ import pandas as pd
 import pytest
 from samples import blobs
 from sklearn.exceptions import NotFittedError
+from sklearn.model_selection import GridSearchCV
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 
 from pbsvm import BoundSearch, PriorSVC, compare
 from pbsvm.plotting import BoundCurveDisplay, BoundGridDisplay, ComparisonDisplay
@@ -59,3 +62,24 @@ def test_bad_arguments():
         BoundGridDisplay.from_estimator(PriorSVC().fit(X, Y))
     with pytest.raises(ValueError, match="figure must be"):
         BoundCurveDisplay.from_estimator(PriorSVC().fit(X, Y), figure="error")
+
+
+def test_the_heat_map_of_a_grid_search_certifies_each_candidate():
+    search = GridSearchCV(PriorSVC(), {"eta": [0, 10], "C": [0.1, 1]}, cv=2).fit(X, Y)
+    expected = [
+        [PriorSVC(eta=eta, C=C).fit(X, Y).bound(0.1).error_bound for C in (0.1, 1)]
+        for eta in (0, 10)
+    ]
+    np.testing.assert_array_equal(
+        BoundGridDisplay.from_estimator(search, delta=0.1).bounds, expected
+    )
+    piped = GridSearchCV(make_pipeline(StandardScaler(), PriorSVC()), {}, cv=2).fit(X, Y)
+    with pytest.raises(ValueError, match="use BoundSearch"):
+        BoundGridDisplay.from_estimator(piped)
+
+
+@pytest.mark.parametrize("method", [None, "compression"])
+def test_the_curve_shows_a_tighter_compression_bound(method):
+    search = BoundSearch(PriorSVC(C=100, gamma=0.01, eta=0), {}, method=method).fit(X, Y)
+    display = BoundCurveDisplay.from_estimator(search)
+    assert display.compression == search.certificate_.error_bound < display.bound.min()

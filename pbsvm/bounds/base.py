@@ -37,8 +37,14 @@ class Method(ABC):
             own
             for own in lists
             if {type(terms) for terms in own} == {self.terms}
+            and not record.is_grouped
             and sum(terms.n_samples for terms in own) == record.n_samples
         ]
+
+
+def errs_on(record: Record, kind: str) -> str:
+    groups = f", in {record.n_samples} groups" * record.is_grouped
+    return f"errs on {record.n_errors} of the {record.n_rows} {kind} rows{groups}"
 
 
 def require(condition: Any, problem: str) -> None:

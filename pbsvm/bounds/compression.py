@@ -8,7 +8,7 @@ from typing import ClassVar
 from scipy.special import betainc, betaln
 
 from pbsvm._typing import Array
-from pbsvm.bounds.base import Method, agree, require
+from pbsvm.bounds.base import Method, agree, errs_on, require
 from pbsvm.bounds.kl import round_up_root
 from pbsvm.bounds.prices import shares_of_delta, tuning_prices
 from pbsvm.bounds.record import Record
@@ -133,7 +133,8 @@ class Compression(Method):
     def describe(self, record: Record) -> str:
         terms = self.figures(record)[0]
         return (
-            f"Compression bound for {record.estimator}: k = {terms.k} of the {terms.m} counted "
-            f"rows have a margin of at most t = {terms.t:g} under the exact plain SVM, from which "
-            f"this one differs by D = {terms.D:.3g}; predict() errs on {record.n_errors} of them."
+            f"Compression bound for {record.estimator}: k = {terms.k} of m = {terms.m} "
+            f"{record.unit}s come within a margin of t = {terms.t:g} under the exact plain SVM, "
+            f"from which this one differs by D = {terms.D:.3g}; predict() "
+            f"{errs_on(record, 'counted')}."
         )

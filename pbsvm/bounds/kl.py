@@ -87,3 +87,10 @@ def clopper_pearson(errors: int, n: int, delta: float) -> float:
     if delta < 1e-200:
         return kl_inverse(errors / n, -math.log(delta) / n)
     return round_up_root(lambda p: not betaincc(errors + 1, n - errors, p) < padded, 0.0)
+
+
+def hoeffding_bentkus(total: float, n: int, delta: float) -> float:
+    """The same for n losses in [0, 1] with this sum (Bates and others, 2021)."""
+    hoeffding = kl_inverse(total / n, -math.log(delta) / n)
+    share = delta / math.e
+    return min(hoeffding, clopper_pearson(math.ceil(total), n, share) if share else 1.0)

@@ -2,14 +2,18 @@
 
 from pbsvm.bounds.base import Method
 from pbsvm.bounds.compression import Compression
+from pbsvm.bounds.disagreement import Disagreement
 from pbsvm.bounds.holdout import Holdout
 from pbsvm.bounds.pac_bayes.method import PacBayes
+from pbsvm.bounds.recall import Recall
 from pbsvm.bounds.terms import Terms
 
 METHODS: list[Method] = [
     PacBayes(),
     Compression(),
     Holdout(),
+    Disagreement(),
+    Recall(),
 ]
 
 

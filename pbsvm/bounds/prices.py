@@ -81,7 +81,7 @@ def settings_price(settings: dict[str, Any]) -> float:
 
 
 def shares_of_delta(n_class_bounds: int, n_priors: int = 1, n_methods: int = 1) -> dict[str, float]:
-    """The charges that let several methods and priors, and the classes' figures, all hold together."""
+    """The charges that let several methods, priors and classes' figures all hold together."""
     ways = {"method choice": n_methods, "prior choice": n_priors, "classes": n_class_bounds + 1}
     return {name: math.log(count) for name, count in ways.items() if count > 1}
 

@@ -29,6 +29,25 @@ class Record:
     fingerprint: str
     library_version: str = __version__
     methods: tuple[str, ...] = (Terms.method,)
+    unit: str = "row"
+    n_rows: int = 0
+    pos_label: Any = None
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "n_rows", self.n_rows or self.n_samples)
+
+    @property
+    def is_grouped(self) -> bool:
+        """Whether `n_samples` counts groups, and the figures are about a new group."""
+        return self.unit == "group"
+
+    def sides(self, pos_label: Any = None) -> list[Any]:
+        """Of two classes with bounds, the positive one and then the other."""
+        labels = list(self.class_bounds)
+        positive = self.pos_label if pos_label is None else pos_label
+        if positive is not None and positive not in labels:
+            raise ValueError(f"pos_label must be one of the classes {labels}; got {positive!r}.")
+        return labels if positive == labels[0] else labels[::-1]
 
     @property
     def method(self) -> str:

@@ -1,6 +1,8 @@
 """The rows that one figure is about, and the independent draws that they came in."""
 
+import math
 from dataclasses import dataclass
+from fractions import Fraction
 
 import numpy as np
 
@@ -26,6 +28,12 @@ class Scope:
     def weights(self) -> Array:
         """For each row in scope, its share of its own draw."""
         return 1 / self._sizes(self.rows)[self.draws[self.rows]]
+
+    def total(self, marked: Array) -> float:
+        """The sum of the draws' shares of marked rows: exact if whole, and else rounded up."""
+        counts = np.bincount(self._sizes(self.rows)[self.draws[self.rows & marked]])
+        exact = sum(Fraction(int(counts[size]), int(size)) for size in np.flatnonzero(counts))
+        return float(exact) if float(exact) >= exact else math.nextafter(float(exact), math.inf)
 
     def means(self, values: Array) -> Array:
         """For each of the figure's draws, the mean of its rows' values."""

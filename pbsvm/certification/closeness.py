@@ -1,7 +1,7 @@
 """The evidence for the compression bound: a plain SVM's margins, and a classifier's distance.
 
-The exact optimum w* is never found. A feasible dual point with duality gap g is within √g of it, and
-every quantity is moved to its safe side by that radius and by a bound on its rounding error.
+The exact optimum w* is never found. A feasible dual point with duality gap g is within √g of it,
+and every quantity is moved to its safe side by that radius and by a bound on its rounding error.
 """
 
 import math
@@ -131,7 +131,7 @@ def _nan_last(value: float) -> float:
 
 
 def one_against_the_rest(trained: Trained) -> Contest:
-    """The classifier's own problems, with the prior's pull taken out of the dual as a warm start."""
+    """The classifier's own problems. Its dual, less the prior's pull, is a warm start."""
     sample, settings, model = trained.sample, trained.settings, trained.model
     dual = model.dual
     if trained.learned is not None:

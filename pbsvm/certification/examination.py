@@ -1,5 +1,6 @@
 """The one path from fitted SVMs to their figures, which `bound` and the search both take."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -71,18 +72,20 @@ def examine(
         fits, found = examination.fits, list(map(examination.finding, range(len(fits))))
     closeness, results = Closeness(space, fits[0]), []
     for fit, rival in zip(fits, found, strict=True):
-        if rival and not (request.wants_compression and (not is_ranking or _has_hope(fit, rival))):
+        is_wanted = request.wants_compression
+        if rival and not (is_wanted and (not is_ranking or _has_hope(fit, request, rival))):
             results.append((fit, rival))
         else:
             results.append((fit, _compress(closeness, fit, request, rival)))
     return results
 
 
-def _has_hope(fit: Trained, rival: Finding) -> bool:
+def _has_hope(fit: Trained, request: Request, rival: Finding) -> bool:
     """The reference has at least about as many support vectors as the classifier's own problem."""
-    (scope,) = scopes(fit.sample, ~fit.sample.reserved, False)
-    support = scope.count(one_against_the_rest(fit).dual.any(axis=1))
-    return compression.epsilon(support, scope.size, 0.0) < rival.figures[0].bound
+    (scope,) = scopes(fit.sample, REFERENCE.counted(fit), False)
+    support = scope.count(np.count_nonzero(one_against_the_rest(fit).dual, axis=1) > 0)
+    price = sum(REFERENCE.charges(fit, None).values()) - math.log(request.delta)
+    return compression.epsilon(support, scope.size, price) < rival.figures[0].bound
 
 
 def _compress(

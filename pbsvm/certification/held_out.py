@@ -1,18 +1,34 @@
-"""The certificate of any classifier, from rows that it never saw."""
+"""The certificate of any classifier, from rows that it never saw: those not marked reserved."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from sklearn.utils.validation import check_consistent_length
 
 from pbsvm._typing import Array
+from pbsvm.bounds.disagreement import disagreement_terms
 from pbsvm.bounds.holdout import holdout_terms
+from pbsvm.bounds.recall import recall_terms
+from pbsvm.bounds.scope import Scope
+from pbsvm.bounds.terms import Terms
 from pbsvm.certification.issue import Finding, issue, scopes
 from pbsvm.data.fingerprint import fingerprint
-from pbsvm.data.labels import as_labels, label_indices, plain
+from pbsvm.data.labels import as_labels, label_indices, plain, typed_like
 from pbsvm.data.sample import Sample
 from pbsvm.reports import statements
 from pbsvm.reports.certificate import Certificate
+
+
+def predictions(classifier: Any, X: Any, like: Array) -> Array:
+    predicted = as_labels(classifier.predict(X))
+    check_consistent_length(X, predicted)
+    if len({isinstance(labels[0], str) for labels in (like, predicted)}) > 1:
+        raise ValueError(
+            f"y_test has labels such as {plain(like[0])!r}, but the classifier predicts labels "
+            f"such as {plain(predicted[0])!r}. Encode both alike."
+        )
+    return predicted
 
 
 def test_sample(classifier: Any, X: Any, y: Any) -> tuple[Sample, Array]:
@@ -21,34 +37,75 @@ def test_sample(classifier: Any, X: Any, y: Any) -> tuple[Sample, Array]:
     if not len(y):
         raise ValueError("y_test has no rows. A hold-out bound needs at least one.")
     check_consistent_length(X, y)
-    predicted = as_labels(classifier.predict(X))
-    if len({isinstance(labels[0], str) for labels in (y, predicted)}) > 1:
-        raise ValueError(
-            f"y_test has labels such as {plain(y[0])!r}, but the classifier predicts labels such "
-            f"as {plain(predicted[0])!r}. Encode both alike."
-        )
-    classes = np.union1d(np.asarray(getattr(classifier, "classes_", predicted)), y)
+    predicted = predictions(classifier, X, y)
+    classes = np.union1d(typed_like(np.asarray(getattr(classifier, "classes_", predicted)), y), y)
     sample = Sample(X, label_indices(y, classes), classes, np.zeros(len(y), bool))
     return sample, label_indices(predicted, classes)
+
+
+def by_errors(sample: Sample, predicted: Array, delta: float, per_class: bool) -> Finding:
+    every, is_wrong = scopes(sample, ~sample.reserved, per_class), predicted != sample.labels
+    shares = delta, len(every) - 1, sample.is_grouped
+    figures: list[Terms] = [holdout_terms(s.total(is_wrong), s.size, *shares) for s in every]
+    return Finding(figures, ~sample.reserved, predicted)
+
+
+def by_disagreement(
+    sample: Sample,
+    predicted: Array,
+    unlabeled: Sample,
+    others: Array,
+    delta: float,
+    per_class: bool,
+) -> Finding:
+    """`predicted` and `unlabeled.labels` are the reference's classes, `others` the classifier's."""
+    every, is_wrong = scopes(sample, ~sample.reserved, per_class), predicted != sample.labels
+    new, differs = Scope(unlabeled.draws, ~unlabeled.reserved), others != unlabeled.labels
+    parted, in_class = [new.total(differs)], [(0, 0)]
+    for index in range(len(every) - 1):
+        parted.append(new.count(differs & (unlabeled.labels == index)))
+        in_class.append((sample.count(sample.labels == index), sample.count()))
+    shares = delta, len(every) - 1, sample.is_grouped
+    figures: list[Terms] = [
+        disagreement_terms((scope.total(is_wrong), scope.size), (total, new.size), sizes, *shares)
+        for scope, total, sizes in zip(every, parted, in_class, strict=True)
+    ]
+    return Finding(figures, ~sample.reserved, predicted, assumptions=(statements.FRESH_UNLABELED,))
+
+
+def by_recall(
+    sample: Sample, predicted: Array, positive: int, misses: int, delta: float
+) -> Finding:
+    """For a threshold that was set to let `misses` of the held-out positives fall below it."""
+    finding, is_wrong = by_errors(sample, predicted, delta, True), predicted != sample.labels
+    overall, *classes = finding.figures
+    classes[positive] = holdout_terms(misses, classes[positive].n_samples, delta, 2)
+    bounds = classes[positive].bound, classes[1 - positive].bound
+    held_out = int(is_wrong[finding.counted].sum()), overall.n_samples
+    error = recall_terms(
+        bounds, (sample.count(sample.labels == positive), len(sample)), held_out, delta
+    )
+    return replace(finding, figures=[error, *classes])
 
 
 def certify_held_out(
     model: Any,
     sample: Sample,
-    predicted: Array,
+    finding: Finding,
     delta: float,
-    per_class: bool,
-    notes: tuple[str, ...],
+    notes: tuple[str, ...] = (),
+    **details: Any,
 ) -> Certificate:
-    every, is_wrong = scopes(sample, ~sample.reserved, per_class), predicted != sample.labels
-    figures = [holdout_terms(s.count(is_wrong), s.size, delta, len(every) - 1) for s in every]
+    # Without a sample's own split, nothing but the user's word keeps the test rows apart.
+    apart = statements.SPLIT_ONCE if sample.reserved.any() else statements.UNTOUCHED_TEST_ROWS
     return issue(
-        Finding([*figures], ~sample.reserved, predicted),
+        finding,
         sample,
         delta,
-        [statements.UNTOUCHED_TEST_ROWS, *[statements.KNOWN_CLASSES] * per_class],
+        [apart, *[statements.KNOWN_CLASSES] * (len(finding.figures) > 1)],
         notes=notes + statements.notes_on_rows(sample),
         estimator=type(model).__name__,
         settings=plain(model.get_params(deep=False)) if hasattr(model, "get_params") else {},
         fingerprint=fingerprint(sample.X, sample.y),
+        **details,
     )

@@ -8,7 +8,7 @@ import numpy as np
 from pbsvm._typing import Array
 from pbsvm.bounds.scope import Scope
 from pbsvm.bounds.terms import Terms
-from pbsvm.data.labels import plain
+from pbsvm.data.labels import plain, warn_if_unlabeled
 from pbsvm.data.sample import Sample
 from pbsvm.reports import statements
 from pbsvm.reports.certificate import Certificate
@@ -25,6 +25,7 @@ class Finding:
     predicted: Array
     gibbs: Terms | None = None
     notes: tuple[str, ...] = ()
+    assumptions: tuple[str, ...] = ()
 
 
 def scopes(sample: Sample, counted: Array, per_class: bool) -> list[Scope]:
@@ -41,6 +42,10 @@ def issue(
     gibbs, labels = finding.gibbs or error, sample.labels[scope.rows]
     class_terms = dict(zip(map(plain, sample.classes), by_class, strict=False))
     commonest = np.bincount(labels, scope.weights).max()
+    independent = (
+        statements.INDEPENDENT_GROUPS if sample.is_grouped else statements.INDEPENDENT_ROWS
+    )
+    warn_if_unlabeled(sample.classes)
     return Certificate(
         error_bound=error.bound,
         gibbs_bound=gibbs.bound,
@@ -53,7 +58,9 @@ def issue(
         n_errors=int(np.sum(finding.predicted[scope.rows] != labels)),
         baseline_error=max(float((scope.size - commonest) / scope.size), 0.0),
         n_classes=len(sample.classes),
-        assumptions=(statements.INDEPENDENT_ROWS, statements.FIXED_FEATURES, *assumptions),
+        assumptions=(independent, statements.FIXED_FEATURES, *assumptions, *finding.assumptions),
+        unit="group" if sample.is_grouped else "row",
+        n_rows=len(labels),
         prior=details.pop("prior", error.prior),
         form=details.pop("form", "exact"),
         methods=details.pop("methods", (error.method,)),

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from numbers import Integral, Real
+from operator import length_hint
 from typing import Any
 
 import numpy as np
@@ -11,10 +12,12 @@ from pbsvm.bounds.compression import CompressionTerms
 from pbsvm.bounds.pac_bayes.forms import FORMS, Form
 from pbsvm.bounds.pac_bayes.priors import Menu, Prior, priors_for
 from pbsvm.bounds.terms import Terms
+from pbsvm.data.validation import as_float
 from pbsvm.fitting.state import Trained
 
 # Keeps the squares of scales, and of μ, far from overflow.
 _LARGEST_SCALE = 1e12
+LARGEST_MENU = 100_000
 PAC_BAYES, COMPRESSION = Terms.method, CompressionTerms.method
 _METHODS = {PAC_BAYES: (PAC_BAYES,), COMPRESSION: (COMPRESSION,), "auto": (PAC_BAYES, COMPRESSION)}
 
@@ -40,12 +43,24 @@ class Request:
 
 
 def check_delta(delta: Any) -> float:
-    if not isinstance(delta, Real) or not 0 < float(delta) < 1:
+    if not isinstance(delta, Real) or not 0 < as_float(delta) < 1:
         raise ValueError(
             f"delta must lie strictly between 0 and 1; got {delta!r}. It is the chance that the "
             "certificate is false, so 0.05 gives 95% confidence."
         )
     return float(delta)
+
+
+def check_share(name: str, value: Any) -> float:
+    if not isinstance(value, Real) or not 0 < as_float(value) < 1:
+        raise ValueError(f"{name} must lie strictly between 0 and 1; got {value!r}.")
+    return float(value)
+
+
+def check_flag(name: str, value: Any) -> bool:
+    if not isinstance(value, bool | np.bool_):
+        raise ValueError(f"{name} must be True or False; got {value!r}.")
+    return bool(value)
 
 
 def check_count(n_candidates: Any) -> int | None:
@@ -75,14 +90,18 @@ def make_request(
     priors = priors_for(prior)
     if not isinstance(form, str) or form not in FORMS:
         raise ValueError(f"form must be one of {list(FORMS)}; got {form!r}.")
-    if not isinstance(per_class, bool | np.bool_):
-        raise ValueError(f"per_class must be True or False; got {per_class!r}.")
     first, *others = priors
     menus = [_menu(first, scales, weights, tau), *(_menu(p, None, None, 1.0) for p in others)]
     offers = tuple(zip(priors, menus, strict=True))
     count = check_count(n_candidates)
     return Request(
-        check_delta(delta), prior, FORMS[form], offers, count, bool(per_class), _METHODS[method]
+        check_delta(delta),
+        prior,
+        FORMS[form],
+        offers,
+        count,
+        check_flag("per_class", per_class),
+        _METHODS[method],
     )
 
 
@@ -99,13 +118,19 @@ def request_for(
     return make_request(delta, own if prior is None else prior, method=method, **options)
 
 
+def _check_size(name: str, size: int) -> None:
+    if size > LARGEST_MENU:
+        raise ValueError(f"{name} may have at most {LARGEST_MENU:,} entries; got {size:,}.")
+
+
 def _numbers(name: str, given: Any) -> Array:
+    _check_size(name, length_hint(given))
     try:
         values = np.atleast_1d(np.array(given, dtype=float))
-    except (TypeError, ValueError):
+    except (TypeError, ValueError, OverflowError):
         values = np.empty(0)
     if not values.size or not np.all(np.abs(values) <= _LARGEST_SCALE):
-        raise ValueError(f"{name} must hold finite numbers, none above 1e12; got {given!r}.")
+        raise ValueError(f"{name} must hold finite numbers, none above 1e12; got {given!r:.200}.")
     return values
 
 
@@ -121,6 +146,7 @@ def _menu(prior: Prior, scales: Any, weights: Any, tau: Any) -> Menu:
     if (taus != 1).any() and not prior.is_estimated:
         raise ValueError(f'tau stretches the expectation prior only, not prior="{prior.name}".')
     shape = (len(scales), len(taus))
+    _check_size("The menu of scales and tau", shape[0] * shape[1])
     table = np.ones(shape) if weights is None else _weight_table(weights, shape)
     return Menu(
         np.repeat(scales, len(taus)), np.tile(taus, len(scales)), table.ravel() / table.sum()

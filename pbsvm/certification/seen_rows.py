@@ -9,18 +9,24 @@ from pbsvm.data.overlap import Overlap, comparable
 from pbsvm.fitting import state, steps
 
 
-def check_unseen(model: Any, X: Any, name: str) -> tuple[str, ...]:
-    """Refuse the model's own training rows, and return a note if many of X seem to be among them.
-
-    Only an SVM shows its rows. Steps that look at the whole batch are refused on the way.
-    """
+def features_row_by_row(model: Any, X: Any) -> tuple[Any, Any]:
+    """X as the last step sees it, and that step. Steps that look at the batch are refused."""
     transformers, classifier = steps.unwrap(model)
     features = steps.transform(transformers, X) if transformers else X
     if transformers and steps.depends_on_batch(transformers, X, features):
         raise ValueError(
-            f"These transformers cannot be certified: a row's output depends on the other rows in "
-            f"its batch, so {name} says nothing of other batches. Learn such statistics in fit."
+            "These transformers cannot be certified: a row's output depends on the other rows in "
+            "its batch, or on chance. Learn such statistics in fit, as StandardScaler does."
         )
+    return features, classifier
+
+
+def check_unseen(model: Any, X: Any, name: str) -> tuple[str, ...]:
+    """Refuse the model's own training rows, and return a note if many of X seem to be among them.
+
+    Only an SVM shows its rows.
+    """
+    features, classifier = features_row_by_row(model, X)
     if isinstance(classifier, state.KeepsFit):
         known = state.load(classifier).sample.X
         positions, n_trained = np.arange(known.shape[0]), known.shape[0]

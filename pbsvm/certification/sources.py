@@ -18,6 +18,8 @@ class Source:
 
     #: The value of `Prior.needs`. Searches store their counts under it.
     name = "nothing"
+    #: Whether it depends on which rows a learned prior was given.
+    uses_learned = False
 
     def fit(self, fits: Sequence[Trained], seed: int) -> Sequence[Trained]:
         """The classifiers, which differ in C and eta alone, with their priors trained."""
@@ -50,7 +52,7 @@ class Source:
 class PriorRows(Source):
     """The plain SVM that `fit` trained on rows of its own."""
 
-    name = "prior rows"
+    name, uses_learned = "prior rows", True
 
     def priors(self, trained: Trained) -> tuple[FittedPrior, ...]:
         if trained.learned is None:
@@ -70,7 +72,7 @@ class PriorRows(Source):
 class Folds(Source):
     """For each half of the counted rows, the same estimator on all the other rows."""
 
-    name = "folds"
+    name, uses_learned = "folds", True
 
     def fit(self, fits: Sequence[Trained], seed: int) -> Sequence[Trained]:
         first, points = fits[0], [(fit.settings.C, fit.settings.eta) for fit in fits]
@@ -92,7 +94,7 @@ class Folds(Source):
 
 
 class PlainSvm(Source):
-    """The compression bound's reference. It is solved exactly, so the solver's settings are free."""
+    """The compression bound's reference. It is the exact optimum, so the solver is free."""
 
     name = "reference"
 

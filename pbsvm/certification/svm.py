@@ -1,16 +1,43 @@
 """The certificate of an SVM, from the rows that it was trained on."""
 
+from dataclasses import replace
+from typing import Any
+
 import numpy as np
 
 from pbsvm._typing import Matrix
 from pbsvm.certification.examination import examine
 from pbsvm.certification.issue import issue
 from pbsvm.certification.request import Request
+from pbsvm.certification.sources import SOURCES
 from pbsvm.data.fingerprint import fingerprint
 from pbsvm.data.labels import plain
 from pbsvm.fitting.state import Trained
 from pbsvm.reports import statements
 from pbsvm.reports.certificate import Certificate
+
+
+def in_groups(trained: Trained, groups: Any, request: Request) -> Trained:
+    """The fit with its rows in these groups, unless it has drawn rows regardless of them."""
+    before = trained.sample
+    if groups is None:
+        return trained
+    sample = before.grouped(groups)
+    if np.array_equal(sample.draws, before.draws):
+        return replace(trained, sample=sample)
+    if before.is_grouped or (trained.selection and before.reserved.any()):
+        raise ValueError(
+            "The search drew its rows without these groups. Pass them to BoundSearch.fit instead."
+        )
+    is_used = request.wants_pac_bayes and any(
+        SOURCES[p.needs].uses_learned for p, _ in request.offers
+    )
+    if is_used and trained.learned and not np.array_equal(~trained.learned.unseen, before.reserved):
+        raise ValueError(
+            "The learned prior's rows were drawn one by one, so they can split a group. Use "
+            "BoundSearch.fit(X, y, groups=groups), which draws whole groups."
+        )
+    return replace(trained, sample=sample, folds=())
 
 
 def certify(trained: Trained, request: Request, seed: int, given: Matrix = None) -> Certificate:

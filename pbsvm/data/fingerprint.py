@@ -9,7 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from pbsvm._typing import Array, Matrix
-from pbsvm.data.labels import as_labels, plain
+from pbsvm.data.labels import as_labels, is_missing, plain
 from pbsvm.data.validation import canonical
 from pbsvm.kernels.matrices import count_non_zeros, dense_chunks
 
@@ -39,19 +39,15 @@ def as_table(X: Any) -> tuple[Matrix, list[list[str]]]:
         return cells.astype(float, copy=False), []
     table, vocabularies = np.empty(cells.shape), []
     for j, column in enumerate(cells.T):
-        is_missing = np.array([_is_missing(cell) for cell in column], bool)
-        table[is_missing, j] = np.nan
+        is_absent = np.array([is_missing(cell) for cell in column], bool)
+        table[is_absent, j] = np.nan
         try:
-            table[~is_missing, j] = column[~is_missing].astype(float)
+            table[~is_absent, j] = column[~is_absent].astype(float)
         except (TypeError, ValueError):
-            texts = np.array([str(cell) for cell in column[~is_missing]], object)
-            words, table[~is_missing, j] = np.unique(texts, return_inverse=True)
+            texts = np.array([str(cell) for cell in column[~is_absent]], object)
+            words, table[~is_absent, j] = np.unique(texts, return_inverse=True)
             vocabularies.append([str(j), *words])
     return table, vocabularies
-
-
-def _is_missing(cell: Any) -> bool:
-    return cell is None or type(cell).__name__ in ("NAType", "NaTType") or cell != cell
 
 
 def _bytes(values: Array) -> Any:

@@ -1,7 +1,8 @@
 """Class labels: from any container to a plain array, and from there to JSON values."""
 
 import math
-from collections.abc import Mapping
+import warnings
+from collections.abc import Iterator, Mapping
 from numbers import Number
 from typing import Any
 
@@ -10,6 +11,9 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import column_or_1d
 
 from pbsvm._typing import Array
+
+# Deeper values are named, so that a certificate can always be read back.
+_DEEPEST = 20
 
 
 def as_labels(y: Any) -> Array:
@@ -55,7 +59,50 @@ def label_indices(y: Array, classes: Array) -> Array:
     return np.array([positions.get(label, -1) for label in found.tolist()], np.intp)[inverse]
 
 
-def plain(value: Any) -> Any:
+def is_missing(cell: Any) -> bool:
+    return cell is None or type(cell).__name__ in ("NAType", "NaTType") or cell != cell
+
+
+def typed_like(labels: Array, like: Array) -> Array:
+    """The labels in another's number type, if they fit it. scikit-learn makes floats of some."""
+    if {labels.dtype.kind, like.dtype.kind} <= set("biuf"):
+        with np.errstate(invalid="ignore"):
+            cast = labels.astype(like.dtype)
+        return cast if np.array_equal(cast, labels) else labels
+    return labels
+
+
+def equal_labels(y: Any) -> Iterator[Array]:
+    """y, and then the same labels in each other number type that holds them."""
+    yield (y := as_labels(y))
+    for kind in (np.int64, np.float64, np.bool_):
+        if (other := typed_like(y, np.empty(0, kind))).dtype.kind != y.dtype.kind:
+            yield other
+
+
+def positive_index(classes: Array, pos_label: Any) -> int:
+    if pos_label is None:
+        return len(classes) - 1
+    if np.ndim(pos_label) or pos_label not in classes.tolist():
+        raise ValueError(
+            f"pos_label must be one of the classes {plain(classes.tolist())}; got {pos_label!r}."
+        )
+    return classes.tolist().index(pos_label)
+
+
+def warn_if_unlabeled(classes: Array) -> None:
+    """-1 against 1 is a common way to write two classes, and -1 beside 0, 1, … is not."""
+    if classes.dtype.kind in "if" and len(classes) > 2 and classes[0] == -1 and classes[1] >= 0:
+        warnings.warn(
+            "The label -1 is treated as a class of its own. If it marks unlabelled rows, as in "
+            "scikit-learn's semi-supervised estimators, pass those rows to CertifiedClassifier or "
+            "compare as X_unlabeled instead.",
+            UserWarning,
+            stacklevel=2,
+        )
+
+
+def plain(value: Any, depth: int = 0) -> Any:
     """The value as JSON would return it: labels and numbers keep their type, the rest is named."""
     if isinstance(value, np.generic) and value.dtype.kind in "biufU":
         value = value.item()
@@ -63,10 +110,10 @@ def plain(value: Any) -> Any:
         return value
     if isinstance(value, float) and math.isfinite(value):
         return value
-    if isinstance(value, Mapping):
-        return {str(key): plain(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [plain(item) for item in value]
+    if isinstance(value, Mapping) and depth < _DEEPEST:
+        return {str(key): plain(item, depth + 1) for key, item in value.items()}
+    if isinstance(value, list | tuple) and depth < _DEEPEST:
+        return [plain(item, depth + 1) for item in value]
     if isinstance(value, np.random.RandomState | np.random.Generator):
         return type(value).__name__
     return getattr(value, "__qualname__", None) or " ".join(str(value).split())

@@ -1,6 +1,6 @@
 """Labelled rows, and the random ways of splitting them. No split ever looks at a row."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Integral, Real
 from typing import Any
 
@@ -8,6 +8,7 @@ import numpy as np
 from sklearn.utils import check_random_state
 
 from pbsvm._typing import Array, Matrix
+from pbsvm.data.groups import group_names, number_groups
 
 # Each use of a seed draws from a stream of its own, unlike any that a user's shuffle would use.
 _STREAMS = {"reserved": 7101, "prior": 7102, "folds": 7103, "holdout": 7104}
@@ -22,6 +23,8 @@ class Sample:
     classes: Array
     #: The rows that shaped the features, and so are never counted.
     reserved: Array
+    #: The number of each row's group, from 0 with none left out; None if the rows are independent.
+    groups: Array | None = None
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -39,11 +42,27 @@ class Sample:
     @property
     def draws(self) -> Array:
         """For each row, the number of the independent draw that it came in."""
-        return np.arange(len(self))
+        return np.arange(len(self)) if self.groups is None else self.groups
+
+    @property
+    def is_grouped(self) -> bool:
+        return self.groups is not None
+
+    def grouped(self, groups: Any) -> "Sample":
+        """The same rows, in the groups that a user has named."""
+        if groups is None:
+            return self
+        sample = replace(self, groups=number_groups(group_names(groups, len(self))))
+        if sample.count(self.reserved) + sample.count(~self.reserved) > sample.count():
+            raise ValueError(
+                "The reserved rows split a group. Reserve whole groups, picked at random, or let "
+                "BoundSearch.fit(X, y, groups=groups) do so."
+            )
+        return sample
 
     def count(self, rows: Array | slice = slice(None)) -> int:
         """The draws that hold any of these rows."""
-        return len(np.unique(self.draws[rows]))
+        return int(np.count_nonzero(np.bincount(self.draws[rows])))
 
     def only(self, mask: Array, is_precomputed: bool) -> "Sample":
         """The sample as it would be had it held only the marked rows."""
@@ -51,7 +70,10 @@ class Sample:
             return self
         rows = np.flatnonzero(mask)
         X = self.X[np.ix_(rows, rows)] if is_precomputed else self.X[rows]
-        return Sample(X, self.labels[rows], self.classes, self.reserved[rows])
+        groups = (
+            None if self.groups is None else np.unique(self.groups[rows], return_inverse=True)[1]
+        )
+        return Sample(X, self.labels[rows], self.classes, self.reserved[rows], groups)
 
     def _shuffled(self, seed: int, purpose: str) -> Array:
         return np.random.default_rng([seed, _STREAMS[purpose]]).permutation(self.count())
@@ -81,8 +103,9 @@ class Sample:
             return int(size)
         if isinstance(size, Real) and not isinstance(size, Integral) and 0 < float(size) < 1:
             return self.share(float(size))
+        unit = "groups" if self.is_grouped else "rows"
         raise ValueError(
-            f"{name} must be a share between 0 and 1, or a number of rows from 1 to "
+            f"{name} must be a share between 0 and 1, or a number of {unit} from 1 to "
             f"{self.count() - 1}; got {size!r}."
         )
 

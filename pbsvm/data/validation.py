@@ -32,6 +32,14 @@ def fresh_fit(estimator: Any) -> Iterator[None]:
         raise
 
 
+def as_float(number: Any) -> float:
+    """Infinite where a whole number is too large for a float."""
+    try:
+        return float(number)
+    except OverflowError:
+        return np.inf
+
+
 def canonical(X: Matrix, is_precomputed: bool) -> Matrix:
     """A checked matrix in the one dense or sparse form that the kernels take."""
     if not sparse.issparse(X):
@@ -70,12 +78,27 @@ def training_sample(estimator: Any, X: Any, y: Any, reserved: Any) -> Sample:
     return Sample(X, labels, classes, check_reserved(reserved, len(y)))
 
 
-def raw_sample(X: Any, y: Any) -> Sample:
+def raw_sample(X: Any, y: Any, groups: Any = None) -> Sample:
     """The rows in the user's own container, for steps that have yet to make numbers of them."""
     y = as_labels(y)
     check_consistent_length(X, y)
     classes, labels = encode_labels(y)
-    return Sample(X, labels, classes, np.zeros(len(y), bool))
+    sample = Sample(X, labels, classes, np.zeros(len(y), bool)).grouped(groups)
+    if sample.count() < 2:
+        raise ValueError("All the rows are in one group. Splitting them needs at least two groups.")
+    return sample
+
+
+def numeric_table(X: Any, subject: str) -> Matrix:
+    """X for a default model, which has no step to encode or impute anything."""
+    try:
+        return check_array(X, accept_sparse="csr", dtype=float)
+    except ValueError as error:
+        raise ValueError(
+            f"{str(error).splitlines()[0]}\n{subject} needs a table of finite numbers. For text, "
+            "categories or missing values, pass as estimator a Pipeline that encodes and imputes "
+            "them, and ends in a PriorSVC."
+        ) from error
 
 
 def new_matrix(estimator: Any, X: Any, is_precomputed: bool) -> Matrix:
@@ -94,7 +117,12 @@ def check_sample_weight(sample_weight: Any, n_rows: int) -> Array | None:
         return None
     if np.isscalar(sample_weight):
         sample_weight = np.full(n_rows, sample_weight)
-    weights = check_array(sample_weight, ensure_2d=False, dtype=float, input_name="sample_weight")
+    try:
+        weights = check_array(
+            sample_weight, ensure_2d=False, dtype=float, input_name="sample_weight"
+        )
+    except OverflowError:
+        raise ValueError("sample_weight holds a number that is too large for float64.") from None
     if weights.shape != (n_rows,):
         raise ValueError(f"sample_weight has shape {weights.shape}; expected ({n_rows},).")
     if (weights < 0).any():

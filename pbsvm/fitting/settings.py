@@ -10,6 +10,7 @@ import numpy as np
 
 from pbsvm._typing import Array, Matrix
 from pbsvm.data.labels import plain
+from pbsvm.data.validation import as_float
 from pbsvm.kernels.kernel import Kernel, overflow
 from pbsvm.kernels.matrices import variance
 from pbsvm.solvers import SOLVERS
@@ -93,8 +94,10 @@ def inverse_variance(X: Matrix, sample_weight: Array | None = None) -> float:
 def check_settings(params: Mapping[str, Any], classes: Array) -> Settings:
     def number(name: str, is_legal: Callable[[float], bool], legal: str) -> float:
         value = params[name]
-        if not (isinstance(value, Real) and abs(float(value)) < 1e100 and is_legal(float(value))):
-            raise ValueError(f"{name} must be {legal}; got {value!r}.")
+        if not (
+            isinstance(value, Real) and abs(as_float(value)) < 1e100 and is_legal(float(value))
+        ):
+            raise ValueError(f"{name} must be {legal}; got {value!r:.80}.")
         return float(value)
 
     def positive(name: str) -> float:
@@ -153,6 +156,6 @@ def _class_weight(given: Any, classes: Array) -> Any:
     if unknown and not all(label in given for label in labels):
         raise ValueError(f"class_weight names {unknown}, but the classes are {plain(labels)}.")
     weights = [given.get(label, 1.0) for label in labels]
-    if not all(isinstance(weight, Real) and 0 <= float(weight) < 1e100 for weight in weights):
+    if not all(isinstance(weight, Real) and 0 <= as_float(weight) < 1e100 for weight in weights):
         raise ValueError(f"class_weight's values must be finite and not negative; got {given!r}.")
     return tuple(map(float, weights))

@@ -22,16 +22,18 @@ from pbsvm.kernels.vectors import Vectors
 VERSION = 2
 
 
-def _allow_compression(state: dict[str, Any]) -> dict[str, Any]:
+def _allow_compression_and_groups(state: dict[str, Any]) -> dict[str, Any]:
     """A search of version 1 had at most as many references as it had cross-fitted priors."""
     if (selection := state["selection"]) is not None:
         counts = selection["counts"] | {"reference": selection["counts"]["folds"]}
         selection = selection | {"counts": counts, "method": "pac-bayes"}
-    return state | {"selection": selection}
+    return state | {"selection": selection, "sample": state["sample"] | {"groups": None}}
 
 
 #: The step from each version to the next.
-_UPGRADES: dict[int, Callable[[dict[str, Any]], dict[str, Any]]] = {1: _allow_compression}
+_UPGRADES: dict[int, Callable[[dict[str, Any]], dict[str, Any]]] = {
+    1: _allow_compression_and_groups
+}
 
 
 @dataclass(frozen=True)

@@ -1,9 +1,11 @@
 """The steps before a pipeline's classifier, and the check that they treat each row alone."""
 
 from collections.abc import Sequence
+from copy import deepcopy
 from typing import Any
 
 import numpy as np
+from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 
 from pbsvm._typing import Array
@@ -22,8 +24,26 @@ def unwrap(model: Any) -> tuple[list[Any], Any]:
         steps, classifier = unwrap(model.steps[-1][1])
         own = [step for _, step in model.steps[:-1] if not hasattr(step, "fit_resample")]
         return [step for step in own if not is_skipped(step)] + steps, classifier
-    inner = getattr(model, "best_estimator_", None)
-    return ([], model) if inner is None else unwrap(inner)
+    if isinstance(model, FrozenEstimator):
+        return unwrap(model.estimator)
+    if hasattr(model, "best_estimator_"):
+        return unwrap(model.best_estimator_)
+    inner = getattr(model, "estimator_", None)
+    if hasattr(model, "calibrated_classifiers_"):
+        inner = model.calibrated_classifiers_[0].estimator
+    # An ensemble's is an unfitted template, and a selector's takes other columns.
+    widths = {getattr(one, "n_features_in_", None) for one in (model, inner)}
+    return unwrap(inner) if hasattr(inner, "classes_") and len(widths) == 1 else ([], model)
+
+
+def protected(model: Any, X: Any) -> Any:
+    """X, or a copy of it if a step was told that it may overwrite its input."""
+    return deepcopy(X) if any(map(_may_overwrite, unwrap(model)[0])) else X
+
+
+def _may_overwrite(step: Any) -> bool:
+    params = step.get_params() if hasattr(step, "get_params") else {}
+    return any(name.split("__")[-1] == "copy" and value is False for name, value in params.items())
 
 
 def transform(steps: Sequence[Any], X: Any, rows: Array | None = None) -> Any:

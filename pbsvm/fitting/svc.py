@@ -12,7 +12,7 @@ from sklearn.utils.validation import check_consistent_length, check_is_fitted, v
 
 from pbsvm._typing import Array, Matrix
 from pbsvm.data import validation
-from pbsvm.data.labels import as_labels, label_indices
+from pbsvm.data.labels import as_labels, label_indices, typed_like
 from pbsvm.data.overlap import Overlap
 from pbsvm.data.sample import Sample
 from pbsvm.fitting.settings import Settings, check_settings
@@ -86,7 +86,9 @@ def _svc_sample(svc: Any, X: Any, y: Any, reserved: Any) -> Sample:
     labels = label_indices(y, svc.classes_)
     if (labels < 0).any():
         raise ValueError(f"y has labels that are not among the SVC's classes, {svc.classes_}.")
-    return Sample(X, labels, svc.classes_, validation.check_reserved(reserved, len(y)))
+    return Sample(
+        X, labels, typed_like(svc.classes_, y), validation.check_reserved(reserved, len(y))
+    )
 
 
 def _svc_settings(svc: Any, sample: Sample, defaults: dict[str, Any]) -> Settings:

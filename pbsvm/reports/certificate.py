@@ -2,10 +2,13 @@
 
 import sys
 from dataclasses import dataclass
+from numbers import Real
 from typing import Any
 
+from pbsvm.bounds.planning import predictive_value
 from pbsvm.bounds.record import Record
 from pbsvm.data.fingerprint import fingerprint
+from pbsvm.data.labels import equal_labels
 from pbsvm.reports import printout, serialisation, verification
 
 
@@ -28,7 +31,12 @@ class Certificate(Record):
         Those that shared `delta`: two for ``method="auto"``. Each figure's terms name its own.
     delta : float
     n_samples : int
-        The rows counted, which leaves out reserved rows and those of a learned prior.
+        The rows counted, which leaves out reserved rows and those of a learned prior. With
+        groups, the groups counted.
+    unit : {"row", "group"}
+        What `n_samples` counts.
+    n_rows : int
+        The rows in those `n_samples`.
     prior : str
         As asked for; with "auto", the terms name the winner. Without PAC-Bayes, the method's name.
     form : str
@@ -38,10 +46,13 @@ class Certificate(Record):
     class_terms : dict
         The `Terms` behind each class bound.
     n_errors : int
-        The counted rows that ``predict`` gets wrong.
+        The counted rows that ``predict`` gets wrong; for a disagreement bound, that its reference
+        does.
     baseline_error : float
         The error, on the counted rows, of always guessing their commonest class.
     n_classes : int
+    pos_label : label or None
+        The class that sensitivity is about. None is the second of two.
     assumptions : tuple of str
         What must be true, and cannot be checked, for the guarantee to hold.
     notes : tuple of str
@@ -64,7 +75,24 @@ class Certificate(Record):
 
     def matches(self, X: Any, y: Any) -> bool:
         """Whether these are the rows and labels, in order, that the certificate was made from."""
-        return fingerprint(X, y) == self.fingerprint
+        return any(fingerprint(X, labels) == self.fingerprint for labels in equal_labels(y))
+
+    def predictive_values(self, prevalence: float, pos_label: Any = None) -> tuple[float, float]:
+        """Lower bounds on the PPV and the NPV, where this share of the rows is positive.
+
+        They hold together with the class bounds, for every prevalence at once. After case-control
+        sampling these, and not `error_bound`, describe the population. With groups, they describe
+        a mix in which each group weighs the same.
+        """
+        if len(self.class_bounds) != 2:
+            raise ValueError("Predictive values need two classes, certified with per_class=True.")
+        if not (isinstance(prevalence, Real) and 0 <= prevalence <= 1):  # type: ignore[operator]
+            raise ValueError(f"prevalence must be a share from 0 to 1; got {prevalence!r}.")
+        share = float(prevalence)
+        miss, false_alarm = (self.class_bounds[label] for label in self.sides(pos_label))
+        return predictive_value(share, miss, false_alarm), predictive_value(
+            1 - share, false_alarm, miss
+        )
 
     def to_json(self) -> str:
         """The whole certificate as JSON text."""

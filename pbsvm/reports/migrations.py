@@ -1,7 +1,7 @@
 """Older certificates, brought up to date as documents. Files and pickles both come this way."""
 
 from collections.abc import Callable
-from dataclasses import asdict, is_dataclass
+from dataclasses import asdict
 from typing import Any
 
 from pbsvm.bounds.base import agree
@@ -20,7 +20,7 @@ def listed_by_label(document: Document) -> Document:
 
 def from_first_pickles(state: Document) -> Document:
     """Version 1 pickled a certificate's attributes, which were also the keys of its file."""
-    state = {name: asdict(v) if is_dataclass(v) else v for name, v in state.items()}  # type: ignore[arg-type]
+    state = state | {name: asdict(state[name]) for name in ("error_terms", "gibbs_terms")}
     state["class_terms"] = {label: asdict(terms) for label, terms in state["class_terms"].items()}
     return listed_by_label(state) | {"format_version": 1}
 
@@ -37,7 +37,8 @@ def _name_the_methods(document: Document) -> Document:
             terms["errors"] = round(terms["empirical_risk"] * terms["n_samples"])
         else:
             terms["is_centred"] = False
-    return document | {"method": method, "methods": [method]}
+    rows = {"unit": "row", "n_rows": document["n_samples"], "pos_label": None}
+    return document | rows | {"method": method, "methods": [method]}
 
 
 #: The step from each version to the next.

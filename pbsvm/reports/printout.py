@@ -8,7 +8,7 @@ from typing import Any
 
 from pbsvm.bounds.methods import method_of
 from pbsvm.bounds.record import Record
-from pbsvm.reports import tables
+from pbsvm.reports import statements, tables
 
 _PLACES = Decimal("0.0001")
 
@@ -29,14 +29,18 @@ def confidence(delta: float) -> str:
 
 
 def _headline(cert: Record) -> str:
+    where = " on a new group" * cert.is_grouped
     return (
-        f"With {confidence(cert.delta)} confidence, the true error of predict() is at most "
+        f"With {confidence(cert.delta)} confidence, the true error of predict(){where} is at most "
         f"{up(cert.error_bound)}."
     )
 
 
 def _basis(cert: Record) -> str:
-    return method_of(cert.error_terms).describe(cert)
+    sentences = [method_of(cert.error_terms).describe(cert)]
+    sentences += [statements.GROUP_FIGURES] * cert.is_grouped
+    sentences += [statements.GROUP_CLASSES] * (cert.is_grouped and bool(cert.class_bounds))
+    return " ".join(sentences)
 
 
 def _figures(cert: Record) -> list[list[str]]:
@@ -46,7 +50,8 @@ def _figures(cert: Record) -> list[list[str]]:
         rows.append([name, f"at most {up(cert.gibbs_bound)}"])
     bounds = list(cert.class_bounds.items())
     if len(bounds) == 2:
-        for rate, (label, bound) in zip(("sensitivity", "specificity"), bounds[::-1], strict=True):
+        for rate, label in zip(("sensitivity", "specificity"), cert.sides(), strict=True):
+            bound = cert.class_bounds[label]
             rows.append([f"{rate}: recall of class {label!r}", f"at least {_complement(bound)}"])
     else:
         rows += [[f"error within class {label!r}", f"at most {up(b)}"] for label, b in bounds]

@@ -1,5 +1,7 @@
 """The sentences in a certificate: what it assumes, and what was noticed."""
 
+import numpy as np
+
 from pbsvm.data.fingerprint import as_table
 from pbsvm.data.repeats import surplus_repeats
 from pbsvm.data.sample import Sample
@@ -8,10 +10,31 @@ INDEPENDENT_ROWS = (
     "The rows are independent draws (i.i.d.) from the population that the classifier will meet: no "
     "oversampling, no repeated subjects, no drift."
 )
+INDEPENDENT_GROUPS = (
+    "The groups are independent draws (i.i.d.) from the population that the classifier will meet, "
+    "and no subject is in two of them. The rows within a group may depend on each other."
+)
+GROUP_FIGURES = (
+    "Each figure is about a random row of a new group, so every group weighs the same whatever its "
+    "size."
+)
+GROUP_CLASSES = (
+    "A class's figure is over the groups that hold that class, so predictive values describe a "
+    "group-weighted mix."
+)
+SPLIT_ONCE = (
+    "The estimator and the other arguments were chosen without looking at the held-out rows or at "
+    "an earlier certificate on them, and the seed was not retried."
+)
+FRESH_UNLABELED = (
+    "The unlabelled rows are further independent draws from the same population as the labelled "
+    "ones (so no case-control sampling), and played no part in making either classifier. The test "
+    "rows need be new to the reference alone."
+)
 FIXED_FEATURES = (
     "The features in X, as given, were neither fitted nor tuned on the counted rows. A scaler, PCA "
     "or feature selector fitted on them beforehand voids the certificate; as a step of a pipeline "
-    "inside BoundSearch it is safe."
+    "inside BoundSearch or CertifiedClassifier it is safe."
 )
 SAME_MATRIX = (
     "X is the very kernel matrix that the SVC was fitted on, and predict() will be given the same "
@@ -45,13 +68,18 @@ def candidates(count: int) -> str:
 
 
 def notes_on_rows(sample: Sample) -> tuple[str, ...]:
-    if not (repeats := surplus_repeats(as_table(sample.X)[0], sample.labels)):
+    X, labels = as_table(sample.X)[0], sample.labels
+    if sample.is_grouped:  # a group's own rows may well repeat
+        firsts = np.unique(sample.draws, return_index=True)[1]
+        X, labels = X[firsts], labels[firsts]
+    if not (repeats := surplus_repeats(X, labels)):
         return ()
+    rows = "groups' first rows" if sample.is_grouped else "rows"
     return (
-        f"{repeats} of the {len(sample)} rows are duplicates or near-duplicates of others. This is "
-        "only a hint, as counts and categories can repeat by chance. But the certificate assumes "
-        "independent rows: if these are copies, drop them, and if they are repeated subjects, "
-        "pass groups.",
+        f"{repeats} of the {len(labels)} {rows} are duplicates or near-duplicates of others. This "
+        "is only a hint, as counts and categories can repeat by chance. But the certificate "
+        "assumes independent rows: if these are copies, drop them, and if they are repeated "
+        "subjects, give each subject one group.",
     )
 
 

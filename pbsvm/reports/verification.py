@@ -11,7 +11,11 @@ from pbsvm.bounds.record import Record
 def verify(cert: Record) -> None:
     error, gibbs, *classes = cert.all_terms
     require(0 < cert.delta < 1, "delta is outside (0, 1)")
-    require(0 <= cert.n_errors <= cert.n_samples > 0, "n_errors or n_samples is impossible")
+    require(cert.n_samples > 0 and 0 <= cert.n_errors <= cert.n_rows, "n_errors is impossible")
+    is_by_row = (cert.unit, cert.n_rows) == ("row", cert.n_samples)
+    require(is_by_row or (cert.is_grouped and cert.n_rows >= cert.n_samples), "n_rows is wrong")
+    is_label = cert.pos_label is None or cert.pos_label in list(cert.class_bounds)
+    require(is_label or not classes, "pos_label is not one of the classes")
     require(cert.n_classes >= 1 and 0 <= cert.baseline_error < 1, "the baseline is impossible")
     require(list(cert.class_bounds) == list(cert.class_terms), "the classes differ")
     require(cert.assumptions and all(map(str.strip, cert.assumptions)), "it lists no assumptions")
@@ -29,7 +33,10 @@ def verify(cert: Record) -> None:
         sizes = [terms.n_samples for terms in classes]
         agree("the number of classes", len(classes), cert.n_classes)
         # Two methods may count different rows: a learned prior's are left out of PAC-Bayes alone.
-        if all(terms.method == error.method for terms in classes):
+        is_alike = all(terms.method == error.method for terms in classes)
+        if is_alike and cert.is_grouped:
+            require(max(sizes) <= cert.n_samples <= sum(sizes), "the classes' n_samples are wrong")
+        elif is_alike:
             agree("the classes' n_samples", sum(sizes), cert.n_samples)
             agree("baseline_error", cert.baseline_error, 1 - max(sizes) / cert.n_samples)
     figures = {"error_bound": cert.error_bound, "gibbs_bound": cert.gibbs_bound}

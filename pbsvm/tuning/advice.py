@@ -23,8 +23,9 @@ def _on_the_grid(plan: Plan) -> str | None:
     if etas != {CODES["eta"].default} or is_chosen:
         return None
     return (
-        "This grid leaves eta at 1, but a learned prior's bound is far tighter with a large eta and "
-        f"a small C. Add {LEARNED_FITS} to param_grid, which costs nothing, or pass param_grid=None."
+        "This grid leaves eta at 1, but a learned prior's bound is far tighter with a large eta "
+        f"and a small C. Add {LEARNED_FITS} to param_grid, which costs nothing, or pass "
+        "param_grid=None."
     )
 
 
@@ -35,8 +36,8 @@ def _on_the_winner(search: Any, cert: Certificate) -> str | None:
         if search.objective == "balanced_accuracy":
             remedy = "a wider grid"
         return (
-            f"{WEAK_WINNER}is a constant classifier: it gives every row the same class, which is no "
-            f'better than guessing. Try objective="accuracy", {remedy}, or {elsewhere}.'
+            f"{WEAK_WINNER}is a constant classifier: it gives every row the same class, which is "
+            f'no better than guessing. Try objective="accuracy", {remedy}, or {elsewhere}.'
         )
     if not cert.beats_baseline:
         return (

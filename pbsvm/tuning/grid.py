@@ -38,8 +38,9 @@ class Candidate:
 
     def prior_key(self, needs: str) -> Hashable:
         """Equal for two candidates only if they have the same prior of this kind."""
-        paid = SOURCES[needs].paid_for(self.settings)
-        return self.transformer_key, _key(paid), self.seed if "prior_size" in paid else None
+        source = SOURCES[needs]
+        seed = self.seed if source.uses_learned and self.settings.learns_prior else None
+        return self.transformer_key, _key(source.paid_for(self.settings)), seed
 
     def unfitted(self) -> Any:
         return clone(self.template).set_params(**self.own_params)
@@ -78,7 +79,8 @@ def _checked(step: Any) -> Any:
     if not isinstance(step, KeepsFit):
         raise ValueError(
             "BoundSearch takes a PriorSVC, or a Pipeline whose last step is one; got "
-            f"{type(step).__name__}. For other classifiers, use CertifiedClassifier or holdout_bound."
+            f"{type(step).__name__}. For other classifiers, use CertifiedClassifier or "
+            "holdout_bound."
         )
     return step
 

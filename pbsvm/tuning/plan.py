@@ -102,6 +102,7 @@ class Plan:
         if key not in self._ready:
             X = transformers.fit_transform(self.heads[key], given.X, given.y, given.reserved)
             sample = validation.training_sample(candidate.unfitted(), X, given.y, given.reserved)
+            sample = replace(sample, groups=given.groups)
             specimen = validation.select_rows(X, np.zeros(1, np.intp))
             self._ready[key] = Features(self.heads[key], sample, specimen)
         return self._ready[key]

@@ -1,4 +1,4 @@
-"""One run of a search: a trial on some rows, cross-validation, and the bounds, as each is needed."""
+"""One run of a search: a trial on some rows, cross-validation, and the bounds."""
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace

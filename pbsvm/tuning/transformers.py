@@ -10,6 +10,7 @@ from pbsvm._typing import Array
 from pbsvm.certification.fitted_state import refuse_fitted
 from pbsvm.data.validation import count_rows, select_rows
 from pbsvm.fitting import steps
+from pbsvm.fitting.wrapping import seeded
 
 
 def configure(estimator: Any, params: dict[str, Any], seed: int) -> Pipeline | None:
@@ -26,13 +27,9 @@ def configure(estimator: Any, params: dict[str, Any], seed: int) -> Pipeline | N
             raise ValueError(
                 f"BoundSearch cannot certify step {name!r}: it has no transform method."
             )
-    nested = head.get_params(deep=True)
-    for name, value in nested.items():
+    for name, value in head.get_params(deep=True).items():
         _refuse_resampler(name, value)
-    unseeded = [
-        key for key, value in nested.items() if key.endswith("__random_state") and value is None
-    ]
-    return head.set_params(**dict.fromkeys(unseeded, seed))
+    return seeded(head, seed)
 
 
 def _active(head: Pipeline) -> list[Any]:
@@ -47,7 +44,8 @@ def _refuse_resampler(name: str, step: Any) -> None:
     if hasattr(step, "fit_resample"):
         raise ValueError(
             f"BoundSearch cannot certify step {name!r}: a resampler adds or drops rows, so they "
-            "are no longer independent draws. Remove it, and use PriorSVC's class_weight instead."
+            "are no longer independent draws. Remove it, and use PriorSVC's class_weight or "
+            "CertifiedClassifier."
         )
 
 

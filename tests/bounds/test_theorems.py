@@ -33,8 +33,9 @@ class Explicit:
 
     def expectation(self, w, rows, delta):
         counted = ~self.reserved
-        mean = self.psi[counted].T @ self.Y[counted] / counted.sum()
-        b = (1 + np.sqrt(2 * np.log(2 / delta))) * np.sqrt(self.Y.shape[1] / counted.sum())
+        mean = oracle.centred(self.psi[counted].T @ self.Y[counted] / counted.sum())
+        length = np.linalg.norm(oracle.centred(self.Y)[0])
+        b = (1 + np.sqrt(2 * np.log(2 / delta))) * length / np.sqrt(counted.sum())
         menu, parts = oracle.even(EXPECTATION_SCALES), [(rows.sum(), mean)]
         return oracle.bounds(self.psi[rows], self.y[rows], w, parts, menu, delta / 2, b)
 
@@ -158,3 +159,35 @@ def test_the_search_finds_a_narrow_well_far_out(cancer):
 def test_default_scales_are_distinct_and_not_negative(prior):
     assert np.all(np.diff(prior.default_scales) > 0)
     assert prior.default_scales[0] >= 0
+
+
+@every_setup
+@pytest.mark.parametrize("prior", ["expectation", "crossfit"])
+def test_groups_weigh_the_same_overall_and_by_class(n_classes, params, prior):
+    data = Explicit(n_classes)
+    groups = np.unique(np.arange(240) ** 1.5 // 18, return_inverse=True)[1]
+    m, share = groups.max() + 1, DELTA / N / (n_classes + 1)
+    clf = PriorSVC(**params).fit(data.X, data.y)
+    w = oracle.unit(oracle.expectation_svm(data.phi, data.Y, C, ETA))
+    mean = oracle.centred((data.psi / np.bincount(groups)[groups, None]).T @ data.Y / m)
+    b = (1 + np.sqrt(2 * np.log(2 / share))) * np.linalg.norm(oracle.centred(data.Y)[0]) / m**0.5
+    folds = state.load(clf).sample.grouped(groups).folds(seed=0)
+    assert not set(groups[folds[0]]) & set(groups[folds[1]])
+    priors = [
+        oracle.expectation_svm(data.phi[~f], data.Y[~f], C * m / len(set(groups[~f])), ETA)
+        for f in folds
+    ]
+    expected = []
+    for rows in data.subsets(np.ones(240, bool)):
+        size = len(set(groups[rows]))
+        shares = 1 / np.bincount(groups[rows])[groups[rows]] / size
+        if prior == "expectation":
+            terms = [(size, mean)], oracle.even(EXPECTATION_SCALES), share / 2, b
+        else:
+            sizes = [len(set(groups[fold & rows])) for fold in folds]
+            parts = list(zip(sizes, map(oracle.unit, priors), strict=True))
+            terms = parts, oracle.even(CROSSFIT_SCALES), share, 0.0
+        expected.append(oracle.bounds(data.psi[rows], data.y[rows], w, *terms, shares))
+    cert = clf.bound(DELTA, prior, n_candidates=N, per_class=True, groups=groups)
+    assert (cert.n_samples, cert.n_rows, cert.verify()) == (m, 240, True)
+    assert_matches(cert, expected)

@@ -1,16 +1,19 @@
 """Inputs that are legal, and that break other SVM libraries."""
 
+import tracemalloc
 import warnings
 
 import numpy as np
 import pandas as pd
 import pytest
+import skops.io
 from samples import PRIORS, blobs, figures, model_for
 from scipy import sparse
 from sklearn.datasets import load_iris
 from sklearn.exceptions import ConvergenceWarning
+from sklearn.svm import SVC
 
-from pbsvm import Certificate, PriorSVC
+from pbsvm import Certificate, PriorSVC, holdout_bound, svc_bound
 from pbsvm.reports.statements import CONSTANT
 
 every_prior = pytest.mark.parametrize("prior", PRIORS)
@@ -231,3 +234,34 @@ def test_pandas_labels_keep_their_values_and_types(values, dtype):
     assert clf.predict(X).tolist() == labels.tolist()
     cert = Certificate.from_json(clf.bound(per_class=True).to_json())
     assert [(k, type(k)) for k in cert.class_bounds] == [(v, type(v)) for v in sorted(values)]
+
+
+@pytest.mark.parametrize(("values", "dtype"), [([3, 7], "Int64"), ([False, True], "boolean")])
+def test_labels_that_scikit_learn_turns_to_floats_keep_their_type(values, dtype):
+    (X, y), (new, _) = blobs(), blobs(seed=1)
+    labels = pd.Series([values[i] for i in y], dtype=dtype)
+    svc = SVC().fit(X, labels)
+    for rows, bound in ((X, svc_bound), (new, holdout_bound)):
+        cert = bound(svc, rows, labels, per_class=True)
+        data = skops.io.dumps(cert)
+        loaded = skops.io.loads(data, trusted=skops.io.get_untrusted_types(data=data))
+        assert [(k, type(k)) for k in loaded.class_bounds] == [(v, type(v)) for v in values]
+        assert loaded == cert
+        assert cert.matches(rows, labels)
+        assert cert.matches(rows, labels.astype(float))
+
+
+def test_counts_that_repeat_within_one_class_are_not_noted():
+    random, y = np.random.default_rng(0), np.arange(600) % 2
+    rows = random.poisson(np.where(y[:, None], 0.1, 5), (600, 9))
+    assert PriorSVC().fit(rows, y).bound().notes == ()
+
+
+def test_a_long_menu_takes_memory_in_proportion_and_finds_the_same_bound(cancer):
+    clf = PriorSVC().fit(*cancer)
+    tracemalloc.start()
+    cert = clf.bound(prior="crossfit", scales=np.geomspace(1, 256, 10_000))
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    short = clf.bound(0.05 * 200 / 10_000, "crossfit", scales=np.geomspace(1, 256, 200))
+    assert (peak < 50e6, cert.error_bound) == (True, pytest.approx(short.error_bound, rel=2e-3))

@@ -10,19 +10,34 @@ from scipy.optimize import brentq
 from scipy.special import rel_entr
 from scipy.stats import norm
 
-from pbsvm import Certificate, PriorSVC, holdout_bound
+from pbsvm import Certificate, CertifiedClassifier, PriorSVC, holdout_bound
 from pbsvm.reports import printout
 
 X, CODES = blobs(300, spread=4)
 Y = np.array(["$x$", "<b>é"])[CODES]
 
 
-@pytest.fixture(scope="module", params=[*PRIORS, "holdout"])
+HELD_OUT = {
+    "disagreement": {"X_unlabeled": X + 0.5},
+    "recall": {},
+    "groups": {"groups": np.arange(300) // 3},
+}
+
+
+@pytest.fixture(scope="module", params=[*PRIORS, "holdout", "compression", "both", *HELD_OUT])
 def cert(request):
-    clf = model_for(request.param, class_weight={"$x$": 1.5}).fit(X, Y)
-    if request.param == "holdout":
+    name = request.param
+    clf = model_for(name, class_weight={"$x$": 1.5}).fit(X, Y)
+    if name in HELD_OUT:
+        model = CertifiedClassifier(
+            clf, per_class=True, min_recall=0.8 if name == "recall" else None
+        )
+        return model.fit(X, Y, **HELD_OUT[name]).certificate_
+    if name == "holdout":
         return holdout_bound(clf, X + 0.5, Y, per_class=True)
-    return clf.bound(prior=request.param, per_class=True)
+    if name in PRIORS:
+        return clf.bound(prior=name, per_class=True)
+    return clf.bound(method=name.replace("both", "auto"), per_class=True)
 
 
 def leaves(node, path=()):
@@ -62,6 +77,7 @@ def test_json_round_trip(cert, encoding):
 
 def test_a_change_to_any_term_is_caught(cert):
     descriptive = ("settings", "baseline_error", "format_version", "n_errors")
+    descriptive += ("n_rows",) * cert.is_grouped
     numbers = [
         (path, value)
         for path, value in leaves(json.loads(cert.to_json()))
@@ -110,10 +126,8 @@ def test_the_fingerprint_sees_every_row_and_label():
 
 def test_the_text_says_what_is_guaranteed(cert):
     text = " ".join(str(cert).split())
-    assert (
-        f"95% confidence, the true error of predict() is at most {printout.up(cert.error_bound)}"
-        in text
-    )
+    subject = "the true error of predict()" + " on a new group" * cert.is_grouped
+    assert f"95% confidence, {subject} is at most {printout.up(cert.error_bound)}" in text
     assert all(sentence in text for sentence in cert.assumptions)
     sensitivity = float(text.split("recall of class '<b>é' at least ")[1][:6])
     assert "sensitivity: recall of class '<b>é'" in text

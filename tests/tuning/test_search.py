@@ -211,7 +211,7 @@ def test_steps_that_cannot_be_certified(step, message):
         ({"param_grid": {"priorsvc__nu": [1]}}, "Invalid parameter 'nu'"),
         ({"param_grid": {"priorsvc__eta": [1, -1]}}, "eta must be"),
         ({"delta": 2}, "delta must"),
-        ({"objective": "accuracy"}, "objective must"),
+        ({"objective": "f1"}, "objective must"),
         ({"prior": "learned"}, "set aside in fit"),
         ({"reserved_size": 200}, "reserved_size must"),
     ],

@@ -5,7 +5,7 @@ from typing import Any
 
 from scipy.special import ndtr
 
-from pbsvm.bounds.base import Method, agree, require
+from pbsvm.bounds.base import Method, agree, errs_on, require
 from pbsvm.bounds.pac_bayes.forms import FORMS
 from pbsvm.bounds.pac_bayes.priors import LEARNED, PRIORS, priors_for
 from pbsvm.bounds.pac_bayes.theorem import Theorem
@@ -67,7 +67,7 @@ class PacBayes(Method):
         chooser = "" if prior == record.prior else f' (by "{record.prior}")'
         text = (
             f"PAC-Bayes bound for {record.estimator}, {prior} prior{chooser}, {record.form} form; "
-            f"predict() errs on {record.n_errors} of the {record.n_samples} counted rows."
+            f"predict() {errs_on(record, 'counted')}."
         )
         if len(record.methods) > 1 or prior == LEARNED.name:
             return text

@@ -17,6 +17,10 @@ from pbsvm.bounds.terms import PriorTerms, Terms
 _SCAN_STEP = 1 / 6
 _BASINS = 4
 _ZOOMS = 3
+_MOST_WELLS = 256
+# Bands for each doubling of μ, and pairs of a μ and a scale that are held at once.
+_BANDS = 24
+_ENTRIES = 2**18
 _ZOOM = np.linspace(-1, 1, 17)
 
 
@@ -35,16 +39,30 @@ class _Complexity:
 
     def _costs(self, mu: Array, v: Part) -> Array:
         scales, taus = self.menu.scales, self.menu.taus
-        kl = divergence(mu[..., None], scales, taus, v.alignment, v.squared_norm, self.radius)
+        kl = divergence(mu, scales, taus, v.alignment, v.squared_norm, self.radius)
         return kl + self.menu_prices
 
+    def _least(self, mu: Array, v: Part) -> Array:
+        pieces = np.array_split(mu.reshape(-1, 1), mu.size * len(self.menu_prices) // _ENTRIES + 1)
+        return np.concatenate([self._costs(some, v).min(axis=1) for some in pieces]).reshape(
+            mu.shape
+        )
+
     def __call__(self, mu: Array, theta_index: Array) -> Array:
-        least = (self._costs(mu, direction).min(axis=-1) for _, direction in self.parts)
-        return sum(least, self.fixed[theta_index])
+        return sum((self._least(mu, part) for _, part in self.parts), self.fixed[theta_index])
 
     def wells(self) -> Array:
         """Where a prior's centre is nearest. Far out, these dips are too narrow for a scan."""
-        return np.concatenate([self.menu.scales * v.alignment for _, v in self.parts])
+        return np.concatenate([self._wells(part) for _, part in self.parts])
+
+    def _wells(self, v: Part) -> Array:
+        wells = self.menu.scales * v.alignment
+        if len(wells) <= _MOST_WELLS:
+            return wells
+        # Of a long menu's, the deepest in each narrow band of μ.
+        order = np.argsort(self._costs(wells, v))
+        bands = np.floor(_BANDS * np.log2(np.maximum(wells[order], 1.0)))
+        return wells[order[np.unique(bands, return_index=True)[1]]]
 
     def choose(self, mu: float) -> list[PriorTerms]:
         chosen = []

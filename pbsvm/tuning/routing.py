@@ -1,0 +1,43 @@
+"""A search's sample weights under scikit-learn's metadata routing."""
+
+import warnings
+from copy import deepcopy
+from typing import Any
+
+from sklearn.utils.metadata_routing import get_routing_for_object
+
+from pbsvm.fitting.steps import unwrap
+from pbsvm.fitting.wrapping import is_routing, router_to
+from pbsvm.tuning.grid import last_step
+
+
+def _request(estimator: Any) -> bool | str | None:
+    return get_routing_for_object(last_step(estimator)[1]).fit.requests["sample_weight"]
+
+
+def routing_of(search: Any, own: Any) -> Any:
+    """Until the classifier makes a request, the search takes the weights on its own."""
+    if _request(search.estimator) is None:
+        return own
+    own = deepcopy(own)
+    if own.fit.requests["sample_weight"] is None:
+        own.fit.add_request(param="sample_weight", alias=False)
+    return router_to(last_step(search.estimator)[1], search).add_self_request(own)
+
+
+def routed_weights(estimator: Any, sample_weight: Any, aliased: dict[str, Any]) -> Any:
+    request = _request(estimator) if is_routing() else None
+    if unknown := sorted(aliased.keys() - {request}):
+        raise TypeError(f"BoundSearch.fit got the unexpected arguments {unknown}.")
+    if is_routing() and sample_weight is not None:
+        for step in unwrap(estimator)[0]:
+            if get_routing_for_object(step).consumes("fit", ["sample_weight"]):
+                warnings.warn(
+                    f"{type(step).__name__} asks for sample_weight, but BoundSearch gives none to "
+                    "a transformer: weights may carry a trace of the counted rows.",
+                    UserWarning,
+                    stacklevel=3,
+                )
+    if isinstance(request, str):
+        return aliased.get(request)
+    return None if request is False else sample_weight
