@@ -1,7 +1,5 @@
 """The training rows' kernel matrix, as the solvers see it."""
 
-from functools import cached_property
-
 import numpy as np
 
 from pbsvm._typing import Array, Matrix
@@ -26,32 +24,30 @@ class Gram:
         self.diagonal = kernel.diagonal(X) + kernel.offset
         self.tiles = kernel.tiles(X, rough=rough and self.size > _SMALL)
         self._buffer = np.empty(0, self.tiles.dtype)
+        self._exact: Gram | None = None
+        self._whole: Array | None = X if kernel.is_precomputed else None
 
     @property
     def is_exact(self) -> bool:
         return self.tiles.dtype == np.float64
 
     def exact(self) -> "Gram":
-        return self if self.is_exact else self._exact
-
-    @cached_property
-    def _exact(self) -> "Gram":
-        return Gram(self.kernel, self.X, self.cache_bytes)
+        if not self.is_exact and self._exact is None:
+            self._exact = Gram(self.kernel, self.X, self.cache_bytes)
+        return self._exact or self
 
     @property
     def largest_block(self) -> int:
         return int(np.sqrt(self.cache_bytes / self._buffer.itemsize))
 
-    @cached_property
+    @property
     def _stored(self) -> Array | None:
         """The whole of K, without the offset, where it fits and pays."""
-        if self.kernel.is_precomputed:
-            return self.X
         pays = self.tiles.cost >= _WORTH_STORING or self.size <= _SMALL
-        if not pays or self.size > self.largest_block:
-            return None
-        whole = np.empty((self.size, self.size), self.tiles.dtype)
-        return fill_symmetric(self.tiles, np.arange(self.size), whole)
+        if self._whole is None and pays and self.size <= self.largest_block:
+            whole = np.empty((self.size, self.size), self.tiles.dtype)
+            self._whole = fill_symmetric(self.tiles, np.arange(self.size), whole)
+        return self._whole
 
     def dot(self, V: Array, rows: Array | None = None) -> Array:
         """(K + offset)[rows] @ V, at a cost that follows the non-zero rows of V."""

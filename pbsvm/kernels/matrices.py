@@ -7,6 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from pbsvm._typing import Array, Index, Matrix
+from pbsvm.runtime.cancellation import check_cancelled
 from pbsvm.runtime.threads import ordered_map
 
 # Below this share of non-zeros, sparse products beat BLAS.
@@ -52,6 +53,7 @@ def dense_chunks(X: Matrix, rows: Array | None = None) -> Iterator[tuple[Index, 
     """The rows of X, or the listed ones, as cache-sized dense chunks with their positions."""
     height = max(_CHUNK_ENTRIES // X.shape[1], 1)
     for part in stripes(X.shape[0] if rows is None else len(rows), height):
+        check_cancelled()
         index = part if rows is None else rows[part]
         yield index, dense(X[index])
 

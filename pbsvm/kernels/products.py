@@ -8,7 +8,7 @@ import numpy as np
 from pbsvm._typing import Array, Index
 from pbsvm.kernels.matrices import stripes
 from pbsvm.kernels.tiles import Tiles
-from pbsvm.runtime.threads import ordered_map
+from pbsvm.runtime.threads import ordered_map, serial_map
 
 _TILE = 384
 # Entries for one task, and the fewest that repay waking the other threads.
@@ -20,7 +20,7 @@ def _run(
     tiles: Tiles, entries: int, work: Callable[[Any], Any], tasks: Sequence[Any]
 ) -> Iterator[Any]:
     is_threaded = tiles.thread_safe and entries >= _THREADED_ENTRIES
-    return ordered_map(work, tasks) if is_threaded else map(work, tasks)
+    return ordered_map(work, tasks) if is_threaded else serial_map(work, tasks)
 
 
 def _even_stripes(length: int) -> list[slice]:

@@ -6,6 +6,7 @@ from scipy.linalg import LinAlgError, cholesky
 from pbsvm._typing import Array, Matrix
 from pbsvm.kernels.kernel import Kernel
 from pbsvm.kernels.matrices import stripes
+from pbsvm.runtime.cancellation import check_cancelled
 
 # Shares of the diagonal that rounding may account for, from float64 arithmetic up to float32.
 _ROUNDINGS = (1e-11, 1e-8, 1e-6, 2e-5)
@@ -27,6 +28,7 @@ def psd_rounding(kernel: Kernel, X: Matrix) -> float:
     asymmetry = 0.0
     for down in stripes(size, 512):
         for across in stripes(size, 512, down.start):
+            check_cancelled()
             tile, mirror = tiles(down, across), tiles(across, down).T
             scale = np.maximum(np.outer(roots[down], roots[across]), np.abs(tile)) + 1e-290
             asymmetry = max(asymmetry, float(np.max(np.abs(tile - mirror) / scale)))
@@ -48,6 +50,7 @@ def _least_rounding(K: Array, diagonal: Array) -> float:
     K /= roots
     K /= roots[:, None]
     for rounding in _ROUNDINGS:
+        check_cancelled()
         np.fill_diagonal(K, 1 + rounding)
         try:
             cholesky(K)

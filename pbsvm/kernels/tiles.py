@@ -10,6 +10,7 @@ from scipy.spatial.distance import cdist
 
 from pbsvm._typing import Array, Index, Matrix
 from pbsvm.kernels.matrices import dense, squared_norms, stripes
+from pbsvm.runtime.loading import load
 
 
 class Tiles:
@@ -87,10 +88,10 @@ class PolynomialTiles(Tiles):
 
 
 def _exp2(exponents: Array) -> Array:
-    from pbsvm.kernels.exp2 import exp2_float32, exp2_float64
-
+    module = load("pbsvm.kernels.exp2")
     exponents = np.ascontiguousarray(exponents)
-    (exp2_float32 if exponents.dtype == np.float32 else exp2_float64)(exponents.reshape(-1))
+    exp2 = module.exp2_float32 if exponents.dtype == np.float32 else module.exp2_float64
+    exp2(exponents.reshape(-1))
     return exponents
 
 

@@ -7,102 +7,106 @@ always cut and summed in the same order, so results do not depend on the number 
 import os
 import threading
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from functools import cache
-from typing import Any
 
-from threadpoolctl import ThreadpoolController
-
+from pbsvm.runtime import blas
+from pbsvm.runtime.cancellation import check_cancelled
 from pbsvm.runtime.workers import Result, Task, Workers
 
 
-@cache
-def _controller() -> ThreadpoolController:
-    return ThreadpoolController()
+class _Caller:
+    """A thread that is inside `managed_threads`."""
 
-
-def _allowed_threads() -> int:
-    """The lower of the BLAS and OpenMP limits.
-
-    Within each, the highest counts: cvxpy's solvers bring a BLAS that only ever has one thread.
-    """
-    limits: dict[str, int] = {}
-    for library in _controller().info():
-        kind = library["user_api"]
-        limits[kind] = max(limits.get(kind, 1), library["num_threads"] or 1)
-    return min(limits.values(), default=1)
+    def __init__(self) -> None:
+        self.saved: dict[blas.Library, int] = {}
+        self.pool = Workers(1)
 
 
 class _Allowance:
     """The process's threads, shared by every caller that is at work."""
 
     def __init__(self) -> None:
-        self.reset()
-
-    def reset(self) -> None:
         self.lock = threading.Lock()
-        self.callers: dict[object, int] = {}
-        self.threads = 1
-        self.pool: Workers | None = None
-        self.limiter: Any = None
+        self.callers: dict[int, _Caller] = {}
+        self.saved: dict[blas.Library, int] = {}
 
-    def enter(self, call: object) -> None:
+    def enter(self) -> None:
+        blas.libraries()  # may wait for a compilation, so not under the lock
         with self.lock:
-            if not self.callers:
-                self.threads = _allowed_threads()
-                blas = _controller().select(user_api="blas")
-                self.limiter = blas.limit()  # only records the limits, before any is changed
-                self.pool = Workers(self.threads)
-                blas.limit(limits=1)
-            self.callers[call] = threading.get_ident()
+            caller = self.callers[threading.get_ident()] = _Caller()
+            blas.hold(self.saved, is_local=False)
+            blas.hold(caller.saved, is_local=True)
+            caller.pool = Workers(blas.allowed_threads(self.saved | caller.saved), _prepare_worker)
 
-    def leave(self, call: object) -> None:
+    def leave(self) -> None:
         """Safe to repeat, and safe after an `enter` that was cut short."""
+        if caller := self.callers.get(threading.get_ident()):
+            caller.pool.close()
+            blas.release(caller.saved)
         with self.lock:
-            self.callers.pop(call, None)
-            if not self.callers and self.pool is not None:
-                self.limiter.restore_original_limits()
-                self.pool.close()
-                self.pool = None
+            self.callers.pop(threading.get_ident(), None)
+            if not self.callers:
+                blas.release(self.saved)
 
-    def share(self) -> int:
-        """The threads that this thread may use."""
-        at_work = set(self.callers.copy().values())
-        return self.threads // len(at_work) if threading.get_ident() in at_work else 1
+    def after_fork(self) -> None:
+        """Only the thread that forked lives on in the child."""
+        caller = self.callers.get(threading.get_ident())
+        self.lock, self.callers = threading.Lock(), {}
+        if caller is None:
+            blas.release(self.saved)
+        else:
+            caller.pool = Workers(1)
+            self.callers[threading.get_ident()] = caller
+
+
+def _prepare_worker() -> None:
+    blas.hold({}, is_local=True)
 
 
 _allowance = _Allowance()
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_allowance.reset)
+    os.register_at_fork(after_in_child=_allowance.after_fork)
 
 
 @contextmanager
 def managed_threads() -> Iterator[None]:
     """Take over BLAS's threads for `ordered_map`. May be nested, and used as a decorator."""
-    call = object()
+    if threading.get_ident() in _allowance.callers:
+        yield
+        return
     try:
-        _allowance.enter(call)
+        _allowance.enter()
         yield
     finally:
         try:
-            _allowance.leave(call)
+            _allowance.leave()
         except KeyboardInterrupt:  # or else BLAS would keep to one thread for good
-            _allowance.leave(call)
+            _allowance.leave()
             raise
+
+
+def serial_map(function: Callable[[Task], Result], tasks: Iterable[Task]) -> Iterator[Result]:
+    """`map`, but it can be cancelled."""
+    for task in tasks:
+        check_cancelled()
+        yield function(task)
 
 
 def ordered_map(function: Callable[[Task], Result], tasks: Sequence[Task]) -> Iterator[Result]:
     """Yield `function(task)` in order; serially unless inside `managed_threads`."""
-    pool, threads = _allowance.pool, _allowance.share()
-    if pool is None or threads < 2 or len(tasks) < 2:
-        yield from map(function, tasks)
+    caller = _allowance.callers.get(threading.get_ident())
+    threads = caller.pool.count // len(_allowance.callers) if caller else 1
+    if caller is None or threads < 2 or len(tasks) < 2:
+        yield from serial_map(function, tasks)
         return
-    # A short queue bounds both the memory held in results and the wait after Ctrl-C.
+    # A short queue bounds the memory held in results, and keeps a caller to its share of threads.
+    longest = 2 * threads + 1 if threads == caller.pool.count else threads
     pending: deque[Callable[[], Result]] = deque()
     for task in tasks:
-        pending.append(pool.submit(function, task))
-        if len(pending) > 2 * threads:
+        check_cancelled()
+        pending.append(caller.pool.submit(function, task))
+        if len(pending) == longest:
             yield pending.popleft()()
     while pending:
         yield pending.popleft()()

@@ -15,15 +15,16 @@ Result = TypeVar("Result")
 
 
 class Workers:
-    def __init__(self, count: int) -> None:
-        self._count = count
+    def __init__(self, count: int, prepare: Callable[[], None] = lambda: None) -> None:
+        """Up to `count` threads start as they are needed, and each calls `prepare` first."""
+        self.count, self._prepare = count, prepare
         self._threads: list[threading.Thread] = []
         self._jobs: SimpleQueue[Callable[[], None] | None] = SimpleQueue()
         self._is_closed = False
 
     def submit(self, function: Callable[[Task], Result], task: Task) -> Callable[[], Result]:
         """Queue `function(task)`. Call what this returns, once, to wait for the result."""
-        if len(self._threads) < self._count:
+        if len(self._threads) < self.count:
             self._threads.append(_start(self._serve))
         reply: SimpleQueue[Any] = SimpleQueue()
         self._jobs.put(partial(_run, function, task, reply))
@@ -37,6 +38,7 @@ class Workers:
             thread.join()
 
     def _serve(self) -> None:
+        self._prepare()
         while (job := self._jobs.get()) is not None and not self._is_closed:
             job()
             del job  # its arrays may be large

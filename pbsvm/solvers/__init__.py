@@ -1,11 +1,10 @@
 """Solvers of the dual problem. Each is imported on first use, as numba and cvxpy load slowly."""
 
-from importlib import import_module
-
 import numpy as np
 
 from pbsvm._typing import Matrix
 from pbsvm.kernels.matrices import count_non_zeros
+from pbsvm.runtime.loading import load
 from pbsvm.solvers.problem import Options, Problem, Solution
 
 SOLVERS = ("auto", "dual", "cvxpy")
@@ -45,4 +44,4 @@ def solve(solver: str, problem: Problem, options: Options) -> Solution:
         module = "working_set"
     # The caller checks the result, and names an overflow there.
     with np.errstate(over="ignore", invalid="ignore"):
-        return import_module(f"{__name__}.{module}").solve(problem, options)
+        return load(f"{__name__}.{module}").solve(problem, options)

@@ -15,6 +15,7 @@ from pbsvm._typing import Array
 from pbsvm.kernels.kernel import overflow
 from pbsvm.kernels.matrices import dense
 from pbsvm.kernels.psd import psd_rounding
+from pbsvm.runtime.cancellation import check_cancelled
 from pbsvm.solvers.linear_rows import LinearRows
 from pbsvm.solvers.problem import Options, Problem, Solution
 
@@ -25,6 +26,7 @@ def solve(problem: Problem, options: Options) -> Solution:
         psd_rounding(problem.gram.kernel, problem.gram.X)
     programs, statuses = _Programs(problem, options), []
     for program in (programs.dual, programs.primal, programs.hard_margin):
+        check_cancelled()
         status, solution = program()
         is_stopped = status == cp.USER_LIMIT and options.max_iter >= 0
         if solution is not None and (solution.converged or is_stopped):

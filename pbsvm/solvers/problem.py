@@ -8,13 +8,13 @@ and its gradient is the residual y − f, where f = K(prior + β) holds the deci
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from pbsvm._typing import Array
 from pbsvm.kernels.gram import Gram
+from pbsvm.runtime.cancellation import check_cancelled
 
 
 @dataclass(frozen=True)
@@ -27,14 +27,12 @@ class Problem:
     #: A feasible β to begin from, and its decision values wherever the cost is positive.
     start: Array
     start_scores: Array
+    lower: Array = field(init=False)
+    upper: Array = field(init=False)
 
-    @cached_property
-    def lower(self) -> Array:
-        return np.minimum(self.signs * self.costs, 0.0)
-
-    @cached_property
-    def upper(self) -> Array:
-        return np.maximum(self.signs * self.costs, 0.0)
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "lower", np.minimum(self.signs * self.costs, 0.0))
+        object.__setattr__(self, "upper", np.maximum(self.signs * self.costs, 0.0))
 
     def violations(self, coef: Array, residual: Array, rows: Array | None = None) -> Array:
         """How far each row breaks its optimality condition; negative if it is safely at a bound."""
@@ -65,6 +63,8 @@ class Options:
         return self.tol / 2
 
     def is_spent(self, rounds: int, work: float, work_limit: float) -> bool:
+        """Every solver asks once a round, so this is also where one is cancelled."""
+        check_cancelled()
         return work >= work_limit if self.max_iter < 0 else rounds >= self.max_iter
 
 

@@ -4,6 +4,7 @@ import numpy as np
 
 from pbsvm._typing import Array
 from pbsvm.kernels.gram import Gram
+from pbsvm.runtime.cancellation import check_cancelled
 from pbsvm.solvers.pair_descent import LARGEST_BLOCK, descend
 from pbsvm.solvers.problem import Options, Problem, Solution
 
@@ -149,6 +150,7 @@ def _descend_block(
     per_call = _CALL_ENTRIES // max(len(block), 256)
     steps = 0
     while steps < 20 * len(block):
+        check_cancelled()
         taken = descend(K, coef, lower, upper, work, keys, limits, per_call)
         steps += taken
         if taken < per_call:

@@ -18,7 +18,7 @@ from sklearn.preprocessing import StandardScaler
 from threadpoolctl import threadpool_info, threadpool_limits
 
 from pbsvm import BoundSearch, PriorSVC
-from pbsvm.runtime import threads
+from pbsvm.runtime import blas
 from pbsvm.runtime.threads import managed_threads, ordered_map
 
 
@@ -45,7 +45,7 @@ def test_threads_follow_threadpoolctl_and_leave_it_as_it_was():
 
 def test_the_serial_blas_that_cvxpy_loads_does_not_cost_us_our_threads():
     importlib.import_module("cvxpy")
-    threads._controller.cache_clear()
+    blas.libraries.cache_clear()
     with threadpool_limits(2):
         assert threads_used() == 2
 
