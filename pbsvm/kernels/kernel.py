@@ -77,6 +77,11 @@ class Kernel:
             return tiles.PolynomialTiles(A, B, self.gamma, self.coef0, self.degree)
         if sparse.issparse(A):
             return tiles.SparseRbfTiles(A, B, self.gamma)
+        fused = tiles.FusedRbfTiles
+        is_narrow = A.shape[1] <= fused.MOST_COLUMNS and len(A) * len(B) >= fused.FEWEST_ENTRIES
+        # With a more extreme gamma, a squared distance that matters could overflow or vanish.
+        if is_narrow and 1e-290 < self.gamma < 1e290:
+            return fused(A, B, self.gamma, rough)
         if rough:
             narrow = tiles.DenseRbfTiles(A, B, self.gamma, np.float32)
             if narrow.far_in_A.mean() < 0.1:

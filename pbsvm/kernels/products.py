@@ -7,13 +7,15 @@ import numpy as np
 
 from pbsvm._typing import Array, Index
 from pbsvm.kernels.matrices import stripes
-from pbsvm.kernels.tiles import Tiles
+from pbsvm.kernels.tiles import FusedRbfTiles, Tiles
 from pbsvm.runtime.threads import ordered_map, serial_map
 
 _TILE = 384
 # Entries for one task, and the fewest that repay waking the other threads.
 _TASK_ENTRIES = 2**21
 _THREADED_ENTRIES = 2**19
+# More vectors than this are multiplied faster by BLAS, from stored tiles.
+_MOST_FUSED_SUMS = 6
 
 
 def _run(
@@ -21,6 +23,11 @@ def _run(
 ) -> Iterator[Any]:
     is_threaded = tiles.thread_safe and entries >= _THREADED_ENTRIES
     return ordered_map(work, tasks) if is_threaded else serial_map(work, tasks)
+
+
+def _run_all(tiles: Tiles, entries: int, work: Callable[[Any], None], tasks: Sequence[Any]) -> None:
+    for _ in _run(tiles, entries, work, tasks):
+        pass
 
 
 def _even_stripes(length: int) -> list[slice]:
@@ -32,6 +39,12 @@ def _pick(index: Array | None, part: slice) -> Index:
     return part if index is None else index[part]
 
 
+def _fused_stripes(n_rows: int, n_columns: int) -> list[slice]:
+    """Tasks of about a millisecond or two, in whole vectors of rows."""
+    entries = min(max(n_rows * n_columns // 8, _THREADED_ENTRIES // 2), _TASK_ENTRIES)
+    return stripes(n_rows, 64 * min(max(entries // max(64 * n_columns, 1), 1), 64))
+
+
 def product(
     tiles: Tiles, V: Array, rows: Array | None = None, columns: Array | None = None
 ) -> Array:
@@ -39,6 +52,15 @@ def product(
     n_rows = tiles.shape[0] if rows is None else len(rows)
     V = V.astype(tiles.dtype, copy=False)
     result = np.zeros((n_rows, *V.shape[1:]))
+    if isinstance(tiles, FusedRbfTiles) and 0 < V.size <= _MOST_FUSED_SUMS * len(V):
+        B, flat = tiles.B if columns is None else tiles.B[columns], V.reshape(len(V), -1)
+
+        def fused(part: slice) -> None:
+            sums, _ = tiles.code.sums(tiles.A[_pick(rows, part)], B, tiles.scale, flat)
+            result[part] = sums.reshape(result[part].shape)
+
+        _run_all(tiles, n_rows * len(V), fused, _fused_stripes(n_rows, len(V)))
+        return result
     column_parts = _even_stripes(len(V))
     # Few columns make for tall tiles, so that Python's share of the time stays small.
     height = _TILE * min(max(_TILE // max(len(V), 1), 1), 8)
@@ -48,8 +70,7 @@ def product(
             for across in column_parts:
                 result[part] += tiles(_pick(rows, part), _pick(columns, across)) @ V[across]
 
-    for _ in _run(tiles, n_rows * len(V), work, stripes(n_rows, height)):
-        pass
+    _run_all(tiles, n_rows * len(V), work, stripes(n_rows, height))
     return result
 
 
@@ -66,6 +87,11 @@ def symmetric_product(tiles: Tiles, V: Array) -> Array:
 
     def work(task: tuple[slice, slice]) -> tuple[Array, Array]:
         down, across = task
+        if isinstance(tiles, FusedRbfTiles) and V.size <= _MOST_FUSED_SUMS * size:
+            flat, A, B = V.reshape(size, -1), tiles.A[down], tiles.B[across]
+            direct, mirrored = tiles.code.sums(A, B, tiles.scale, flat[across], flat[down])
+            mirrored[: max(down.stop - across.start, 0)] = 0.0  # the diagonal tile counts once
+            return direct.reshape(V[down].shape), mirrored.reshape(V[across].shape)
         direct = np.zeros(V[down].shape)
         mirrored = np.zeros(V[across].shape)
         for part in stripes(across.stop, _TILE, across.start):
@@ -85,6 +111,14 @@ def symmetric_product(tiles: Tiles, V: Array) -> Array:
 
 def fill_symmetric(tiles: Tiles, index: Array, out: Array, offset: float = 0.0) -> Array:
     """Write K[index, index] + offset to `out`."""
+    if isinstance(tiles, FusedRbfTiles):  # which computes faster than a tile is transposed
+        rows = tiles.A[index]
+
+        def fused(part: slice) -> None:
+            tiles.code.fill(rows[part], rows, tiles.scale, offset, out[part])
+
+        _run_all(tiles, len(index) ** 2, fused, _fused_stripes(len(index), len(index)))
+        return out
     parts = _even_stripes(len(index))
 
     def work(task: tuple[slice, slice]) -> None:
@@ -96,6 +130,5 @@ def fill_symmetric(tiles: Tiles, index: Array, out: Array, offset: float = 0.0) 
             out[across, down] = tile.T
 
     tasks = [(down, across) for i, down in enumerate(parts) for across in parts[i:]]
-    for _ in _run(tiles, len(index) ** 2 // 2, work, tasks):
-        pass
+    _run_all(tiles, len(index) ** 2 // 2, work, tasks)
     return out

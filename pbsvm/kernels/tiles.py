@@ -140,6 +140,30 @@ class DenseRbfTiles(Tiles):
         return _exp2(exponents)
 
 
+class FusedRbfTiles(Tiles):
+    """For few columns, where compiled code that never stores a tile outruns a matrix product."""
+
+    #: Wider rows are faster through BLAS, and fewer entries would not repay the compilation.
+    MOST_COLUMNS, FEWEST_ENTRIES = 32, 2**20 + 1
+
+    def __init__(self, A: Array, B: Array, gamma: float, rough: bool) -> None:
+        super().__init__(A, B)
+        self.scale, self.cost = -gamma / math.log(2), A.shape[1] + 10.0
+        self.code = load("pbsvm.kernels.fused")
+        if rough and B is A:
+            with np.errstate(over="ignore", invalid="ignore"):
+                rows = (A - np.median(A[:: len(A) // 64 + 1], axis=0)) * math.sqrt(-self.scale)
+            # Rounding the rows then moves a kernel value by less than 1e-5.
+            if squared_norms(rows).max() < 64.0**2:
+                self.A = self.B = rows.astype(np.float32)
+                self.dtype, self.scale = np.float32, -1.0
+
+    def __call__(self, rows: Index, columns: Index) -> Array:
+        left, right = self.A[rows], self.B[columns]
+        out = np.empty((len(left), len(right)), self.dtype)
+        return self.code.fill(left, right, self.scale, 0.0, out)
+
+
 class SparseRbfTiles(Tiles):
     """Sparse rows cannot be centred, so close pairs far from the origin are redone exactly."""
 

@@ -74,3 +74,29 @@ def test_a_singular_float32_gram_matrix_passes_at_a_wider_rounding():
     exact, rounded = X @ X.T, (X @ X.T).astype(np.float32).astype(float)
     kernel = Kernel("precomputed")
     assert psd_rounding(kernel, exact) <= 1e-11 < psd_rounding(kernel, rounded) <= 2e-5
+
+
+@pytest.mark.parametrize(("rough", "error"), [(False, 2e-14), (True, 2e-6)])
+@pytest.mark.parametrize("n_vectors", [1, 3, 9])
+@pytest.mark.parametrize("outliers", [0, 1e7, 1e200])
+def test_products_on_few_columns_match_plain_distances(outliers, n_vectors, rough, error):
+    random = np.random.default_rng(0)
+    X = 1e6 + random.normal(size=(1101, 7)) + outliers * (np.arange(1101) < 20)[:, None]
+    K = np.exp(-0.2 * cdist(X, X, "sqeuclidean")) + 0.25
+    gram = Gram(Kernel("rbf", 0.2, offset=0.25), X, 2**30, rough)
+    assert gram.is_exact == (not rough or outliers > 0)
+    V = random.random((1101, n_vectors)).squeeze()
+    few = (V.T * (np.arange(1101) % 9 == 0)).T
+    with managed_threads():
+        np.testing.assert_allclose(gram.dot(V), K @ V, rtol=error)
+        for rows in (np.arange(3, 1101, 2), np.arange(5), np.arange(64), np.arange(0)):
+            np.testing.assert_allclose(gram.dot(few, rows), K[rows] @ few, rtol=error)
+            np.testing.assert_allclose(gram.block(rows), K[np.ix_(rows, rows)], rtol=error)
+        assert not gram.dot(0 * V).any()
+
+
+def test_a_symmetric_product_over_several_tasks_matches_plain_distances():
+    random = np.random.default_rng(0)
+    X, v = random.normal(size=(6000, 2)), random.random(6000)
+    expected = np.exp(-cdist(X[::7], X, "sqeuclidean")) @ v
+    np.testing.assert_allclose(Gram(Kernel("rbf"), X, 0).dot(v)[::7], expected, rtol=2e-14)

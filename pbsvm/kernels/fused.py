@@ -1,0 +1,197 @@
+"""The RBF kernel on few columns: distances, exponentials and sums in one pass through registers.
+
+Each lane of a vector is a row of A, so no row's result depends on its neighbours. Distances are
+sums of squared differences, which lose no digits however far the rows lie from the origin.
+numba has no vector type, and its cache notices changes to one file only, so ours is defined here.
+"""
+
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.core.cgutils import get_or_insert_function
+from numba.extending import intrinsic, models, register_model
+
+from pbsvm._typing import Array
+from pbsvm.kernels.exp2 import SERIES
+from pbsvm.runtime.jit import compiled
+
+# Eight AVX2 registers: enough independent work to hide each instruction's latency.
+_BITS = 2048
+# Terms added in A's own type before their sum moves to float64.
+_RUN = 32
+
+
+class _Lanes(types.Type):
+    def __init__(self, scalar: Any) -> None:
+        self.scalar, self.count = scalar, _BITS // scalar.bitwidth
+        super().__init__(f"lanes({scalar})")
+
+
+@register_model(_Lanes)
+class _LanesModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, lanes: _Lanes) -> None:
+        scalar = manager.lookup(lanes.scalar).get_value_type()
+        super().__init__(manager, lanes, ir.VectorType(scalar, lanes.count))
+
+
+def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    """The vector that starts at a flat position (the second argument) in an array (the first)."""
+    array = signature.args[0]
+    data = context.make_array(array)(context, builder, arguments[0]).data
+    vector = context.get_value_type(_Lanes(array.dtype))
+    return builder.bitcast(builder.gep(data, [arguments[1]]), vector.as_pointer())
+
+
+def _call(builder: Any, name: str, result: Any, *values: Any, **flags: Any) -> Any:
+    vector = values[-1].type
+    name = f"llvm.{name}.v{vector.count}f{_BITS // vector.count}"
+    kind = ir.FunctionType(result, [value.type for value in values])
+    return builder.call(get_or_insert_function(builder.module, kind, name), values, **flags)
+
+
+@intrinsic
+def _load(_: Any, array: Any, position: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.load(_address(context, builder, signature, values), align=4)
+
+    return _Lanes(array.dtype)(array, types.intp), emit
+
+
+@intrinsic
+def _store(_: Any, array: Any, position: Any, lanes: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        builder.store(values[2], _address(context, builder, signature, values), align=4)
+
+    return types.void(array, types.intp, lanes), emit
+
+
+@intrinsic
+def _spread(_: Any, array: Any, value: Any) -> Any:
+    """The value in every lane, in the array's type."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        vector = context.get_value_type(signature.return_type)
+        first = builder.insert_element(vector(None), values[1], ir.IntType(32)(0))
+        return builder.shuffle_vector(
+            first, first, ir.VectorType(ir.IntType(32), vector.count)(None)
+        )
+
+    return _Lanes(array.dtype)(array, array.dtype), emit
+
+
+@intrinsic
+def _minus(_: Any, a: Any, b: Any) -> Any:
+    return a(a, b), lambda _, builder, __, values: builder.fsub(*values)
+
+
+@intrinsic
+def _multiply_add(_: Any, a: Any, b: Any, c: Any) -> Any:
+    return a(a, b, c), lambda _, builder, __, v: _call(builder, "fmuladd", v[0].type, *v)
+
+
+@intrinsic
+def _inner(_: Any, a: Any, b: Any) -> Any:
+    def emit(_: Any, builder: Any, __: Any, values: Any) -> Any:
+        terms, scalar = builder.fmul(*values, flags=["contract"]), values[0].type.element
+        flags = ("reassoc", "contract")
+        return _call(builder, "vector.reduce.fadd", scalar, scalar(-0.0), terms, fastmath=flags)
+
+    return a.scalar(a, b), emit
+
+
+@intrinsic
+def _exp2_of_product(_: Any, a: Any, b: Any) -> Any:
+    """2**(a × b) for a product of at most 0, by the method of `exp2`."""
+    width = a.scalar.bitwidth
+    digits, bias, lowest = (23, 127, -60.0) if width == 32 else (52, 1023, -1023.0)
+
+    def emit(_: Any, builder: Any, __: Any, values: Any) -> Any:
+        vector, whole = values[0].type, ir.VectorType(ir.IntType(width), a.count)
+        floor, rounder = vector(lowest), vector(1.5 * 2**digits + bias)
+        x = builder.fmul(*values)
+        x = builder.select(builder.fcmp_ordered(">", x, floor), x, floor)
+        shifted = builder.fadd(x, rounder)
+        rest = builder.fsub(x, builder.fsub(shifted, rounder))
+        series, *terms = (vector(float(term)) for term in SERIES[width])
+        for term in terms:
+            series = _call(builder, "fmuladd", vector, series, rest, term)
+        power = builder.shl(builder.bitcast(shifted, whole), whole(digits))
+        return builder.fmul(series, builder.bitcast(power, vector))
+
+    return a(a, b), emit
+
+
+@compiled()
+def _visit(
+    panels: Array,
+    B: Array,
+    scale: float,
+    V: Array,
+    totals: Array,
+    U: Array,
+    mirror: Array,
+    out: Array,
+    offset: float,
+    run: Array,
+) -> None:
+    """Both `sums` and `fill`, so that there is one function to compile. Either may be empty."""
+    n_panels, width, count = panels.shape
+    n_sums, n_rows = V.shape[1], out.shape[1]
+    for start in range(0, len(B), _RUN):
+        for panel in range(n_panels):
+            first = panel * count
+            for j in range(start, min(start + _RUN, len(B))):
+                squared = _spread(B, 0.0)
+                for k in range(width):
+                    step = _minus(_spread(B, B[j, k]), _load(panels, first * width + k * count))
+                    squared = _multiply_add(step, step, squared)
+                values = _exp2_of_product(squared, _spread(B, scale))
+                for c in range(n_sums):
+                    total = _multiply_add(values, _spread(B, V[j, c]), _load(run, c * count))
+                    _store(run, c * count, total)
+                for c in range(U.shape[1]):
+                    mirror[j, c] += _inner(values, _load(U, first * n_sums + c * count))
+                if first + count <= n_rows:
+                    _store(out, j * n_rows + first, _minus(values, _spread(B, -offset)))
+                elif n_rows:
+                    _store(run, 0, _minus(values, _spread(B, -offset)))
+                    for lane in range(n_rows - first):
+                        out[j, first + lane] = run[0, lane]
+            for c in range(n_sums):
+                for lane in range(count):
+                    totals[panel, c, lane] += run[c, lane]
+                _store(run, c * count, _spread(B, 0.0))
+
+
+def _panels(A: Array) -> Array:
+    """A's rows, padded with zeros, indexed by panel, column and lane."""
+    count = _BITS // 8 // A.itemsize
+    padded = np.zeros((-(-len(A) // count), count, A.shape[1]), A.dtype)
+    padded.reshape(len(padded) * count, A.shape[1])[: len(A)] = A
+    return np.ascontiguousarray(padded.transpose(0, 2, 1))
+
+
+def _plain(A: Array, dtype: Any) -> Array:
+    """Contiguous and writable, as any other kind of array would be compiled for again."""
+    return np.require(A, dtype, "CWAE")
+
+
+def sums(A: Array, B: Array, scale: float, V: Array, U: Array | None = None) -> tuple[Array, Array]:
+    """K @ V and, if U is given, K.T @ U, in float64. K is 2**(scale × squared distance)."""
+    panels, B, V = _panels(A), _plain(B, A.dtype), _plain(V, A.dtype)
+    U = np.empty((0, 0, 0), A.dtype) if U is None else _panels(U.astype(A.dtype, copy=False))
+    totals = np.zeros((len(panels), V.shape[1], panels.shape[2]))
+    mirror, run = np.zeros((len(B), U.shape[1])), np.zeros(totals.shape[1:], A.dtype)
+    _visit(panels, B, scale, V, totals, U, mirror, np.empty((0, 0), A.dtype), 0.0, run)
+    return totals.transpose(0, 2, 1).reshape(-1, V.shape[1])[: len(A)], mirror
+
+
+def fill(A: Array, B: Array, scale: float, offset: float, out: Array) -> Array:
+    """Write K + offset to `out`, which is contiguous and of the rows' type."""
+    panels, none = _panels(B), np.empty((0, 0, 0), A.dtype)
+    V, run = np.empty((0, 0), A.dtype), np.empty((1, panels.shape[2]), A.dtype)
+    totals, mirror = np.empty((0, 0, 0)), np.empty((0, 0))
+    _visit(panels, _plain(A, A.dtype), scale, V, totals, none, mirror, out, float(offset), run)
+    return out
