@@ -5,6 +5,7 @@ Taylor series is cut where it falls below the type's rounding error.
 """
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -14,7 +15,7 @@ from pbsvm.runtime.jit import compiled
 _SERIES = [math.log(2) ** n / math.factorial(n) for n in range(13)]
 _SERIES_64 = tuple(reversed(_SERIES))
 _SERIES_32 = tuple(np.float32(term) for term in reversed(_SERIES[:7]))
-SERIES = {32: _SERIES_32, 64: _SERIES_64}
+SERIES: dict[int, tuple[Any, ...]] = {32: _SERIES_32, 64: _SERIES_64}
 # Adding this leaves the nearest whole number, plus the exponent's bias, in the lowest bits.
 _ROUNDER_64 = 1.5 * 2**52 + 1023
 _ROUNDER_32 = np.float32(1.5 * 2**23 + 127)

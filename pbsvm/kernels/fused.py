@@ -21,6 +21,8 @@ from pbsvm.runtime.jit import compiled
 _BITS = 2048
 # Terms added in A's own type before their sum moves to float64.
 _RUN = 32
+# Compiled code calls these without their first argument, which mypy cannot know.
+_intrinsic: Any = intrinsic
 
 
 class _Lanes(types.Type):
@@ -51,7 +53,7 @@ def _call(builder: Any, name: str, result: Any, *values: Any, **flags: Any) -> A
     return builder.call(get_or_insert_function(builder.module, kind, name), values, **flags)
 
 
-@intrinsic
+@_intrinsic
 def _load(_: Any, array: Any, position: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         return builder.load(_address(context, builder, signature, values), align=4)
@@ -59,7 +61,7 @@ def _load(_: Any, array: Any, position: Any) -> Any:
     return _Lanes(array.dtype)(array, types.intp), emit
 
 
-@intrinsic
+@_intrinsic
 def _store(_: Any, array: Any, position: Any, lanes: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
         builder.store(values[2], _address(context, builder, signature, values), align=4)
@@ -67,7 +69,7 @@ def _store(_: Any, array: Any, position: Any, lanes: Any) -> Any:
     return types.void(array, types.intp, lanes), emit
 
 
-@intrinsic
+@_intrinsic
 def _spread(_: Any, array: Any, value: Any) -> Any:
     """The value in every lane, in the array's type."""
 
@@ -81,17 +83,17 @@ def _spread(_: Any, array: Any, value: Any) -> Any:
     return _Lanes(array.dtype)(array, array.dtype), emit
 
 
-@intrinsic
+@_intrinsic
 def _minus(_: Any, a: Any, b: Any) -> Any:
     return a(a, b), lambda _, builder, __, values: builder.fsub(*values)
 
 
-@intrinsic
+@_intrinsic
 def _multiply_add(_: Any, a: Any, b: Any, c: Any) -> Any:
     return a(a, b, c), lambda _, builder, __, v: _call(builder, "fmuladd", v[0].type, *v)
 
 
-@intrinsic
+@_intrinsic
 def _inner(_: Any, a: Any, b: Any) -> Any:
     def emit(_: Any, builder: Any, __: Any, values: Any) -> Any:
         terms, scalar = builder.fmul(*values, flags=["contract"]), values[0].type.element
@@ -101,7 +103,7 @@ def _inner(_: Any, a: Any, b: Any) -> Any:
     return a.scalar(a, b), emit
 
 
-@intrinsic
+@_intrinsic
 def _exp2_of_product(_: Any, a: Any, b: Any) -> Any:
     """2**(a × b) for a product of at most 0, by the method of `exp2`."""
     width = a.scalar.bitwidth
@@ -175,7 +177,7 @@ def _panels(A: Array) -> Array:
 
 def _plain(A: Array, dtype: Any) -> Array:
     """Contiguous and writable, as any other kind of array would be compiled for again."""
-    return np.require(A, dtype, "CWAE")
+    return np.require(A, dtype, ("C", "W", "A"))
 
 
 def sums(A: Array, B: Array, scale: float, V: Array, U: Array | None = None) -> tuple[Array, Array]:

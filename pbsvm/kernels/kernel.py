@@ -49,6 +49,11 @@ class Kernel:
         has_negative_term = self.function == "poly" and self.coef0 < 0
         return not (self.is_user_supplied or has_negative_term)
 
+    @property
+    def has_plain_gamma(self) -> bool:
+        """Whether no squared distance that matters can overflow or vanish before it is scaled."""
+        return 1e-290 < self.gamma < 1e290
+
     def restrict(self, X: Matrix, rows: Array) -> Matrix:
         """The training input as it would be had it held only these ascending rows."""
         if len(rows) == X.shape[0]:
@@ -79,8 +84,7 @@ class Kernel:
             return tiles.SparseRbfTiles(A, B, self.gamma)
         fused = tiles.FusedRbfTiles
         is_narrow = A.shape[1] <= fused.MOST_COLUMNS and len(A) * len(B) >= fused.FEWEST_ENTRIES
-        # With a more extreme gamma, a squared distance that matters could overflow or vanish.
-        if is_narrow and 1e-290 < self.gamma < 1e290:
+        if is_narrow and self.has_plain_gamma:
             return fused(A, B, self.gamma, rough)
         if rough:
             narrow = tiles.DenseRbfTiles(A, B, self.gamma, np.float32)

@@ -75,29 +75,36 @@ class PolynomialTiles(Tiles):
     def __call__(self, rows: Index, columns: Index) -> Array:
         # Callers check their totals, and name the overflow there.
         with np.errstate(over="ignore", invalid="ignore"):
-            base = dense(self.A[rows] @ self.B[columns].T)
-            base *= self.gamma
-            base += self.coef0
-            # Squaring and multiplying is many times faster than numpy's general power.
-            tile = base.copy() if self.degree else np.ones_like(base)
-            for bit in f"{self.degree:b}"[1:]:
-                tile *= tile
-                if bit == "1":
-                    tile *= base
-        return tile
+            products = dense(self.A[rows] @ self.B[columns].T)
+            return polynomial(products, self.gamma, self.coef0, self.degree)
 
 
-def _exp2(exponents: Array) -> Array:
+def polynomial(products: Array, gamma: float, coef0: float, degree: int) -> Array:
+    """The kernel's values from inner products, which it overwrites."""
+    products *= gamma
+    products += coef0
+    # Squaring and multiplying is many times faster than numpy's general power.
+    values = products.copy() if degree else np.ones_like(products)
+    for bit in f"{degree:b}"[1:]:
+        values *= values
+        if bit == "1":
+            values *= products
+    return values
+
+
+def exp2(exponents: Array) -> Array:
     module = load("pbsvm.kernels.exp2")
     exponents = np.ascontiguousarray(exponents)
-    exp2 = module.exp2_float32 if exponents.dtype == np.float32 else module.exp2_float64
-    exp2(exponents.reshape(-1))
+    in_place = module.exp2_float32 if exponents.dtype == np.float32 else module.exp2_float64
+    in_place(exponents.reshape(-1))
     return exponents
 
 
 # |a|² + |b|² - 2ab loses digits when both rows lie far from the origin. These radii, in units
 # where the kernel is 2**-distance², keep the loss under about 1e-5 and 1e-13.
 _NEAR_RADIUS = {np.dtype(np.float32): 8.0, np.dtype(np.float64): 16.0}
+#: The same limit, on |a|² + |b|².
+SPARSE_NEAR = 2 * _NEAR_RADIUS[np.dtype(np.float64)] ** 2
 # At this distance the kernel is below 1e-30.
 _REACH = 10.0
 
@@ -137,7 +144,7 @@ class DenseRbfTiles(Tiles):
                 squared = cdist(self.A[rows][i], self.B[columns][j], "sqeuclidean")
                 with np.errstate(over="ignore"):
                     exponents[np.ix_(i, j)] = -np.minimum(squared * self.unit**2, 2000.0)
-        return _exp2(exponents)
+        return exp2(exponents)
 
 
 class FusedRbfTiles(Tiles):
@@ -179,10 +186,10 @@ class SparseRbfTiles(Tiles):
         left, right = self.A[rows], self.B[columns]
         sums = self.scale * (self.a_squared[rows, None] + self.b_squared[columns])
         exponents = 2 * self.scale * dense(left @ right.T) - sums
-        is_far = sums > 2 * _NEAR_RADIUS[np.dtype(np.float64)] ** 2
+        is_far = sums > SPARSE_NEAR
         if is_far.any():
             i, j = np.nonzero(is_far & (exponents + 1e-12 * sums > -(_REACH**2)))
             for part in stripes(len(i), 8192):
                 squared = squared_norms(left[i[part]] - right[j[part]])
                 exponents[i[part], j[part]] = -self.scale * squared
-        return _exp2(exponents)
+        return exp2(exponents)
