@@ -5,8 +5,35 @@ of `weights` belongs to the constant feature. The columns of `table` are a row's
 signed cost and its squared norm, kept together so that a visit misses the cache once.
 """
 
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core.cgutils import get_or_insert_function
+from numba.extending import intrinsic
+
 from pbsvm._typing import Array
 from pbsvm.runtime.jit import compiled
+
+# How many rows ahead to ask for memory. Rows come in random order, which the hardware cannot guess.
+_AHEAD = 4
+
+
+def _prefetch_code(_: Any, array: Any, position: Any) -> Any:
+    """Start to fetch the entry at this flat position. A position beyond the end does no harm."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        data = context.make_array(array)(context, builder, values[0]).data
+        address = builder.bitcast(builder.gep(data, [values[1]]), ir.IntType(8).as_pointer())
+        flags = [ir.IntType(32)(flag) for flag in (0, 3, 1)]  # to read, to keep, and not code
+        kind = ir.FunctionType(ir.VoidType(), [value.type for value in (address, *flags)])
+        prefetch = get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        builder.call(prefetch, [address, *flags])
+
+    return types.void(array, types.intp), emit
+
+
+_prefetch: Any = intrinsic(_prefetch_code)
 
 
 @compiled()
@@ -48,6 +75,13 @@ def sweep_sparse(
 ) -> None:
     data, indices, indptr = X
     for position, row in enumerate(rows):
+        if position + 2 * _AHEAD < len(rows):
+            later, soon = rows[position + 2 * _AHEAD], rows[position + _AHEAD]
+            _prefetch(indptr, later)
+            _prefetch(table, 3 * later)
+            for k in range(int(indptr[soon]), min(int(indptr[soon + 1]), int(indptr[soon]) + 256), 8):
+                _prefetch(data, k)
+                _prefetch(indices, k)
         score = constant * weights[-1]
         for k in range(indptr[row], indptr[row + 1]):
             score += data[k] * weights[indices[k]]
