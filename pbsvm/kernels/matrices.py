@@ -49,9 +49,11 @@ def stripes(length: int, step: int, start: int = 0) -> list[slice]:
     return [slice(first, min(first + step, length)) for first in range(start, length, step)]
 
 
-def dense_chunks(X: Matrix, rows: Array | None = None) -> Iterator[tuple[Index, Array]]:
+def dense_chunks(
+    X: Matrix, rows: Array | None = None, least: int = 1
+) -> Iterator[tuple[Index, Array]]:
     """The rows of X, or the listed ones, as cache-sized dense chunks with their positions."""
-    height = max(_CHUNK_ENTRIES // X.shape[1], 1)
+    height = max(_CHUNK_ENTRIES // X.shape[1], least, 1)
     for part in stripes(X.shape[0] if rows is None else len(rows), height):
         check_cancelled()
         index = part if rows is None else rows[part]

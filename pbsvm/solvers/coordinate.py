@@ -1,21 +1,48 @@
-"""The linear solver for many features: dual coordinate descent with shrinking, as in liblinear."""
+"""The linear solver for many features: dual coordinate descent with shrinking, as in liblinear.
 
+Ill-scaled columns make it crawl. Newton's method then takes over, at a far higher cost a round.
+"""
+
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
 from pbsvm.kernels.matrices import stripes
+from pbsvm.solvers import newton
 from pbsvm.solvers.linear_rows import LinearRows
 from pbsvm.solvers.problem import Options, Problem, Solution
 from pbsvm.solvers.sweep import sweep_dense, sweep_sparse
 
 # Entries visited in one compiled call, which Ctrl-C cannot interrupt.
 _CALL_ENTRIES = 2**22
+# Passes' worth of work after which violations as large as the margin mean that it has stalled.
+_PATIENCE = 200
 
 
 def solve(problem: Problem, options: Options) -> Solution:
     rows = LinearRows(problem.gram)
+    first = _descend(problem, options, rows)
+    if first.converged or first.n_iter == options.max_iter or not np.isfinite(first.scores).all():
+        return first
+    rest = Options(
+        options.tol,
+        options.max_iter - first.n_iter if options.max_iter >= 0 else -1,
+        lambda step, worst: options.report(first.n_iter + step, worst),
+    )
+    second = newton.solve(replace(problem, start=first.coef, start_scores=first.scores), rest)
+    centre = rows.combine(problem.prior)
+
+    def objective(solution: Solution) -> float:
+        hinge = np.maximum(1 - problem.signs * solution.scores, 0.0)
+        return np.sum((solution.weights - centre) ** 2) / 2 + problem.costs @ hinge
+
+    best = second if second.converged or objective(second) < objective(first) else first
+    return replace(best, n_iter=first.n_iter + second.n_iter)
+
+
+def _descend(problem: Problem, options: Options, rows: LinearRows) -> Solution:
     X: Any = rows.X
     row_length = max(X.size // X.shape[0], 1)
     sweep = sweep_dense
@@ -38,7 +65,8 @@ def solve(problem: Problem, options: Options) -> Solution:
         epochs, entries = epochs + 1, entries + max(len(order) * row_length, 50_000)
         worst = violations.max(initial=0.0)
         options.report(epochs, worst)
-        if not np.isfinite(worst):
+        has_stalled = worst > 1 and entries > _PATIENCE * max(len(eligible) * row_length, 50_000)
+        if has_stalled or entries >= entry_limit or not np.isfinite(worst):
             break
         if len(active) == len(eligible):
             review_at = max(worst / 20, options.target)

@@ -1,4 +1,4 @@
-"""The linear solver for few features: proximal steps on the dual, each solved by Newton's method.
+"""The linear solver for few or ill-scaled features: proximal steps, solved by Newton's method.
 
 A proximal step from β₀ gives β(w) = clip(β₀ + σ × residual(w)), where w minimises a piecewise
 quadratic with gradient w − prior − Xᵀβ(w) and Hessian I + XᵀσX over the unclipped rows. Unlike
@@ -6,11 +6,10 @@ coordinate descent, this is indifferent to how the columns are scaled.
 """
 
 import numpy as np
-from scipy.linalg import cho_factor, cho_solve
 from scipy.optimize import brentq
 
 from pbsvm._typing import Array
-from pbsvm.kernels.matrices import dense_chunks
+from pbsvm.solvers.hessian import Hessian
 from pbsvm.solvers.linear_rows import LinearRows
 from pbsvm.solvers.problem import Options, Problem, Solution
 
@@ -25,14 +24,22 @@ def solve(problem: Problem, options: Options) -> Solution:
     anchor = coef = problem.start
     weights = centre + rows.combine(coef) if coef.any() else np.zeros_like(centre)
     residual = problem.signs - rows.score(weights)
-    stiffness, steps, converged = 1.0, 0, False
-    while not converged and not options.is_spent(steps, steps, _STEP_LIMIT):
-        sigma = stiffness * problem.costs
+    hessian = Hessian(rows, problem.gram.largest_block)
+    stiffness, steps, worst, converged = 1.0, 0, np.inf, False
+    # Conjugate gradients need a gentle start on rows that are long in the columns left to them.
+    softness = 1 / (1 + problem.costs * hessian.rest_norms())
+    entry_limit = 2e10 + 10_000 * rows.X.size
+    while not converged:
+        if options.is_spent(steps, max(steps / _STEP_LIMIT, hessian.work / entry_limit), 1.0):
+            break
+        sigma = np.minimum(stiffness * softness, _STIFFEST) * problem.costs
         unclipped = anchor + sigma * residual
         coef = np.clip(unclipped, problem.lower, problem.upper)
         pattern = _pattern(problem, unclipped)
         gradient = weights - centre - rows.combine(coef)
-        direction = _newton_direction(rows, gradient, np.flatnonzero(pattern == 0), sigma)
+        is_last = hessian.is_direct or worst <= options.target
+        free, accuracy = np.flatnonzero(pattern == 0), 1e-6 if is_last else 0.03
+        direction, is_solved = hessian.solve(-gradient, free, sigma, accuracy)
         shift = rows.score(direction)
         if not np.isfinite(shift).all():
             break
@@ -46,12 +53,12 @@ def solve(problem: Problem, options: Options) -> Solution:
         worst = problem.violations(coef, residual).max(initial=0.0)
         options.report(steps, worst)
         # A step that stays on one quadratic piece lands on the minimum.
-        is_exact = np.array_equal(pattern, _pattern(problem, unclipped))
+        is_exact = is_last and is_solved and np.array_equal(pattern, _pattern(problem, unclipped))
         full_move = np.abs(shift).max()
         is_exact = is_exact or full_move < 1e-3 * options.target
         converged = is_exact and worst <= options.target
         if is_exact or (worst > options.target and full_move < 0.05 * worst):
-            anchor, stiffness = coef, min(stiffness * _GROWTH, _STIFFEST)
+            anchor, stiffness = coef, min(stiffness * _GROWTH, 1e100)
     scores = rows.score(weights)
     has_drifted = np.abs(problem.signs - scores - residual).max() > max(options.tol, 1e-9)
     return Solution(coef, scores, steps, bool(converged and not has_drifted), weights)
@@ -86,16 +93,3 @@ def _step_length(
     if not initial < 0 < slope(1.0) < np.inf:
         return 1.0
     return brentq(slope, 0.0, 1.0, xtol=1e-300, rtol=1e-10, maxiter=200, disp=False)
-
-
-def _newton_direction(rows: LinearRows, gradient: Array, free: Array, sigma: Array) -> Array:
-    hessian = np.eye(len(gradient))
-    for part, chunk in dense_chunks(rows.X, free):
-        chunk = np.column_stack([chunk, np.full(len(chunk), rows.constant)])
-        chunk *= np.sqrt(sigma[part])[:, None]
-        hessian += chunk.T @ chunk
-    if not np.isfinite(hessian).all():
-        return np.full(len(gradient), np.nan)
-    # Keeps the factorisation alive where the identity has been lost to rounding.
-    hessian[np.diag_indices_from(hessian)] *= 1 + 1e-15 * (len(gradient) + 10)
-    return -cho_solve(cho_factor(hessian, check_finite=False), gradient, check_finite=False)

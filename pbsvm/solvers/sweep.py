@@ -79,7 +79,9 @@ def sweep_sparse(
             later, soon = rows[position + 2 * _AHEAD], rows[position + _AHEAD]
             _prefetch(indptr, later)
             _prefetch(table, 3 * later)
-            for k in range(int(indptr[soon]), min(int(indptr[soon + 1]), int(indptr[soon]) + 256), 8):
+            for k in range(
+                int(indptr[soon]), min(int(indptr[soon + 1]), int(indptr[soon]) + 256), 8
+            ):
                 _prefetch(data, k)
                 _prefetch(indices, k)
         score = constant * weights[-1]

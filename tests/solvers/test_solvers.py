@@ -143,3 +143,31 @@ def test_cvxpy_raises_with_the_status_when_it_finds_nothing():
     with pytest.raises(ValueError, match="status from Clarabel was '[a-z_]+' for the dual"):
         clf.fit(*make_moons(60, noise=0.5, random_state=0))
     assert not hasattr(clf, "support_")
+
+
+@pytest.mark.parametrize("container", [np.asarray, sparse.csr_array])
+@pytest.mark.parametrize("fault", ["one column", "every scale", "every mean"])
+@pytest.mark.parametrize(("n_rows", "width", "density"), [(400, 601, 1), (150, 3000, 0.02)])
+def test_ill_scaled_columns_converge_at_any_width(n_rows, width, density, fault, container):
+    random = np.random.default_rng(0)
+    X = random.normal(size=(n_rows, width)) * (random.random((n_rows, width)) < density)
+    y = random.integers(2, size=n_rows)
+    if fault == "one column":
+        X[:, 0] = 1000 * X[:, 0] + 5000
+    else:
+        X = X * 10 ** random.uniform(-3, 3, width) if fault == "every scale" else X + 100
+    clf = PriorSVC(kernel="linear", eta=0, tol=1e-6).fit(container(X), y)
+    phi, w = np.column_stack([X, np.full(n_rows, 0.3)]), np.append(clf.coef_, clf.intercept_ / 0.3)
+    primal = w @ w / 2 + np.maximum(0, 1 - (2 * y - 1) * (phi @ w)).sum()
+    beta = clf.dual_coef_[0]
+    dual = np.abs(beta).sum() - np.sum((beta @ phi[clf.support_]) ** 2) / 2
+    assert np.abs(beta).max() <= 1
+    assert primal - dual <= 1e-6 * n_rows
+
+
+def test_max_iter_counts_the_rounds_of_both_linear_solvers():
+    X, y = blobs(100, features=700)
+    X[:, 0] += 1e5
+    needed = PriorSVC(kernel="linear", eta=0).fit(X, y).n_iter_[0]
+    with pytest.warns(ConvergenceWarning):
+        assert PriorSVC(kernel="linear", eta=0, max_iter=needed - 2).fit(X, y).n_iter_ == needed - 2
