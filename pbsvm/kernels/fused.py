@@ -170,14 +170,17 @@ def _visit(
 def _panels(A: Array) -> Array:
     """A's rows, padded with zeros, indexed by panel, column and lane."""
     count = _BITS // 8 // A.itemsize
-    padded = np.zeros((-(-len(A) // count), count, A.shape[1]), A.dtype)
-    padded.reshape(len(padded) * count, A.shape[1])[: len(A)] = A
-    return np.ascontiguousarray(padded.transpose(0, 2, 1))
+    whole, rest = divmod(len(A), count)
+    panels = np.empty((whole + (rest > 0), A.shape[1], count), A.dtype)
+    panels[:whole] = A[: whole * count].reshape(whole, count, A.shape[1]).transpose(0, 2, 1)
+    if rest:
+        panels[whole, :, :rest], panels[whole, :, rest:] = A[-rest:].T, 0.0
+    return panels
 
 
 def _plain(A: Array, dtype: Any) -> Array:
     """Contiguous and writable, as any other kind of array would be compiled for again."""
-    return np.require(A, dtype, ("C", "W", "A"))
+    return A if A.dtype == dtype and A.flags.carray else np.array(A, dtype, order="C")
 
 
 def sums(A: Array, B: Array, scale: float, V: Array, U: Array | None = None) -> tuple[Array, Array]:

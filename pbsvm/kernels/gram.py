@@ -24,6 +24,7 @@ class Gram:
         self.diagonal = kernel.diagonal(X) + kernel.offset
         self.tiles = kernel.tiles(X, rough=rough and self.size > _SMALL)
         self._buffer = np.empty(0, self.tiles.dtype)
+        self._buffered: Array | None = None
         self._exact: Gram | None = None
         self._whole: Array | None = X if kernel.is_precomputed else None
 
@@ -58,8 +59,11 @@ class Gram:
             result = times(X, transposed_times(self.X, V))
         elif (self.kernel.is_precomputed or not is_cheap_to_compute) and self._stored is not None:
             result = np.zeros(V.shape)
-            for part in stripes(len(used), 256):
-                result += self._stored[used[part]].T @ V[used[part]].astype(self.tiles.dtype)
+            # Gathering rows costs three times as much as reading them where they are.
+            is_most = 3 * len(used) > self.size
+            for part in stripes(self.size if is_most else len(used), 256):
+                index = part if is_most else used[part]
+                result += self._stored[index].T @ V[index].astype(self.tiles.dtype)
             result = result if rows is None else result[rows]
         elif rows is None and 2 * len(used) > self.size:
             result = symmetric_product(self.tiles, V)
@@ -68,16 +72,23 @@ class Gram:
         return result + self.kernel.offset * V.sum(axis=0)
 
     def block(self, index: Array) -> Array:
-        """(K + offset)[index, index], in storage that the next call overwrites."""
+        """(K + offset)[index, index], in storage that is only to be read, until the next call."""
         size = len(index)
         if self._buffer.size < size * size:
             # Untouched pages cost nothing, and touching new ones for each block costs much.
             room = max(size, min(2 * size, self.size, self.largest_block))
             self._buffer = np.empty(room * room, self.tiles.dtype)
         out = self._buffer[: size * size].reshape(size, size)
+        if self._buffered is not None and np.array_equal(index, self._buffered):
+            return out
+        self._buffered = None
         if self._stored is None:
-            return fill_symmetric(self.tiles, index, out, self.kernel.offset)
-        for part in stripes(size, 64):
-            self._stored[index[part]].take(index, axis=1, out=out[part], mode="clip")
-        out += self.kernel.offset
+            fill_symmetric(self.tiles, index, out, self.kernel.offset)
+        elif np.array_equal(index, np.arange(self.size)):
+            np.add(self._stored, self.kernel.offset, out=out)
+        else:
+            for part in stripes(size, 64):
+                self._stored[index[part]].take(index, axis=1, out=out[part], mode="clip")
+            out += self.kernel.offset
+        self._buffered = index.copy()
         return out

@@ -124,7 +124,8 @@ def fill_symmetric(tiles: Tiles, index: Array, out: Array, offset: float = 0.0) 
     def work(task: tuple[slice, slice]) -> None:
         down, across = task
         tile = tiles(index[down], index[across])
-        tile += offset
+        if offset:
+            tile += offset
         out[down, across] = tile
         if across != down:
             out[across, down] = tile.T

@@ -154,7 +154,7 @@ class FusedRbfTiles(Tiles):
     MOST_COLUMNS, FEWEST_ENTRIES = 32, 2**20 + 1
 
     def __init__(self, A: Array, B: Array, gamma: float, rough: bool) -> None:
-        super().__init__(A, B)
+        super().__init__(np.asarray(A, np.float64), np.asarray(B, np.float64))
         self.scale, self.cost = -gamma / math.log(2), A.shape[1] + 10.0
         self.code = load("pbsvm.kernels.fused")
         if rough and B is A:
