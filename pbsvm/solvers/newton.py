@@ -27,7 +27,7 @@ def solve(problem: Problem, options: Options) -> Solution:
     hessian = Hessian(rows, problem.gram.largest_block)
     stiffness, steps, worst, converged = 1.0, 0, np.inf, False
     # Conjugate gradients need a gentle start on rows that are long in the columns left to them.
-    softness = 1 / (1 + problem.costs * hessian.rest_norms())
+    width, softness = hessian.width, 1 / (1 + problem.costs * hessian.rest_norms())
     entry_limit = 2e10 + 10_000 * rows.X.size
     while not converged:
         if options.is_spent(steps, max(steps / _STEP_LIMIT, hessian.work / entry_limit), 1.0):
@@ -59,6 +59,9 @@ def solve(problem: Problem, options: Options) -> Solution:
         converged = is_exact and worst <= options.target
         if is_exact or (worst > options.target and full_move < 0.05 * worst):
             anchor, stiffness = coef, min(stiffness * _GROWTH, 1e100)
+            if hessian.width > width:
+                width, softness = hessian.width, 1 / (1 + problem.costs * hessian.rest_norms())
+                stiffness = 1.0
     scores = rows.score(weights)
     has_drifted = np.abs(problem.signs - scores - residual).max() > max(options.tol, 1e-9)
     return Solution(coef, scores, steps, bool(converged and not has_drifted), weights)
