@@ -18,11 +18,11 @@ class Library:
     def __init__(self, controller: Any) -> None:
         self.get: Callable[[], int] = lambda: controller.get_num_threads() or 1
         self.set: Callable[[int], Any] = controller.set_num_threads
-        self.is_blas = controller.user_api == "blas"
+        self.is_blas, self.is_mkl = controller.user_api == "blas", controller.internal_api == "mkl"
         #: Whether each thread has a limit of its own.
         self.is_local = False
         names = []
-        if controller.internal_api == "mkl":
+        if self.is_mkl:
             self.is_local, names = True, ["MKL_Set_Num_Threads_Local"]
         elif controller.internal_api == "openblas" and controller.threading_layer == "openmp":
             self.is_local, names = True, ["omp_set_num_threads"]
@@ -33,6 +33,12 @@ class Library:
             if hasattr(controller.dynlib, name):
                 self.set = getattr(controller.dynlib, name)
                 break
+
+    def restore(self, limit: int) -> None:
+        if self.is_mkl:
+            self.set(0)  # follows the process's limit again, as it most likely did
+        if self.get() != limit:
+            self.set(limit)
 
 
 @cache
@@ -53,7 +59,7 @@ def release(saved: dict[Library, int]) -> None:
     """Undo `hold`, except where somebody has set a new limit since. Safe to repeat."""
     for library, limit in saved.items():
         if library.get() == 1:
-            library.set(limit)
+            library.restore(limit)
     saved.clear()
 
 

@@ -31,21 +31,21 @@ class _Allowance:
         self.callers: dict[int, _Caller] = {}
         self.saved: dict[blas.Library, int] = {}
 
-    def enter(self) -> None:
+    def enter(self, thread: int) -> None:
         blas.libraries()  # may wait for a compilation, so not under the lock
         with self.lock:
-            caller = self.callers[threading.get_ident()] = _Caller()
+            caller = self.callers[thread] = _Caller()
             blas.hold(self.saved, is_local=False)
             blas.hold(caller.saved, is_local=True)
             caller.pool = Workers(blas.allowed_threads(self.saved | caller.saved), _prepare_worker)
 
-    def leave(self) -> None:
+    def leave(self, thread: int) -> None:
         """Safe to repeat, and safe after an `enter` that was cut short."""
-        if caller := self.callers.get(threading.get_ident()):
+        if caller := self.callers.get(thread):
             caller.pool.close()
             blas.release(caller.saved)
         with self.lock:
-            self.callers.pop(threading.get_ident(), None)
+            self.callers.pop(thread, None)
             if not self.callers:
                 blas.release(self.saved)
 
@@ -72,17 +72,18 @@ if hasattr(os, "register_at_fork"):
 @contextmanager
 def managed_threads() -> Iterator[None]:
     """Take over BLAS's threads for `ordered_map`. May be nested, and used as a decorator."""
-    if threading.get_ident() in _allowance.callers:
+    thread = threading.get_ident()
+    if thread in _allowance.callers:
         yield
         return
     try:
-        _allowance.enter()
+        _allowance.enter(thread)
         yield
     finally:
         try:
-            _allowance.leave()
+            _allowance.leave(thread)
         except KeyboardInterrupt:  # or else BLAS would keep to one thread for good
-            _allowance.leave()
+            _allowance.leave(thread)
             raise
 
 
