@@ -26,6 +26,7 @@ class Library:
             self.is_local, names = True, ["MKL_Set_Num_Threads_Local"]
         elif controller.internal_api == "openblas" and controller.threading_layer == "openmp":
             self.is_local, names = True, ["omp_set_num_threads"]
+            self.get = getattr(controller.dynlib, "omp_get_max_threads", self.get)
         elif controller.internal_api == "openblas":
             affixes = product(("", "scipy_"), ("", "64_", "_64"))
             names = [f"{prefix}openblas_set_num_threads{suffix}" for prefix, suffix in affixes]

@@ -36,8 +36,8 @@ class _Allowance:
         with self.lock:
             caller = self.callers[thread] = _Caller()
             blas.hold(self.saved, is_local=False)
-            blas.hold(caller.saved, is_local=True)
-            caller.pool = Workers(blas.allowed_threads(self.saved | caller.saved), _prepare_worker)
+            caller.pool = Workers(blas.allowed_threads(self.saved), _prepare_worker)
+            blas.hold(caller.saved, is_local=True)  # last, as it may lower OpenMP's limit too
 
     def leave(self, thread: int) -> None:
         """Safe to repeat, and safe after an `enter` that was cut short."""
