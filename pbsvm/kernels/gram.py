@@ -6,10 +6,10 @@ from pbsvm._typing import Array, Matrix
 from pbsvm.kernels.kernel import Kernel
 from pbsvm.kernels.matrices import stripes, times, transposed_times
 from pbsvm.kernels.products import fill_symmetric, product, symmetric_product
+from pbsvm.kernels.tiles import SMALL
 
 # Below this cost an entry is computed again faster than it is fetched from memory.
 _WORTH_STORING = 150.0
-_SMALL = 1024
 
 
 class Gram:
@@ -22,7 +22,7 @@ class Gram:
         self.kernel, self.X, self.cache_bytes = kernel, X, cache_bytes
         self.size: int = X.shape[0]
         self.diagonal = kernel.diagonal(X) + kernel.offset
-        self.tiles = kernel.tiles(X, rough=rough and self.size > _SMALL)
+        self.tiles = kernel.tiles(X, rough=rough and self.size > SMALL)
         self._buffer = np.empty(0, self.tiles.dtype)
         self._buffered: Array | None = None
         self._exact: Gram | None = None
@@ -44,7 +44,7 @@ class Gram:
     @property
     def _stored(self) -> Array | None:
         """The whole of K, without the offset, where it fits and pays."""
-        pays = self.tiles.cost >= _WORTH_STORING or self.size <= _SMALL
+        pays = self.tiles.cost >= _WORTH_STORING or self.size <= SMALL
         if self._whole is None and pays and self.size <= self.largest_block:
             whole = np.empty((self.size, self.size), self.tiles.dtype)
             self._whole = fill_symmetric(self.tiles, np.arange(self.size), whole)

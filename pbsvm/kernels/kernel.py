@@ -83,7 +83,7 @@ class Kernel:
         if sparse.issparse(A):
             return tiles.SparseRbfTiles(A, B, self.gamma)
         fused = tiles.FusedRbfTiles
-        is_narrow = A.shape[1] <= fused.MOST_COLUMNS and len(A) * len(B) >= fused.FEWEST_ENTRIES
+        is_narrow = A.shape[1] <= fused.MOST_COLUMNS and len(A) * len(B) > tiles.SMALL**2
         if is_narrow and self.has_plain_gamma:
             return fused(A, B, self.gamma, rough)
         if rough:

@@ -12,6 +12,9 @@ from pbsvm._typing import Array, Index, Matrix
 from pbsvm.kernels.matrices import dense, squared_norms, stripes
 from pbsvm.runtime.loading import load
 
+#: The side of a matrix too small to repay float32, or the second that fused code takes to compile.
+SMALL = 1024
+
 
 class Tiles:
     """`tiles(rows, columns)` is a new array holding k(A[rows], B[columns])."""
@@ -150,8 +153,8 @@ class DenseRbfTiles(Tiles):
 class FusedRbfTiles(Tiles):
     """For few columns, where compiled code that never stores a tile outruns a matrix product."""
 
-    #: Wider rows are faster through BLAS, and fewer entries would not repay the compilation.
-    MOST_COLUMNS, FEWEST_ENTRIES = 32, 2**20 + 1
+    #: Wider rows are faster through BLAS.
+    MOST_COLUMNS = 32
 
     def __init__(self, A: Array, B: Array, gamma: float, rough: bool) -> None:
         super().__init__(np.asarray(A, np.float64), np.asarray(B, np.float64))
