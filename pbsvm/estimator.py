@@ -17,14 +17,15 @@ from pbsvm.data.sample import as_seed
 from pbsvm.fitting import state
 from pbsvm.fitting.settings import check_settings
 from pbsvm.fitting.training import classifier_trainer
-from pbsvm.kernels.vectors import decision_values
+from pbsvm.kernels.few_rows import quick_values
+from pbsvm.kernels.vectors import Vectors, decision_values
 from pbsvm.reports.certificate import Certificate
 from pbsvm.runtime.progress import SolverLog
 from pbsvm.runtime.threads import managed_threads
 
 
 class PriorSVC(ClassifierMixin, state.KeepsFit):
-    """A support vector classifier drawn towards a prior, with a PAC-Bayes certificate.
+    """A support vector classifier drawn towards a prior, with a certificate of its error.
 
     It minimises ½‖w − eta × w_p‖² + C Σ hinge loss. Several classes are fitted one against the
     rest. The fitted estimator keeps a copy of its training rows, which `bound` needs.
@@ -169,20 +170,27 @@ class PriorSVC(ClassifierMixin, state.KeepsFit):
 
     @property
     def support_vectors_(self) -> Matrix:
-        trained = state.load(self)
-        X = trained.sample.X
-        if trained.settings.feature_map.is_precomputed:
+        kernel, X = state.kernel_and_rows(self)
+        if kernel.is_precomputed:
             return np.empty((0, 0))
         if sparse.issparse(X) or len(self.support_) < len(X):
             return X[self.support_]
         return np.broadcast_to(X, X.shape)  # a read-only view
 
     def _scores(self, X: Any) -> Array:
-        trained = state.load(self)
-        kernel = trained.settings.feature_map
+        kernel, rows = state.kernel_and_rows(self)
         X = validation.new_matrix(self, X, kernel.is_precomputed)
+        scores = quick_values(kernel, rows, self.support_, self.dual_coef_, self.intercept_, X)
+        if scores is not None:
+            return scores
+        is_explicit = kernel.is_linear
+        vectors = (
+            Vectors(self.coef_.T, self.intercept_)
+            if is_explicit
+            else state.load(self).model.vectors
+        )
         with managed_threads():
-            return decision_values(kernel, trained.sample.X, trained.model.vectors, X)
+            return decision_values(kernel, rows, vectors, X)
 
     def decision_function(self, X: Any) -> Array:
         """A score for each class; for two classes, one score that is positive for `classes_[1]`."""

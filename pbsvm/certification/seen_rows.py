@@ -28,7 +28,7 @@ def check_unseen(model: Any, X: Any, name: str) -> tuple[str, ...]:
     """
     features, classifier = features_row_by_row(model, X)
     if isinstance(classifier, state.KeepsFit):
-        known = state.load(classifier).sample.X
+        known = state.kernel_and_rows(classifier)[1]
         positions, n_trained = np.arange(known.shape[0]), known.shape[0]
     elif hasattr(classifier, "shape_fit_") and hasattr(classifier, "support_vectors_"):
         known, positions = classifier.support_vectors_, classifier.support_

@@ -102,6 +102,17 @@ def numeric_table(X: Any, subject: str) -> Matrix:
 
 
 def new_matrix(estimator: Any, X: Any, is_precomputed: bool) -> Matrix:
+    # For one row, scikit-learn's checks cost more than the kernel. These rows would pass unchanged.
+    if (
+        type(X) is np.ndarray
+        and X.dtype == np.float64
+        and X.shape[1:] == (estimator.n_features_in_,)
+        and 0 < X.size <= 2**16
+        and X.flags.c_contiguous
+        and not hasattr(estimator, "feature_names_in_")
+        and np.isfinite(X).all()
+    ):
+        return X
     try:
         return canonical(validate_data(estimator, X, reset=False, **MATRIX), is_precomputed)
     except ValueError as error:

@@ -12,11 +12,12 @@ import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
-from pbsvm._typing import Array
+from pbsvm._typing import Array, Matrix
 from pbsvm.data.labels import plain
 from pbsvm.data.sample import Sample
 from pbsvm.fitting.settings import Settings
 from pbsvm.fitting.training import Contest, FittedPrior, Model, warn_if_stopped
+from pbsvm.kernels.kernel import Kernel
 from pbsvm.kernels.vectors import Vectors
 
 VERSION = 2
@@ -123,18 +124,29 @@ def store(svc: Any, trained: Trained) -> None:
     warn_if_stopped(model)
 
 
-def load(svc: Any) -> Trained:
-    """The fit, with the very coefficients that the public attributes hold."""
-
-    def unpacked(prior: dict[str, Any]) -> FittedPrior:
-        return FittedPrior(prior["unseen"], Vectors(prior["coef"], prior["intercept"]))
-
+def _current(svc: Any) -> dict[str, Any]:
     check_is_fitted(svc)
     state = svc._state
     if state["version"] > VERSION:
         raise ValueError("This estimator was fitted by a newer pbsvm. Upgrade pbsvm, or refit it.")
     for version in range(state["version"], VERSION):
         state = _UPGRADES[version](state)
+    return state
+
+
+def kernel_and_rows(svc: Any) -> tuple[Kernel, Matrix]:
+    """What a prediction needs beside the public attributes, without the cost of `load`."""
+    state = _current(svc)
+    return Settings(**state["settings"]).feature_map, state["sample"]["X"]
+
+
+def load(svc: Any) -> Trained:
+    """The fit, with the very coefficients that the public attributes hold."""
+
+    def unpacked(prior: dict[str, Any]) -> FittedPrior:
+        return FittedPrior(prior["unseen"], Vectors(prior["coef"], prior["intercept"]))
+
+    state = _current(svc)
     dual = np.zeros((len(state["sample"]["labels"]), len(svc.intercept_)))
     dual[svc.support_] = svc.dual_coef_.T
     vectors = Vectors(svc.coef_.T if hasattr(svc, "coef_") else dual, svc.intercept_)

@@ -3,7 +3,6 @@
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
@@ -102,12 +101,16 @@ class Trainer:
             self.learned = FittedPrior(~prior_rows, plain.vectors)
         is_rough = settings.solver != "cvxpy"
         self.gram = Gram(settings.feature_map, sample.X, settings.cache_size * 2**20, is_rough)
+        self._direction_scores: Array | None = None
         self.last: tuple[Point, list[Solution]] | None = None
 
-    @cached_property
+    @property
     def direction_scores(self) -> Array:
-        self.log.say(f"scoring {len(self.sample)} rows against the prior")
-        return self.gram.dot(self.direction)
+        # Not a cached_property, whose class-wide lock a forked child could inherit held.
+        if self._direction_scores is None:
+            self.log.say(f"scoring {len(self.sample)} rows against the prior")
+            self._direction_scores = self.gram.dot(self.direction)
+        return self._direction_scores
 
     def fit(self, C: float, eta: float) -> Model:
         options = Options(self.settings.tol, self.settings.max_iter, self.log.round)

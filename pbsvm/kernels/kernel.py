@@ -54,12 +54,6 @@ class Kernel:
         """Whether no squared distance that matters can overflow or vanish before it is scaled."""
         return 1e-290 < self.gamma < 1e290
 
-    def restrict(self, X: Matrix, rows: Array) -> Matrix:
-        """The training input as it would be had it held only these ascending rows."""
-        if len(rows) == X.shape[0]:
-            return X
-        return X[np.ix_(rows, rows)] if self.is_precomputed else X[rows]
-
     def columns(self, X: Matrix, rows: Array) -> Matrix:
         """The argument B of `tiles` that stands for these ascending training rows."""
         return rows if self.is_precomputed else take_rows(X, rows)

@@ -11,6 +11,7 @@ from pbsvm._typing import Array
 from pbsvm.data.fingerprint import fingerprint
 from pbsvm.fitting.state import Trained
 from pbsvm.reports import statements
+from pbsvm.runtime.cancellation import CancelToken
 from pbsvm.runtime.progress import ProgressBar
 from pbsvm.tuning.evaluation import Outcome, Task, cross_validate, evaluate
 from pbsvm.tuning.objectives import SCORES, Row, merit, shortlisted, survivors
@@ -73,14 +74,25 @@ def _round(
 ) -> tuple[dict[int, Row], list[Leader]]:
     search, rows, leaders = plan.search, dict[int, Row](), list[Leader]()
     bar = ProgressBar(len(indices), bool(search.verbose))
-    for wave in plan.waves(indices, known):
-        jobs = (delayed(work)(task if only is None else task.only(only)) for _, task in wave)
-        for (features, _), (own, best) in zip(wave, _outcomes(search, jobs), strict=True):
-            rows |= own
-            leaders += [(best[0], features, best[1])] if best else []
-            leaders = sorted(leaders, key=lambda one: merit(rows[one[0]], search.objective))[:1]
-            bar.advance(len(own))
+    token = CancelToken()
+    try:
+        for wave in plan.waves(indices, known):
+            jobs = (delayed(_work_on)(work, task, only, token) for _, task in wave)
+            for (features, _), (own, best) in zip(wave, _outcomes(search, jobs), strict=True):
+                rows |= own
+                leaders += [(best[0], features, best[1])] if best else []
+                leaders = sorted(leaders, key=lambda one: merit(rows[one[0]], search.objective))[:1]
+                bar.advance(len(own))
+    finally:
+        token.cancel()  # Ctrl-C reaches only this thread, and joblib leaves its other ones running
     return rows, leaders
+
+
+def _work_on(
+    work: Callable[[Task], Outcome], task: Task, only: Array | None, token: CancelToken
+) -> Outcome:
+    with token.watch():
+        return work(task if only is None else task.only(only))
 
 
 def _outcomes(search: Any, jobs: Iterable[Any]) -> Iterable[Outcome]:

@@ -170,3 +170,36 @@ def test_compiling_falls_back_when_no_cache_can_be_written():
     from pbsvm.runtime.jit import compiled
 
     assert compiled()(eval("lambda x: x + 1"))(1) == 2  # no source file, so nowhere to cache
+
+
+INTERRUPTED_SEARCH = """
+import _thread, signal, threading
+import joblib
+import numpy as np
+from pbsvm import BoundSearch, PriorSVC
+from pbsvm.tuning import run
+signal.signal(signal.SIGINT, signal.default_int_handler)
+begun = threading.Barrier(2, _thread.interrupt_main)
+ended, evaluate = threading.Semaphore(0), run.evaluate
+
+def watched(task):
+    begun.wait()
+    try:
+        return evaluate(task)
+    except BaseException:
+        ended.release()
+        raise
+
+run.evaluate, random = watched, np.random.default_rng(0)
+search = BoundSearch(PriorSVC(C=1e4), {"gamma": [0.1, 0.2]}, n_jobs=2)
+try:
+    with joblib.parallel_config("threading"):
+        search.fit(random.normal(size=(30_000, 10)), random.integers(2, size=30_000))
+except KeyboardInterrupt:
+    print(ended.acquire(timeout=40) and ended.acquire(timeout=10))
+"""
+
+
+def test_ctrl_c_stops_a_threaded_searchs_workers():
+    command = [sys.executable, "-c", INTERRUPTED_SEARCH]
+    assert subprocess.run(command, capture_output=True, timeout=90).stdout.split() == [b"True"]

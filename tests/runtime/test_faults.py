@@ -141,7 +141,9 @@ def increment(tmp_path, monkeypatch):
     """Makes a newly loaded compiled function, as a new process would."""
     monkeypatch.setattr("numba.config.CACHE_DIR", "")
     path = tmp_path / "increment.py"
-    path.write_text("from pbsvm.runtime.jit import compiled\n@compiled()\ndef f(x):\n    return x + 1\n")
+    path.write_text(
+        "from pbsvm.runtime.jit import compiled\n@compiled()\ndef f(x):\n    return x + 1\n"
+    )
     return lambda: runpy.run_path(str(path), run_name=__name__)["f"]
 
 
