@@ -232,11 +232,10 @@ class CertifiedClassifier(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
         refuse_fitted(template, "CertifiedClassifier cannot certify this estimator")
         if template.get_params(deep=False).get("n_jobs", 1) is None and self.n_jobs is not None:
             template.set_params(n_jobs=self.n_jobs)
-        if wrapping.is_pairwise(template) and np.shape(sample.X)[1:] != (len(sample),):
-            check_array(sample.X, accept_sparse=True)
-            raise ValueError(
-                f"A precomputed kernel matrix must be square; got {np.shape(sample.X)}."
-            )
+        if wrapping.is_pairwise(template):
+            shape = check_array(sample.X, accept_sparse=True).shape
+            if shape[0] != shape[1]:
+                raise ValueError(f"A precomputed kernel matrix must be square; got shape {shape}.")
         return template, params
 
     def _fit(self, model: Any, sample: Sample, rows: Array, params: dict[str, Any]) -> Any:
@@ -320,6 +319,7 @@ class ThresholdedClassifier:
     def __init__(self, estimator: Any, threshold: float, positive: int) -> None:
         self.estimator = self.estimator_ = estimator
         self.threshold_, self.classes_ = threshold, np.asarray(estimator.classes_)
+        self.n_features_in_ = getattr(estimator, "n_features_in_", None)
         self.pos_label_ = plain(self.classes_[positive])
 
     def _excess(self, X: Any) -> Array:

@@ -84,7 +84,7 @@ def centred(W):
 
 def epsilon(k, m, delta):
     """Campi and Garatti's root, from the sum that defines it."""
-    if k >= m:
+    if k >= m or (k == m - 1 and delta / m**2 < 1e-15):
         return 1.0
     j = np.arange(k, m)
     ways = gammaln(j + 1) - gammaln(j - k + 1) - gammaln(m + 1) + gammaln(m - k + 1)

@@ -45,7 +45,7 @@ def logistic(**options):
     return CertifiedClassifier(LogisticRegression(), **options)
 
 
-@parametrize_with_checks([logistic(), CertifiedClassifier(PriorSVC(kernel="precomputed"))])
+@parametrize_with_checks([logistic(), CertifiedClassifier(SVC(kernel="precomputed"))])
 def test_scikit_learn_checks(estimator, check):
     check(estimator)
 
@@ -176,7 +176,7 @@ def test_the_refit_keeps_the_winner_and_pays_for_the_disagreement():
 
 
 def test_disagreement_bound_refuses_rows_that_a_model_has_seen():
-    full, part = SVC().fit(X, Y), SVC().fit(X[:300], Y[:300])
+    full, part = PriorSVC().fit(X, Y), PriorSVC().fit(X[:300], Y[:300])
     assert disagreement_bound(full, part, X[300:], Y[300:], NEW).error_bound < 0.25
     for models, unlabeled in (
         ((part, full), NEW),

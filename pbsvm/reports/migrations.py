@@ -1,7 +1,6 @@
 """Older certificates, brought up to date as documents. Files and pickles both come this way."""
 
 from collections.abc import Callable
-from dataclasses import asdict
 from typing import Any
 
 from pbsvm.bounds.base import agree
@@ -20,15 +19,19 @@ def listed_by_label(document: Document) -> Document:
 
 def from_first_pickles(state: Document) -> Document:
     """Version 1 pickled a certificate's attributes, which were also the keys of its file."""
-    state = state | {name: asdict(state[name]) for name in ("error_terms", "gibbs_terms")}
-    state["class_terms"] = {label: asdict(terms) for label, terms in state["class_terms"].items()}
+
+    def stored(terms: Any) -> Document:
+        return vars(terms) | {"parts": [vars(part) for part in terms.parts]}
+
+    state = state | {name: stored(state[name]) for name in ("error_terms", "gibbs_terms")}
+    state["class_terms"] = {label: stored(terms) for label, terms in state["class_terms"].items()}
     return listed_by_label(state) | {"format_version": 1}
 
 
 def _name_the_methods(document: Document) -> Document:
     """Version 1 knew only PAC-Bayes, and wrote a hold-out bound as a prior with mu = 0."""
     method = "holdout" if document["prior"] == "holdout" else "pac-bayes"
-    unused = {"prior": "holdout", "mu": 0.0, "theta": 0.0, "kl": 0.0, "divisor": 1.0, "parts": ()}
+    unused = {"prior": "holdout", "mu": 0.0, "theta": 0.0, "kl": 0.0, "divisor": 1.0, "parts": []}
     classes = (entry["terms"] for entry in document["class_terms"])
     for terms in (document["error_terms"], document["gibbs_terms"], *classes):
         terms["kind"] = method

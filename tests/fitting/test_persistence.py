@@ -80,7 +80,10 @@ def test_stored_estimators_open_whole():
     for model, scores, cert in stored:
         np.testing.assert_allclose(model.decision_function(X), scores, atol=1e-9)
         redone = getattr(model, "best_estimator_", model).bound()
-        np.testing.assert_allclose(figures(redone), figures(cert), rtol=1e-6)
+        if cert.n_classes == 2:
+            np.testing.assert_allclose(figures(redone), figures(cert), rtol=1e-6)
+        else:  # centring the classes has tightened these
+            assert np.all(figures(redone) <= figures(cert) + 1e-9)
         assert cert.verify()
 
 
@@ -151,5 +154,10 @@ def test_pickled_searches_open_whole(name):
     assert_whole(search.certificate_, text)
     np.testing.assert_allclose(search.decision_function(rows), scores, atol=1e-9)
     assert BoundCurveDisplay.from_estimator(search).bound.min() <= float(search.certificate_) + 1e-6
+    svc = search.best_estimator_ if name == "per_class, no folds" else search.best_estimator_[-1]
+    if len(search.classes_) == 2 and search.certificate_.form == "tight":
+        assert figures(svc.bound(per_class=True)) == pytest.approx(figures(search.certificate_))
+    compressed = svc.bound(method="compression").error_terms
+    assert compressed.prices["settings"] >= np.log(4)  # it still pays for the grid
     assert "BoundSearch" in repr(search)
     assert clone(search).fit(rows, Y > 0).certificate_.verify()

@@ -90,9 +90,9 @@ def test_a_change_to_any_term_is_caught(cert):
 
 
 def test_a_value_of_the_wrong_kind_never_escapes_as_another_error(cert):
-    for path, _ in leaves(json.loads(cert.to_json())):
+    for path, old in leaves(json.loads(cert.to_json())):
         if path[0] not in ("settings", "class_terms", "class_bounds", "gibbs_terms"):
-            for value in (None, [], True, math.nan, -1e308, 10**400):
+            for value in [v for v in (None, [], True, math.nan, -1e308, 10**400) if v is not old]:
                 with pytest.raises(ValueError, match="certificate"):
                     Certificate.from_json(edited(cert, path, value))
 

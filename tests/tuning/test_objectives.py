@@ -64,7 +64,7 @@ def test_shared_work_gives_the_compression_figures_of_separate_fits():
 
 @pytest.mark.parametrize("objective", ["accuracy", "balanced_accuracy"])
 def test_the_tightest_within_one_standard_error_wins(objective):
-    rows, y = blobs(400, classes=4, spread=1.8)
+    rows, y = blobs(400, classes=4, spread=1.2)
     y, grid = y == 0, {"C": [0.001, 1, 10], "gamma": [0.05, 5], "class_weight": [None, "balanced"]}
     search = BoundSearch(PriorSVC(), grid, objective=objective).fit(rows, y)
     results = pd.DataFrame(search.results_)

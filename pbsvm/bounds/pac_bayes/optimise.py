@@ -94,8 +94,8 @@ class Landscape:
             theorem = self.complexities[0].theorem
             return [theorem.terms(1.0, 0.0, 1.0, [], kind) for kind in is_gibbs]
         return [
-            self.terms_at(mu, theta, kind)
-            for kind, (mu, theta) in zip(is_gibbs, self._search(is_gibbs), strict=True)
+            min((self.terms_at(*point, kind) for point in points), key=lambda terms: terms.bound)
+            for kind, points in zip(is_gibbs, self._search(is_gibbs), strict=True)
         ]
 
     def terms_at(self, mu: float, theta: float, is_gibbs: bool) -> Terms:
@@ -104,7 +104,8 @@ class Landscape:
         risk = gibbs_risk(self.gaps, self.weights, mu, theta)
         return best.theorem.terms(mu, theta, risk, best.choose(mu), is_gibbs)
 
-    def _search(self, is_gibbs: Sequence[bool]) -> list[tuple[float, float]]:
+    def _search(self, is_gibbs: Sequence[bool]) -> list[list[tuple[float, float]]]:
+        """For each kind of figure, the pairs of μ and θ that may be its best."""
         wells = self.wells()
         # Past this, the divergence from every prior puts the bound at 1.
         top = math.ceil(math.log2(max(wells.max(), 0) + 10 * math.sqrt(self.size) + 10))
@@ -136,6 +137,13 @@ class Landscape:
             heights = height(trials, theta_index[:, None])
             centres = trials[np.arange(len(trials)), heights.argmin(axis=1)]
             width *= _ZOOM[1] - _ZOOM[0]
-        winners = heights.min(axis=1).reshape(-1, _BASINS).argmin(axis=1)
-        winners += _BASINS * np.arange(len(is_gibbs))
-        return [(float(2 ** centres[i]), float(self.thetas[theta_index[i]])) for i in winners]
+        lows = heights.min(axis=1).reshape(-1, _BASINS)
+        # The table for several classes is too rough to tell close dips apart.
+        is_close = lows <= lows.min(axis=1, keepdims=True) * (
+            1.005 if self.gaps.shape[1] > 1 else 1
+        )
+        mus, thetas = (own.reshape(lows.shape) for own in (2**centres, self.thetas[theta_index]))
+        return [
+            list(dict.fromkeys(zip(mu[close].tolist(), theta[close].tolist(), strict=True)))
+            for mu, theta, close in zip(mus, thetas, is_close, strict=True)
+        ]
