@@ -12,15 +12,15 @@ TASKS = ("wdbc", "pima", "waveform", "spambase", "ringnorm", "optdigits", "magic
 Data = tuple[np.ndarray, np.ndarray]
 
 
-def load(name: str) -> Data:
+def load(name: str, every_class: bool = False) -> Data:
     if name == "wdbc":
         X, y = load_breast_cancer(return_X_y=True)
         return X, y
     table = pd.read_csv(FOLDER / f"{name}.csv.gz")
     label = table.pop("label")
-    if name == "optdigits":
+    if name == "optdigits" and not every_class:
         label = label % 2
-    elif name == "letter":
+    elif name == "letter" and not every_class:
         label = label > "M"
     return table.to_numpy(float), np.unique(label.to_numpy(), return_inverse=True)[1]
 

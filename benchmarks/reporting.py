@@ -2,9 +2,11 @@
 
 import os
 import platform
-from collections.abc import Sequence
+import warnings
+from collections.abc import Callable, Sequence
 from importlib.metadata import version
 from pathlib import Path
+from typing import Any
 
 
 def header(title: str, columns: Sequence[str]) -> None:
@@ -15,6 +17,21 @@ def header(title: str, columns: Sequence[str]) -> None:
 
 def row(*cells: object) -> None:
     print("| " + " | ".join(map(str, cells)) + " |", flush=True)
+
+
+def bound_and_error(pair: Sequence[float]) -> str:
+    return f"{pair[0]:.3f} ({pair[-1]:.3f})".replace("nan", "none")
+
+
+def quietly(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Without the advice that a search gives on hard tasks, in whichever process it runs."""
+
+    def call(*arguments: Any) -> Any:
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "The search's winner")
+            return function(*arguments)
+
+    return call
 
 
 def machine() -> str:

@@ -15,6 +15,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
+import certified
 import datasets
 import numpy as np
 import reporting
@@ -25,7 +26,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler, normalize, scale
 from sklearn.svm import SVC, LinearSVC
 
-from pbsvm import BoundSearch, PriorSVC
+from pbsvm import BoundSearch, CertifiedClassifier, PriorSVC
 
 try:
     from sklearnex.svm import SVC as IntelSVC
@@ -103,6 +104,78 @@ def predict() -> None:
             reporting.row(task, C, *cells[:2], ratio(svc, ours), cells[2])
 
 
+def one_row() -> None:
+    reporting.header("predict on one row", ["", "eta", "PriorSVC", "SVC", "ratio"])
+    random = np.random.default_rng(0)
+    wide = normalize(sparse.random_array((2000, 2**20), density=5e-5, rng=random, format="csr"))
+    wide.indices, wide.indptr = wide.indices.astype(np.int32), wide.indptr.astype(np.int32)
+    dense, magic = random.normal(size=(5000, 784)), standardised("magic")[0]
+    cases = [
+        ("magic", magic, 0),
+        ("magic", magic, 1),
+        ("5,000 × 784", (dense, dense[:, :20].sum(axis=1) > 0), 0),
+        ("2,000 × 2²⁰ sparse", (wide, np.arange(2000) % 2), 0),
+    ]
+    for name, (X, y), eta in cases:
+        rows, models = [X[i : i + 1] for i in range(100)], (PriorSVC(eta=eta), SVC())
+        calls = (partial(_each_alone, model.fit(X, y), rows) for model in models)
+        ours, svc = (seconds / len(rows) for seconds, _ in race(*calls))
+        reporting.row(name, eta, f"{1e3 * ours:.2f} ms", f"{1e3 * svc:.2f} ms", f"{ours / svc:.2f}")
+
+
+def _each_alone(model: Any, rows: list[Any]) -> list[Any]:
+    return [model.predict(row) for row in rows]
+
+
+def large() -> None:
+    reporting.header("Whole jobs", ["", "time", "peer", "its time", "ratio"])
+    magic, (letters, names) = standardised("magic")[0], datasets.load("letter", every_class=True)
+    letter, middling = (scale(letters), names), datasets.split("magic", 0)[0]
+
+    def searching(prior: str) -> Any:
+        return partial(
+            BoundSearch(make_pipeline(StandardScaler(), PriorSVC(prior=prior))).fit, *magic
+        )
+
+    jobs = {
+        "Fit on letter's 26 classes, C = 10": (
+            partial(PriorSVC(C=10).fit, *letter),
+            "SVC",
+            partial(SVC(C=10).fit, *letter),
+        ),
+        "Fit and compression bound on magic, C = 10, eta = 0": (
+            lambda: PriorSVC(C=10, eta=0).fit(*magic).bound(method="compression"),
+            "Intel's fit" if IntelSVC else "SVC",
+            partial((IntelSVC or SVC)(C=10).fit, *magic),
+        ),
+        "Default BoundSearch on magic": (
+            searching("expectation"),
+            "one SVC fit",
+            partial(SVC().fit, *magic),
+        ),
+        "The same with a learned prior": (
+            searching("learned"),
+            "one SVC fit",
+            partial(SVC().fit, *magic),
+        ),
+        "CertifiedClassifier on 4,500 rows of magic": (
+            partial(CertifiedClassifier().fit, *middling),
+            "GridSearchCV(SVC)",
+            partial(certified.cross_validated_svc(10).fit, *middling),
+        ),
+    }
+    for name, (job, peer_name, peer_job) in jobs.items():
+        (ours, _), (peer, _) = race(job, peer_job, rounds=3)
+        reporting.row(name, f"{ours:.3g} s", peer_name, f"{peer:.3g} s", f"{ours / peer:.2f}")
+    sizes = [
+        partial(fit_and_bound, PriorSVC(kernel="linear"), linear_data(n, True)[0])
+        for n in (200_000, 20_000)
+    ]
+    (ours, _), (peer, _) = race(*sizes)
+    name = "Linear fit and bound on 200,000 sparse rows"
+    reporting.row(name, f"{ours:.3g} s", "20,000 rows", f"{peer:.3g} s", f"{ours / peer:.1f}")
+
+
 def search_row(task: str) -> None:
     train, test = datasets.split(task, 0)
     values = {"C": [0.01, 0.1, 1, 10], "gamma": [m / train[0].shape[1] for m in (0.25, 1)]}
@@ -112,18 +185,27 @@ def search_row(task: str) -> None:
         grid = {f"{pipeline.steps[-1][0]}__{name}": value for name, value in values.items()}
         return search(pipeline, grid, **options).fit(*train)
 
-    auto, learned, peer = race(
+    *ours, peer = race(
+        lambda: tuned(BoundSearch, PriorSVC(), random_state=0, method="pac-bayes"),
         lambda: tuned(BoundSearch, PriorSVC(), random_state=0),
         lambda: tuned(BoundSearch, PriorSVC(prior="learned"), random_state=0),
         lambda: tuned(GridSearchCV, SVC()),
         rounds=3,
     )
-    cells = [cell for own in (auto, learned) for cell in (timed(own, test), ratio(peer, own))]
+    cells = [cell for own in ours for cell in (timed(own, test), ratio(peer, own))]
     reporting.row(task, len(train[1]), timed(peer, test), *cells)
 
 
 def search() -> None:
-    columns = ["GridSearchCV", "default prior", "speed-up", "learned prior", "speed-up"]
+    columns = [
+        "GridSearchCV",
+        "PAC-Bayes alone",
+        "speed-up",
+        "both methods",
+        "speed-up",
+        "learned prior",
+        "speed-up",
+    ]
     reporting.header("BoundSearch", ["", "rows", *columns])
     for task in datasets.TASKS[:6]:
         search_row(task)
@@ -278,7 +360,7 @@ def interrupt() -> None:
 
 SECTIONS = {
     section.__name__: section
-    for section in (rbf, predict, search, linear, growth, startup, interrupt)
+    for section in (rbf, predict, one_row, large, search, linear, growth, startup, interrupt)
 }
 
 if __name__ == "__main__":
@@ -286,6 +368,7 @@ if __name__ == "__main__":
     parser.add_argument("sections", nargs="*", help=f"any of {', '.join(SECTIONS)}; default all")
     chosen = parser.parse_args().sections or SECTIONS
     print(reporting.machine())
+    warnings.filterwarnings("ignore", "The search's winner|This grid leaves eta")
     for warm_up in (PriorSVC(), *([IntelSVC()] if IntelSVC else [])):
         warm_up.fit(*standardised("waveform")[0])
     for name in chosen:

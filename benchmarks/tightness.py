@@ -14,7 +14,7 @@ from sklearn.svm import SVC
 from pbsvm import BoundSearch, PriorSVC, compare
 
 TASKS = datasets.TASKS[:6]
-MAIN = ("default prior", "learned prior")
+MAIN = ("default", "learned prior")
 FROM_COMPARE = ("SVC, zero prior", "hold-out on half the rows")
 
 
@@ -25,7 +25,9 @@ def searches(seed: int) -> dict[str, BoundSearch]:
 
     return {
         "published expectation prior": search(prior="expectation", form="published"),
-        "default prior": search(),
+        "PAC-Bayes alone": search(method="pac-bayes"),
+        "default": search(),
+        'objective="accuracy"': search(objective="accuracy"),
         "learned prior": search("learned"),
     }
 
@@ -52,12 +54,13 @@ def main_tables() -> None:
         method: [np.mean([run[method] for run in task], axis=0) for task in runs]
         for method in runs[0][0]
     }
-    reporting.header("Error bound (test error)", ["", *TASKS])
+    reporting.header("Error bound (test error)", ["", *TASKS, "mean test error"])
     for method, cells in means.items():
-        texts = (f"{bound:.3f} ({error:.3f})".replace("nan", "none") for bound, _, error in cells)
-        reporting.row(method, *texts)
+        reporting.row(
+            method, *map(reporting.bound_and_error, cells), f"{np.mean(cells, axis=0)[2]:.4f}"
+        )
     reporting.header("Gibbs bound", ["", *TASKS])
-    for method in MAIN:
+    for method in ("PAC-Bayes alone", "learned prior"):
         reporting.row(method, *(f"{gibbs:.3f}" for _, gibbs, _ in means[method]))
 
 
@@ -78,7 +81,7 @@ def seed_table(n_seeds: int) -> None:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--search-seeds", type=int, default=15)
+    parser.add_argument("--search-seeds", type=int, default=10)
     arguments = parser.parse_args()
-    main_tables()
-    seed_table(arguments.search_seeds)
+    reporting.quietly(main_tables)()
+    reporting.quietly(seed_table)(arguments.search_seeds)

@@ -56,15 +56,16 @@ def certified(X: Any, y: Any, seed: int) -> Iterator[tuple[str, Any, Certificate
     for prior in ("zero", "expectation", "crossfit", "auto"):
         yield prior, clf, clf.bound(prior=prior, random_state=seed, **options)
     yield "stretched, published", clf, clf.bound(form="published", tau=[1, 3], **options)
+    for method in ("compression", "auto"):
+        yield f"method={method}", clf, clf.bound(method=method, **options)
     learned = PriorSVC(prior="learned", eta=100, C=0.01, random_state=seed).fit(X, y)
     yield "learned", learned, learned.bound(**options)
     for prior in ("expectation", "learned"):
         model = make_pipeline(StandardScaler(), SelectKBest(k=3), PriorSVC(prior=prior))
         search = BoundSearch(model, random_state=seed, **options).fit(X, y)
         yield f"BoundSearch, {search.certificate_.prior}", search, search.certificate_
-    if len(clf.classes_) == 2:
-        svc = SVC(gamma="auto").fit(X, y)
-        yield "svc_bound", svc, svc_bound(svc, X, y, **options)
+    svc = SVC(gamma="auto").fit(X, y)
+    yield "svc_bound", svc, svc_bound(svc, X, y, method="auto", **options)
     half = len(y) // 2
     if len(set(y[:half])) > 1:
         rival = PriorSVC().fit(X[:half], y[:half])
@@ -75,13 +76,15 @@ def gibbs_error(clf: PriorSVC, mu: float, X: Any, y: Any, random: np.random.Gene
     """Each score of a classifier drawn from the posterior is its mean plus a unit Gaussian."""
     offset = clf.intercept_scaling**2
     K = rbf_kernel(clf.support_vectors_, gamma=clf.gamma_) + offset
-    norm = np.sqrt(np.trace(clf.dual_coef_ @ K @ clf.dual_coef_.T) * (1 + offset))
+    coef = clf.dual_coef_ - clf.dual_coef_.mean(axis=0) * (len(clf.dual_coef_) > 1)
+    norm = np.sqrt(np.trace(coef @ K @ coef.T) * (1 + offset))
     means = mu * clf.decision_function(X) / (norm or 1.0)
     if means.ndim == 1:
         return float(special.ndtr(np.where(y == clf.classes_[1], -means, means)).mean())
     return float(np.mean(clf.classes_[(means + random.normal(size=means.shape)).argmax(1)] != y))
 
 
+@reporting.quietly
 def trial(world: World, seed: int, n_fresh: int) -> dict[str, tuple[bool, float]]:
     """For each method, whether its certificate is false, and its error bound less the truth."""
     random = np.random.default_rng([seed, world.n_rows, len(world.shares)])
@@ -92,7 +95,7 @@ def trial(world: World, seed: int, n_fresh: int) -> dict[str, tuple[bool, float]
         is_wrong = model.predict(X_fresh) != y_fresh
         pairs = [(cert.error_bound, is_wrong.mean())]
         pairs += [(bound, is_wrong[y_fresh == c].mean()) for c, bound in cert.class_bounds.items()]
-        if isinstance(model, PriorSVC) and cert.prior != "holdout":
+        if isinstance(model, PriorSVC) and cert.gibbs_terms.method == "pac-bayes":
             truth = gibbs_error(model, cert.gibbs_terms.mu, X_fresh, y_fresh, random)
             pairs.append((cert.gibbs_bound, truth))
         is_false = any(bound < truth for bound, truth in pairs)
@@ -109,7 +112,7 @@ def summary(trials: list[dict[str, tuple[bool, float]]], method: str) -> str:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--samples", type=int, default=500)
+    parser.add_argument("--samples", type=int, default=200)
     parser.add_argument("--fresh-rows", type=int, default=20_000)
     arguments = parser.parse_args()
     runs = [

@@ -34,8 +34,8 @@ class BoundSearch(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
     estimator : PriorSVC, or a Pipeline that ends in one
     param_grid : dict or list of dicts, default=None
         As in GridSearchCV, and fixed before the data are seen. None searches those of C, eta,
-        `gamma`, `intercept_scaling`, `prior_C` and `prior_size` that are at their defaults. Past
-        6,000 rows, it drops most candidates after a trial on a quarter of the rows.
+        `gamma`, `intercept_scaling`, `prior_C` and `prior_size` that are at their defaults. Past a
+        few thousand rows, it drops most candidates after trials on some of the rows.
     delta : float, default=0.05
         The chance that the certificate is false.
     n_jobs : int, default=None

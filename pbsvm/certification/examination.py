@@ -72,20 +72,22 @@ def examine(
         fits, found = examination.fits, list(map(examination.finding, range(len(fits))))
     closeness, results = Closeness(space, fits[0]), []
     for fit, rival in zip(fits, found, strict=True):
-        is_wanted = request.wants_compression
-        if rival and not (is_wanted and (not is_ranking or _has_hope(fit, request, rival))):
+        is_hopeless = (
+            is_ranking and rival and guess_compression(fit, request) >= rival.figures[0].bound
+        )
+        if rival and (is_hopeless or not request.wants_compression):
             results.append((fit, rival))
         else:
             results.append((fit, _compress(closeness, fit, request, rival)))
     return results
 
 
-def _has_hope(fit: Trained, request: Request, rival: Finding) -> bool:
-    """The reference has at least about as many support vectors as the classifier's own problem."""
+def guess_compression(fit: Trained, request: Request) -> float:
+    """For ranking only: the reference has about as many support vectors as the fit, or more."""
     (scope,) = scopes(fit.sample, REFERENCE.counted(fit), False)
     support = scope.count(np.count_nonzero(one_against_the_rest(fit).dual, axis=1) > 0)
     price = sum(REFERENCE.charges(fit, None).values()) - math.log(request.delta)
-    return compression.epsilon(support, scope.size, price) < rival.figures[0].bound
+    return compression.epsilon(support, scope.size, price)
 
 
 def _compress(

@@ -1,4 +1,4 @@
-"""Labelled rows, and the random ways of splitting them. No split ever looks at a row."""
+"""Labelled rows, and the random ways of splitting them. No split in a bound looks at a row."""
 
 from dataclasses import dataclass, replace
 from numbers import Integral, Real
@@ -79,8 +79,14 @@ class Sample:
         return np.random.default_rng([seed, _STREAMS[purpose]]).permutation(self.count())
 
     def parts(self, count: int, seed: int) -> list[Array]:
-        """Masks that share out all the draws, for cross-validation."""
-        places = self._shuffled(seed, "validation")[self.draws] % count
+        """Stratified folds for cross-validation, which steers a search and enters no bound."""
+        firsts, places = (
+            np.unique(self.draws, return_index=True)[1],
+            np.empty(self.count(), np.intp),
+        )
+        order = np.lexsort((self._shuffled(seed, "validation"), self.labels[firsts]))
+        places[order] = np.arange(len(order)) % count
+        places = places[self.draws]
         return [places == part for part in range(count)]
 
     def pick(self, count: int, seed: int, purpose: str) -> Array:

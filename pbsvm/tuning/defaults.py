@@ -13,11 +13,13 @@ from pbsvm.tuning.objectives import SCORES
 _SHARED = {"gamma": [0.25, 1.0, 4.0], "intercept_scaling": [DEFAULT_INTERCEPT_SCALING, 1.0]}
 _REGULARISED = _SHARED | {"eta": [10.0], "C": [0.001, 0.01, 0.03, 0.1, 0.3, 1.0]}
 _PLAIN = {
-    "gamma": [0.0625, 0.25, 1.0, 4.0],
+    "gamma": [0.25, 0.5, 1.0, 4.0],
     "intercept_scaling": [1.0],
     "eta": [0.0],
     "C": [1.0, 10.0, 100.0],
 }
+# A wider kernel takes a larger C to fit as closely.
+_WIDE = _PLAIN | {"gamma": [0.0625, 0.125], "C": [10.0, 100.0, 1000.0]}
 LEARNED_FITS = {"eta": [10.0, 1e4], "C": [0.01, 1.0]}
 _LEARNED = _SHARED | LEARNED_FITS | {"prior_C": [1.0, 10.0], "prior_size": [0.25, 0.5]}
 
@@ -37,7 +39,8 @@ def default_grid(search: Any, base_gamma: float | None) -> list[dict[str, list[A
     grids: list[dict[str, list[Any]]] = [_LEARNED]
     if svc.prior != LEARNED.name:
         grids = [_REGULARISED] * (method != COMPRESSION)
-        grids += [_PLAIN] * (method != PAC_BAYES or search.objective in SCORES)
+        if method != PAC_BAYES or search.objective in SCORES:
+            grids += [_PLAIN] if base_gamma is None else [_PLAIN, _WIDE]
     if search.objective == "balanced_accuracy":
         grids = [grid | {"class_weight": [None, "balanced"]} for grid in grids]
     kept = {name for name in grids[0] if getattr(svc, name) != CODES[name].default}

@@ -18,6 +18,9 @@ from pbsvm.runtime.threads import managed_threads
 from pbsvm.tuning.objectives import Row, merit
 
 _FOLDS = 5
+# On few rows the folds are drawn several times, or their luck would pick the best score.
+_MOST_REPEATS = 4
+_PREDICTIONS = 2000
 
 
 @dataclass(frozen=True)
@@ -67,10 +70,17 @@ Outcome = tuple[dict[int, Row], tuple[int, Trained] | None]
 
 
 def evaluate(task: Task) -> Outcome:
-    examined = examine(task.train(), task.request, task.selection.seed, is_ranking=True)
+    return judge(task, list(zip(task.points.values(), task.train(), strict=True)))
+
+
+def judge(task: Task, trained: list[tuple[list[int], Trained]]) -> Outcome:
+    """Bound the fits, each of which comes with the candidates that it stands for."""
+    examined = examine(
+        [fit for _, fit in trained], task.request, task.selection.seed, is_ranking=True
+    )
     rows: dict[int, Row] = {}
     fits = {}
-    for members, (fit, finding) in zip(task.points.values(), examined, strict=True):
+    for (members, _), (fit, finding) in zip(trained, examined, strict=True):
         error, is_wrong = finding.figures[0], finding.predicted != task.sample.labels
         row = {
             "error_bound": error.bound,
@@ -92,24 +102,22 @@ def evaluate(task: Task) -> Outcome:
 def cross_validate(task: Task) -> Outcome:
     """The score of the pooled out-of-fold predictions, and its standard error."""
     sample, kernel = task.sample, task.settings.feature_map
-    is_right = np.zeros((len(task.points), len(sample)))
-    for fold in sample.parts(_FOLDS, task.selection.seed):
-        rest = task.only(~fold)
-        if not fold.any() or not rest.can_train:
-            continue
-        X = (
-            sample.X[np.ix_(fold, ~fold)]
-            if kernel.is_precomputed
-            else sample.X[np.flatnonzero(fold)]
-        )
-        for right, fit in zip(is_right, rest.train(), strict=True):
-            scores = decision_values(kernel, rest.sample.X, fit.model.vectors, X)
-            right[fold] = predicted_labels(scores) == sample.labels[fold]
+    repeats = min(_MOST_REPEATS, max(_PREDICTIONS // len(sample), 1))
+    is_right = np.zeros((len(task.points), repeats, len(sample)))
+    for repeat in range(repeats):
+        for fold in sample.parts(_FOLDS, task.selection.seed + repeat):
+            rest, X = task.only(~fold), sample.X[np.flatnonzero(fold)]
+            if not fold.any() or not rest.can_train:
+                continue
+            X = X[:, ~fold] if kernel.is_precomputed else X
+            for right, fit in zip(is_right, rest.train(), strict=True):
+                scores = decision_values(kernel, rest.sample.X, fit.model.vectors, X)
+                right[repeat, fold] = predicted_labels(scores) == sample.labels[fold]
     strata = sample.labels * (task.objective == "balanced_accuracy")
     scopes = [Scope(sample.draws, strata == stratum) for stratum in np.unique(strata)]
     rows: dict[int, Row] = {}
     for members, right in zip(task.points.values(), is_right, strict=True):
-        by_draw = [scope.means(right) for scope in scopes]
+        by_draw = [scope.means(right.mean(axis=0)) for scope in scopes]
         variance = sum(np.var(means) / len(means) for means in by_draw)
         row = {
             "mean_test_score": float(np.mean([means.mean() for means in by_draw])),

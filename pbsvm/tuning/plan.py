@@ -52,6 +52,8 @@ class Plan:
         self.method = method_for(search, LEARNED.name in kinds)
         self.options = {kind: bound_options(search, kind, self.method) for kind in kinds}
         self.requests = {kind: make_request(**own) for kind, own in self.options.items()}
+        is_both = any(len(request.methods) > 1 for request in self.requests.values())
+        self.is_racing = is_both and search.objective == "error_bound"
         distinct = {c.transformer_key: c.transformer_params for c in self.candidates}
         self.heads = {
             key: transformers.configure(estimator, params, seed) for key, params in distinct.items()

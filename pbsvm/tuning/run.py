@@ -1,7 +1,8 @@
-"""One run of a search: a trial on some rows, cross-validation, and the bounds."""
+"""One run of a search: trials on some rows, cross-validation, and the bounds."""
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,13 +14,15 @@ from pbsvm.fitting.state import Trained
 from pbsvm.reports import statements
 from pbsvm.runtime.cancellation import CancelToken
 from pbsvm.runtime.progress import ProgressBar
+from pbsvm.tuning import pruning
 from pbsvm.tuning.evaluation import Outcome, Task, cross_validate, evaluate
-from pbsvm.tuning.objectives import SCORES, Row, merit, shortlisted, survivors
+from pbsvm.tuning.objectives import SCORES, Row, merit, shortlisted
 from pbsvm.tuning.plan import Features, Plan
 
-# Past this many rows, the default grid is first tried on a quarter of them.
-_PRUNE_FROM = 6000
-_TRIAL_SHARE = 0.25
+# Nothing is known of a dropped candidate on all the rows, but for the trivial bound.
+_PRUNED: Row = {"error_bound": 1.0, "gibbs_bound": 1.0, "method": "", "prior": "", "n_samples": 0}
+_PRUNED |= {"train_error": np.nan, "converged": True, "pruned": True}
+_UNSCORED: Row = {"mean_test_score": np.nan, "sem_test_score": np.nan, "shortlisted": False}
 
 #: The best candidate, its features and its fit.
 Leader = tuple[int, Features, Trained]
@@ -29,40 +32,45 @@ def run(plan: Plan) -> tuple[list[Row], Leader]:
     """A row of results for each candidate, and the best one."""
     everyone, given = range(len(plan.candidates)), plan.given
     alive: Sequence[int] = everyone
-    rows: dict[int, Row] = {}
-    if (trial := _trial_rows(plan)) is not None:
-        rows, _ = _judge(plan, everyone, trial)
-        tasks = {index: plan.candidates[index].task_key for index in everyone}
-        alive = survivors(rows, tasks, plan.search.objective)
-        # A bound on other rows is no bound on these: all that is known is the trivial one.
-        dropped = {"pruned": True, "error_bound": 1.0, "gibbs_bound": 1.0}
-        dropped |= {"shortlisted": False} if plan.search.objective in SCORES else {}
-        rows = {index: row | dropped for index, row in rows.items()}
-    final, (best, features, fit) = _judge(plan, alive, None)
+    trials = pruning.trials(plan)
+    for trial in trials:
+        alive = pruning.survivors(
+            _round(plan, pruning.try_out, alive, trial, {})[0], plan.candidates
+        )
+    scores: dict[int, Row] = {}
+    if plan.search.objective in SCORES:
+        scores = shortlisted(_round(plan, cross_validate, alive, None, {})[0])
+        if plan.search.param_grid is None and len(given) > pruning.MOST_ROWS_WITH_COMPRESSION:
+            alive = [index for index in alive if scores[index]["shortlisted"]]
+        scores = dict.fromkeys(everyone, _UNSCORED) | scores
+    finish = _race if trials and plan.is_racing else _evaluate_all
+    rows, (best, features, fit) = finish(plan, alive, scores)
     assert fit.selection is not None
     notes = statements.notes_on_rows(given)
     selection = replace(fit.selection, fingerprint=fingerprint(given.X, given.y), notes=notes)
-    rows |= final
-    return [rows[index] for index in everyone], (best, features, replace(fit, selection=selection))
+    table = [rows.get(index) or scores.get(index, {}) | _PRUNED for index in everyone]
+    return table, (best, features, replace(fit, selection=selection))
 
 
-def _trial_rows(plan: Plan) -> Array | None:
-    given = plan.given
-    if plan.search.param_grid is not None or len(given) <= _PRUNE_FROM or given.count() < 200:
-        return None
-    whole = replace(given, reserved=np.zeros(len(given), bool))
-    rows = whole.pick(whole.share(_TRIAL_SHARE), plan.seed, "trial")
-    weights = None if plan.weights is None else plan.weights[rows]
-    has_every_class = np.bincount(given.labels[rows], weights, len(given.classes)).all()
-    return rows if has_every_class and not given.reserved[rows].all() else None
-
-
-def _judge(plan: Plan, indices: Sequence[int], only: Array | None) -> tuple[dict[int, Row], Leader]:
-    scores: dict[int, Row] = {}
-    if plan.search.objective in SCORES:
-        scores = shortlisted(_round(plan, cross_validate, indices, only, {})[0])
-    rows, (leader,) = _round(plan, evaluate, indices, only, scores)
+def _evaluate_all(
+    plan: Plan, alive: Sequence[int], scores: dict[int, Row]
+) -> tuple[dict[int, Row], Leader]:
+    rows, (leader,) = _round(plan, evaluate, alive, None, scores)
     return rows, leader
+
+
+def _race(
+    plan: Plan, alive: Sequence[int], scores: dict[int, Row]
+) -> tuple[dict[int, Row], Leader]:
+    """PAC-Bayes's survivors go first, which spares work on those that cannot beat them."""
+    first = [i for i in alive if plan.candidates[i].settings.C <= pruning.LARGEST_PAC_BAYES_C]
+    if not first:
+        return _evaluate_all(plan, alive, scores)
+    rows, leader = _evaluate_all(plan, first, scores)
+    work = partial(pruning.evaluate_below, rows[leader[0]]["error_bound"])
+    more, rivals = _round(plan, work, [i for i in alive if i not in first], None, scores)
+    rows |= more
+    return rows, min([leader, *rivals], key=lambda one: merit(rows[one[0]], "error_bound"))
 
 
 def _round(
@@ -73,16 +81,16 @@ def _round(
     known: dict[int, Row],
 ) -> tuple[dict[int, Row], list[Leader]]:
     search, rows, leaders = plan.search, dict[int, Row](), list[Leader]()
-    bar = ProgressBar(len(indices), bool(search.verbose))
+    bar = ProgressBar(len(indices), bool(search.verbose and indices))
     token = CancelToken()
     try:
         for wave in plan.waves(indices, known):
             jobs = (delayed(_work_on)(work, task, only, token) for _, task in wave)
-            for (features, _), (own, best) in zip(wave, _outcomes(search, jobs), strict=True):
+            for (features, task), (own, best) in zip(wave, _outcomes(search, jobs), strict=True):
                 rows |= own
                 leaders += [(best[0], features, best[1])] if best else []
                 leaders = sorted(leaders, key=lambda one: merit(rows[one[0]], search.objective))[:1]
-                bar.advance(len(own))
+                bar.advance(sum(map(len, task.points.values())))
     finally:
         token.cancel()  # Ctrl-C reaches only this thread, and joblib leaves its other ones running
     return rows, leaders

@@ -15,7 +15,7 @@ from sklearn.preprocessing import StandardScaler
 
 from pbsvm import BoundSearch, PriorSVC
 from pbsvm.fitting import state
-from pbsvm.tuning import run
+from pbsvm.tuning import pruning
 
 X, Y = blobs(300, spread=4)
 
@@ -74,12 +74,10 @@ def test_the_tightest_within_one_standard_error_wins(objective):
         search.certificate_.error_bound == near["error_bound"].min() > results["error_bound"].min()
     )
     assert results["rank"][search.best_index_] == 1
-    folds = state.load(search.best_estimator_).sample.parts(5, 0)
-    is_right = np.zeros(400)
-    for fold in folds:
-        is_right[fold] = (
-            PriorSVC(**top["params"]).fit(rows[~fold], y[~fold]).predict(rows[fold]) == y[fold]
-        )
+    sample, is_right = state.load(search.best_estimator_).sample, np.zeros(400)
+    for fold in (fold for repeat in range(4) for fold in sample.parts(5, repeat)):
+        clf = PriorSVC(**top["params"]).fit(rows[~fold], y[~fold])
+        is_right[fold] += (clf.predict(rows[fold]) == y[fold]) / 4
     strata = [is_right] if objective == "accuracy" else [is_right[y], is_right[~y]]
     assert top["mean_test_score"] == pytest.approx(np.mean([s.mean() for s in strata]), abs=0.006)
     error = np.sqrt(sum(s.var() / len(s) for s in strata)) / len(strata)
@@ -87,15 +85,17 @@ def test_the_tightest_within_one_standard_error_wins(objective):
 
 
 @pytest.mark.parametrize(
-    ("prior", "objective"), [("learned", "error_bound"), ("expectation", "accuracy")]
+    ("prior", "objective"),
+    [("learned", "error_bound"), ("expectation", "error_bound"), ("expectation", "accuracy")],
 )
 def test_a_large_default_search_drops_candidates_and_still_pays_for_them(
     prior, objective, monkeypatch
 ):
-    rows, y = blobs(700, spread=3)
+    rows, y = blobs(1200, spread=3)
     search = BoundSearch(scaled(prior=prior), objective=objective)
     whole = clone(search).fit(rows, y).certificate_
-    monkeypatch.setattr(run, "_PRUNE_FROM", 500)
+    monkeypatch.setattr(pruning, "MOST_ROWS", 500)
+    monkeypatch.setattr(pruning, "MOST_ROWS_WITH_COMPRESSION", 500)
     results, cert = pd.DataFrame(search.fit(rows, y).results_), search.certificate_
     assert 0.5 < results["pruned"].mean() < 1
     assert set(results["error_bound"][results["pruned"]]) == {1}

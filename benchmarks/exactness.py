@@ -1,0 +1,138 @@
+"""Monte Carlo checks that can fail: bounds that are nearly exact, against truths that are exact.
+
+Every model is linear and every class Gaussian, so each true probability is a normal integral. Each
+check is also run with a planted fault, which it must catch.
+"""
+
+import argparse
+import math
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+import reporting
+from joblib import Parallel, delayed
+from scipy import special, stats
+from sklearn.linear_model import LogisticRegression
+from sklearn.svm import SVC
+
+from pbsvm import BoundSearch, CertifiedClassifier, PriorSVC
+from pbsvm.bounds.compression import epsilon
+from pbsvm.bounds.kl import clopper_pearson
+
+#: For the real bound and then for the faulty one, whether it is false.
+Verdicts = tuple[bool, bool]
+
+
+def draw(n_rows: int, centre: np.ndarray, random: Any, share: float = 0.5) -> tuple[Any, Any]:
+    """Unit Gaussians at ±centre."""
+    y = (random.random(n_rows) < share).astype(int)
+    return np.outer(2 * y - 1, centre) + random.normal(size=(n_rows, len(centre))), y
+
+
+def below(w: Any, b: Any, centre: np.ndarray, margin: float = 0.0, spread: float = 1.0) -> Any:
+    """For each class, the probability of a margin of at most this."""
+    w, signs = np.ravel(w), np.array([-1.0, 1.0])
+    return special.ndtr((margin - w @ centre - signs * np.ravel(b)) / (spread * np.linalg.norm(w)))
+
+
+def compression(delta: float, seed: int) -> Verdicts:
+    """The theorem is about P(margin <= 1), not only the error. The fault halves k."""
+    centre = np.array([1.3, 0.0, 0.0])
+    X, y = draw(400, centre, np.random.default_rng([1, seed]))
+    clf = PriorSVC(kernel="linear", eta=0, tol=1e-8).fit(X, y)
+    terms = clf.bound(delta, n_candidates=1, method="compression").error_terms
+    truth = below(clf.coef_, clf.intercept_, centre, terms.t).mean()
+    return terms.bound < truth, epsilon(terms.k // 2, terms.m, terms.complexity) < truth
+
+
+def refit(delta: float, seed: int) -> Verdicts:
+    """The refit is spoilt on purpose, so that it is worse than the reference. The fault leaves the
+    disagreement out."""
+    centre, random = np.array([2.0, 0.0]), np.random.default_rng([2, seed])
+    (X, y), (unlabeled, _) = draw(1200, centre, random), draw(4000, centre, random)
+    model = CertifiedClassifier(Spoilt(), delta=delta, per_class=seed % 2 == 1, random_state=seed)
+    cert = model.fit(X, y, X_unlabeled=unlabeled).certificate_
+    truths = below(model.estimator_.coef_, model.estimator_.intercept_, centre)
+    is_false = any(truths[label] > bound for label, bound in cert.class_bounds.items())
+    faulty = clopper_pearson(cert.n_errors, cert.n_samples, delta)
+    return is_false or cert.error_bound < truths.mean(), faulty < truths.mean()
+
+
+class Spoilt(LogisticRegression):
+    def fit(self, X: Any, y: Any) -> Any:
+        super().fit(X, y)
+        self.intercept_ += 6.0 * (len(y) > 1000)
+        return self
+
+
+def min_recall(delta: float, seed: int) -> Verdicts:
+    """All three figures are checked. The fault claims the held-out recall itself."""
+    centre = np.array([1.0, 0.0])
+    X, y = draw(1600, centre, np.random.default_rng([3, seed]), 0.3)
+    model = CertifiedClassifier(
+        LogisticRegression(), delta=delta, min_recall=0.9, random_state=seed
+    )
+    cert, inner = model.fit(X, y).certificate_, model.estimator_.estimator_
+    truths = below(inner.coef_, inner.intercept_ - model.estimator_.threshold_, centre)
+    bounds = [cert.class_bounds[0], min(cert.class_bounds[1], 0.1), cert.error_bound]
+    is_false = np.any(bounds < np.append(truths, truths @ [0.7, 0.3]))
+    return is_false, cert.class_terms[1].empirical_risk < truths[1]
+
+
+def grouped(route: str, delta: float, seed: int) -> Verdicts:
+    """Patients of 1 to 12 visits, nine tenths of whose variance is their own. The fault leaves
+    `groups` out."""
+    centre, random = np.append(1.2, np.zeros(39)), np.random.default_rng([4, seed])
+    patients, labels = draw(120, centre, random)
+    groups = np.repeat(np.arange(120), random.integers(1, 13, 120))
+    X, y = patients[groups] + random.normal(size=(len(groups), 40)) / 3, labels[groups]
+    verdicts = []
+    for given in (groups, None):
+        if route == "CertifiedClassifier":
+            model = CertifiedClassifier(SVC(kernel="linear"), delta=delta, random_state=seed)
+            linear = model.fit(X, y, groups=given).estimator_
+        else:
+            inner = PriorSVC(kernel="linear", prior=route, eta=1e4 * (route == "learned"))
+            model = BoundSearch(inner, {"eta": [inner.eta]}, delta, random_state=seed)
+            linear = model.fit(X, y, groups=given).best_estimator_
+        truth = below(linear.coef_, linear.intercept_, centre, spread=math.sqrt(10 / 9)).mean()
+        verdicts.append(model.certificate_.error_bound < truth)
+    return verdicts[0], verdicts[1]
+
+
+CHECKS: dict[str, tuple[Callable[[float, int], Verdicts], str]] = {
+    "compression, P(margin ≤ t)": (compression, "k halved"),
+    "refit with unlabelled rows": (refit, "no disagreement term"),
+    "min_recall": (min_recall, "the held-out recall claimed"),
+    "groups, CertifiedClassifier": (partial(grouped, "CertifiedClassifier"), "groups left out"),
+    "groups, learned prior": (partial(grouped, "learned"), "groups left out"),
+    "groups, BoundSearch": (partial(grouped, "expectation"), "groups left out"),
+}
+
+
+def count_false(name: str, delta: float, n_samples: int, n_jobs: int | None = None) -> Any:
+    check = reporting.quietly(CHECKS[name][0])
+    return np.sum(Parallel(n_jobs)(delayed(check)(delta, i) for i in range(n_samples)), axis=0)
+
+
+def allowed(delta: float, n_samples: int) -> int:
+    """An exact bound passes this count once in a thousand runs."""
+    return int(stats.binom.isf(1e-3, n_samples, delta))
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--samples", type=int, default=500)
+    n_samples, deltas, failed = parser.parse_args().samples, (0.05, 0.3), []
+    columns = [f"δ = {delta}" for delta in deltas]
+    reporting.header(f"False in {n_samples}", ["", *columns, "planted fault", *columns])
+    for name, (_, fault) in CHECKS.items():
+        real, faulty = np.transpose([count_false(name, delta, n_samples, -1) for delta in deltas])
+        reporting.row(name, *real, fault, *faulty)
+        limits = [allowed(delta, n_samples) for delta in deltas]
+        failed += [name] * bool((real > limits).any() or (faulty <= limits).all())
+    reporting.row("*allowed*", *limits, "", *limits)
+    if failed:
+        raise SystemExit(f"A bound failed, or its fault went unseen: {failed}")
