@@ -245,9 +245,8 @@ def linear() -> None:
     reporting.header(
         "Linear (†: did not converge)", ["", "C", "fit + bound", "LinearSVC", "speed-up"]
     )
-    for n_rows, is_sparse in ((1_000_000, False), (200_000, True)):
-        for C in (1, 10):
-            linear_row(n_rows, is_sparse, C)
+    for case in ((1_000_000, False, 1), (200_000, True, 1), (200_000, True, 10)):
+        linear_row(*case)
 
 
 def in_new_process(code: str, **environment: str) -> list[float]:

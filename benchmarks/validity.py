@@ -112,7 +112,7 @@ def summary(trials: list[dict[str, tuple[bool, float]]], method: str) -> str:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--samples", type=int, default=200)
+    parser.add_argument("--samples", type=int, default=100)
     parser.add_argument("--fresh-rows", type=int, default=20_000)
     arguments = parser.parse_args()
     runs = [

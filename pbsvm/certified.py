@@ -27,7 +27,7 @@ from pbsvm.data.labels import label_indices, plain, positive_index
 from pbsvm.data.sample import Sample, as_seed
 from pbsvm.estimator import PriorSVC
 from pbsvm.fitting import steps, wrapping
-from pbsvm.fitting.threshold import positive_scores, threshold_below
+from pbsvm.fitting.threshold import ThresholdedClassifier, positive_scores, threshold_below
 from pbsvm.tuning.cross_validation import tuned
 
 
@@ -61,7 +61,7 @@ class CertifiedClassifier(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
     pos_label : label, default=None
         The class that recall and sensitivity are about. None is ``classes_[1]``.
     n_jobs : int, default=None
-        For the default search, or for an `estimator` whose own `n_jobs` is None.
+        For the default search, or for a search as `estimator` whose own `n_jobs` is None.
     random_state : int, RandomState or None, default=0
         Picks the held-out rows, and seeds the steps that have no seed. Choose it once: fitting
         again with other settings and keeping the best voids the certificate.
@@ -230,7 +230,8 @@ class CertifiedClassifier(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
             process_routing(self, "fit", **params)  # names any that nothing asks for
         template = wrapping.seeded(self.estimator, seed)
         refuse_fitted(template, "CertifiedClassifier cannot certify this estimator")
-        if template.get_params(deep=False).get("n_jobs", 1) is None and self.n_jobs is not None:
+        own = template.get_params(deep=False)
+        if "cv" in own and own.get("n_jobs", 1) is None:
             template.set_params(n_jobs=self.n_jobs)
         if wrapping.is_pairwise(template):
             shape = check_array(sample.X, accept_sparse=True).shape
@@ -302,48 +303,6 @@ def _seen_by(reference: Any, X: Any, holdout: Array) -> Any:
             "features as input: a precomputed kernel has a column for each row given to fit."
         )
     return wrapping.select_columns(X, ~holdout)
-
-
-class ThresholdedClassifier:
-    """A fitted two-class classifier that predicts one class wherever its score passes a threshold.
-
-    Attributes
-    ----------
-    estimator_ : classifier
-    threshold_ : float
-        On that class's side of `decision_function`, or else on its `predict_proba`.
-    pos_label_ : label
-    classes_ : ndarray of shape (2,)
-    """
-
-    def __init__(self, estimator: Any, threshold: float, positive: int) -> None:
-        self.estimator = self.estimator_ = estimator
-        self.threshold_, self.classes_ = threshold, np.asarray(estimator.classes_)
-        self.n_features_in_ = getattr(estimator, "n_features_in_", None)
-        self.pos_label_ = plain(self.classes_[positive])
-
-    def _excess(self, X: Any) -> Array:
-        """Positive for `classes_[1]`."""
-        positive = positive_index(self.classes_, self.pos_label_)
-        excess = positive_scores(self.estimator_, X, positive).astype(float) - self.threshold_
-        return excess if positive else -excess
-
-    def predict(self, X: Any) -> Array:
-        """The positive class above the threshold, and the other below it."""
-        return self.classes_[(self._excess(X) > 0).astype(np.intp)]
-
-    @_inner_has("decision_function")
-    def decision_function(self, X: Any) -> Array:
-        """The estimator's scores, shifted so that the threshold is at 0."""
-        return self._excess(X)
-
-    @_inner_has("predict_proba")
-    def predict_proba(self, X: Any) -> Array:
-        """The estimator's own probabilities."""
-        return self.estimator_.predict_proba(X)
-
-    def __sklearn_tags__(self) -> Any:
-        return get_tags(self.estimator_)
 
 
 def labels_needed(

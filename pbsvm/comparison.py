@@ -21,6 +21,7 @@ from sklearn.utils.validation import check_array, check_consistent_length
 from pbsvm._typing import Array
 from pbsvm.baselines import holdout_bound
 from pbsvm.bounds.pac_bayes.priors import LEARNED
+from pbsvm.bounds.prices import CODES
 from pbsvm.certification.request import COMPRESSION, check_delta, check_flag, make_request
 from pbsvm.certification.svm import certify
 from pbsvm.certification.unlabeled import check_unlabeled
@@ -149,10 +150,12 @@ class _Routes:
         return routes + [partial(self.certified, **self.unlabeled)] * bool(self.unlabeled)
 
     def model(self, **params: Any) -> Any:
-        prefix, _ = last_step(self.estimator)
-        params = {
-            prefix + name: value for name, value in ({"prior": "expectation"} | params).items()
-        }
+        """The estimator's steps and kernel, with what the routes tune put back to its default."""
+        prefix, svc = last_step(self.estimator)
+        defaults = {name: CODES[name].default for name in ("prior", "C", "prior_C", "eta")}
+        if svc.eta == 0 and "prior" not in params:  # the plain SVM was asked for
+            del defaults["eta"]
+        params = {prefix + name: value for name, value in (defaults | params).items()}
         return clone(self.estimator).set_params(**params)
 
     def search(self, model: Any, **options: Any) -> BoundSearch:

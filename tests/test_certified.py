@@ -7,7 +7,7 @@ import pytest
 from oracle import clopper_pearson as cp
 from samples import blobs, figures, noise
 from scipy import sparse
-from scipy.stats import binom
+from scipy.stats import binom, loguniform
 from sklearn import config_context
 from sklearn.base import clone
 from sklearn.calibration import CalibratedClassifierCV
@@ -28,6 +28,7 @@ from sklearn.tree import DecisionTreeClassifier
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from pbsvm import (
+    BoundSearch,
     Certificate,
     CertifiedClassifier,
     PriorSVC,
@@ -87,7 +88,13 @@ def test_frames_are_repeatable_whatever_is_random_in_the_estimator(library):
     columns = make_column_transformer((TargetEncoder(), ["site"]), remainder="passthrough")
     search = RandomizedSearchCV(
         make_pipeline(columns, RBFSampler(n_components=5), LogisticRegression()),
-        {"logisticregression": [RandomForestClassifier(3), DecisionTreeClassifier(max_features=1)]},
+        {
+            "logisticregression": [
+                RandomForestClassifier(3),
+                DecisionTreeClassifier(max_features=1),
+            ],
+            "rbfsampler__gamma": loguniform(0.1, 1),
+        },
         n_iter=1,
         cv=KFold(2, shuffle=True),
     )
@@ -296,3 +303,9 @@ def test_minus_one_beside_other_labels_is_queried(recwarn):
     assert not recwarn
     with pytest.warns(UserWarning, match="X_unlabeled"):
         logistic().fit(X, np.where(np.arange(400) < 99, -1, Y))
+
+
+def test_a_refit_of_a_bound_search_keeps_the_weights():
+    search = BoundSearch(make_pipeline(StandardScaler(), PriorSVC()), {"priorsvc__eta": [0]})
+    model = CertifiedClassifier(search).fit(X, Y, X_unlabeled=NEW, sample_weight=1.0 + Y)
+    assert model.estimator_[-1].dual_coef_.max() == 2

@@ -36,8 +36,12 @@ def refuse_fitted(thing: Any, subject: str) -> None:
 def _has_learned(thing: Any) -> bool:
     if not hasattr(type(thing), "fit"):
         return False
-    names = getattr(thing, "__dict__", {}).keys() - _SHAPE_ONLY
-    return isinstance(thing, FrozenEstimator) or any(name.endswith("_") for name in names)
+    return isinstance(thing, FrozenEstimator) or any(
+        name.endswith("_") and not name.startswith("__") and name not in _SHAPE_ONLY
+        for name, value in getattr(thing, "__dict__", {}).items()
+        # Some libraries set such attributes to blanks before any fit.
+        if not (value is None or value is False or (isinstance(value, dict | list) and not value))
+    )
 
 
 def _parts(thing: Any) -> list[Any]:

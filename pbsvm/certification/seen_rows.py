@@ -13,10 +13,12 @@ def features_row_by_row(model: Any, X: Any) -> tuple[Any, Any]:
     """X as the last step sees it, and that step. Steps that look at the batch are refused."""
     transformers, classifier = steps.unwrap(model)
     features = steps.transform(transformers, X) if transformers else X
-    if transformers and steps.depends_on_batch(transformers, X, features):
+    is_unsteady = bool(transformers) and steps.depends_on_batch(transformers, X, features)
+    # Fresh noise on each row leaves the rows independent.
+    if is_unsteady and not steps.is_random(transformers, X):
         raise ValueError(
             "These transformers cannot be certified: a row's output depends on the other rows in "
-            "its batch, or on chance. Learn such statistics in fit, as StandardScaler does."
+            "its batch. Learn such statistics in fit, as StandardScaler does."
         )
     return features, classifier
 

@@ -58,7 +58,12 @@ def depends_on_batch(steps: Sequence[Any], X: Any, transformed: Any) -> bool:
     """Whether some rows come out otherwise in a small batch than they did among all of X."""
     n_rows = count_rows(X)
     probes = np.arange(n_rows - 1, -1, -max(n_rows // 16, 2))
-    together = dense(comparable(select_rows(transformed, probes)))
+    together = comparable(select_rows(transformed, probes))
+    batches = [comparable(transform(steps, X, probes[:count])) for count in (len(probes), 2)]
+    if any(alone.shape[1] != together.shape[1] for alone in batches):
+        return True
+    used = np.flatnonzero(sum(abs(table).sum(axis=0) for table in (together, *batches)))
+    together, *batches = (dense(table[:, used]) for table in (together, *batches))
     spreads = np.ptp(together, axis=0)
     # Rounding depends on the batch. Beside a share of each column's own spread, allow for the
     # last digits of its values, and for a column that holds nothing but other columns' rounding.
@@ -66,13 +71,16 @@ def depends_on_batch(steps: Sequence[Any], X: Any, transformed: Any) -> bool:
     slack = 1e-4 * spreads + digits * np.abs(together).max(axis=0)
     noise = max(digits, 1e-10) * spreads.max(initial=0.0)
     slack[spreads < noise] += noise
-    for count in (len(probes), 2):
-        alone = dense(comparable(transform(steps, X, probes[:count])))
-        if alone.shape != together[:count].shape:
-            return True
-        if not (np.abs(alone - together[:count]) <= slack).all():
-            return True
-    return False
+    return len(batches[0]) != len(probes) or any(
+        (np.abs(alone - together[: len(alone)]) > slack).any() for alone in batches
+    )
+
+
+def is_random(steps: Sequence[Any], X: Any) -> bool:
+    """Whether one batch comes out otherwise the second time."""
+    rows = np.arange(min(count_rows(X), 16))
+    first, second = (comparable(transform(steps, X, rows)) for _ in range(2))
+    return first.shape != second.shape or bool(abs(first - second).max() > 0)
 
 
 def _is_float32(table: Any) -> bool:

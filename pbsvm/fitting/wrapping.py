@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from sklearn import get_config
 from sklearn.base import clone
-from sklearn.model_selection import GroupKFold, StratifiedKFold
+from sklearn.model_selection import StratifiedGroupKFold, StratifiedKFold
 from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
 from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, get_routing_for_object
@@ -71,6 +71,9 @@ def fit_on(estimator: Any, sample: Sample, rows: Array, params: dict[str, Any]) 
     if is_routing():
         router = router_to(estimator, estimator)
         params = dict(router.route_params(caller="fit", params=params).estimator.fit)
+    elif isinstance(estimator, Pipeline):  # a search that took plain names may have chosen it
+        prefix = estimator.steps[-1][0] + "__"
+        params = {prefix * ("__" not in name) + name: value for name, value in params.items()}
     if sample.groups is not None:
         params |= _hand_over(estimator, y, sample.groups[index])
     estimator.fit(X, y, **params)
@@ -92,7 +95,7 @@ def _hand_over(estimator: Any, y: Array, groups: Array) -> dict[str, Array]:
     cv: Any = last.get_params(deep=False).get("cv", "") if hasattr(last, "get_params") else ""
     n_groups = len(np.unique(groups))
     if (cv is None or isinstance(cv, Integral)) and n_groups > 1:
-        cv = GroupKFold(min(int(cv or 5), n_groups))
+        cv = StratifiedGroupKFold(min(int(cv or 5), n_groups))
     if hasattr(cv, "get_n_splits"):
         last.set_params(cv=list(cv.split(np.zeros(len(y)), y, groups)))
     if is_routing():

@@ -257,3 +257,10 @@ def test_a_holdouts_errors_must_add_up():
             Certificate.from_json(
                 json.dumps(json.loads(cert.to_json()) | {name: perfect[name] for name in names})
             )
+
+
+def test_a_step_that_adds_fresh_noise_can_be_held_out():
+    noisy = FunctionTransformer(
+        lambda rows: rows + np.random.default_rng().normal(0, 0.01, rows.shape)
+    )
+    assert holdout_bound(make_pipeline(noisy, SVC()).fit(X, Y), *NEW).error_bound < 0.2
