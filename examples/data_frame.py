@@ -28,7 +28,7 @@ columns = make_column_transformer(
 )
 search = BoundSearch(make_pipeline(columns, PriorSVC()), random_state=0).fit(table, outcome)
 print(search.certificate_)
-print(pd.DataFrame(search.results_).nsmallest(3, "rank")[["C", "prior", "error_bound"]])
+print(pd.DataFrame(search.results_).nsmallest(3, "rank")[["C", "method", "error_bound"]])
 
 kept = Certificate.from_json(search.certificate_.to_json())
 print("The stored certificate adds up and is about these rows:", kept.matches(table, outcome))

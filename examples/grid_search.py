@@ -20,4 +20,4 @@ grid = {"priorsvc__eta": [0, 1, 10], "priorsvc__C": [0.1, 1]}
 search = GridSearchCV(model, grid, n_jobs=2).fit(*load_breast_cancer(return_X_y=True))
 
 print(search.best_params_, f"cross-validated error {1 - search.best_score_:.4f}")
-print(search.best_estimator_[-1].bound(prior="auto"))
+print(search.best_estimator_[-1].bound(method="auto"))

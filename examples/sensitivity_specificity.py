@@ -1,15 +1,11 @@
-"""Guaranteed sensitivity and specificity, which hold together with the error bound."""
+"""A threshold with a guaranteed sensitivity, the specificity that follows, and a label budget."""
 
 from sklearn.datasets import load_breast_cancer
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
 
-from pbsvm import BoundSearch, PriorSVC
+from pbsvm import CertifiedClassifier, labels_needed
 
 data = load_breast_cancer()
-# As in scikit-learn, the class that sorts last is the positive one: here "malignant".
-diagnosis = data.target_names[data.target]
+model = CertifiedClassifier(min_recall=0.9, pos_label="malignant")
+print(model.fit(data.data, data.target_names[data.target]).certificate_)
 
-model = make_pipeline(StandardScaler(), PriorSVC(prior="learned", class_weight="balanced"))
-search = BoundSearch(model, per_class=True, random_state=0).fit(data.data, diagnosis)
-print(search.certificate_)
+print("Held-out rows to certify 0.05 when the true error is 0.02:", labels_needed(0.02, 0.05))

@@ -15,6 +15,8 @@ import pbsvm.plotting
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 EXAMPLES = {
+    "bound_against_eta": "",
+    "patient_report": "about these rows: True",
     "data_frame": "about these rows: True",
     "decision_boundary": "",
     "grid_search": "cross-validated error",
@@ -49,7 +51,7 @@ def test_code_runs_and_links_lead_somewhere(page):
     assert [link for link in links if not (page.parent / link).exists()] == []
 
 
-@pytest.mark.parametrize("module", [pbsvm.estimator, pbsvm.search], ids=lambda m: m.__name__)
+@pytest.mark.parametrize("module", [pbsvm.estimator, pbsvm.search, pbsvm.certified], ids=lambda m: m.__name__)
 def test_docstring_examples(module):
     result = doctest.testmod(module)
     assert (result.failed, result.attempted > 0) == (0, True)
