@@ -102,7 +102,7 @@ def holdout_bound(
 
 
 def _tested(model: Any, X: Any, y: Any, groups: Any) -> tuple[Sample, Array, tuple[str, ...]]:
-    sample, predicted = held_out.test_sample(model, protected(model, X), y)
+    sample, predicted = held_out.held_out_sample(model, protected(model, X), y)
     return replace(sample, X=X).grouped(groups), predicted, check_unseen(model, X, "X_test")
 
 

@@ -51,7 +51,9 @@ def test_code_runs_and_links_lead_somewhere(page):
     assert [link for link in links if not (page.parent / link).exists()] == []
 
 
-@pytest.mark.parametrize("module", [pbsvm.estimator, pbsvm.search, pbsvm.certified], ids=lambda m: m.__name__)
+@pytest.mark.parametrize(
+    "module", [pbsvm.estimator, pbsvm.search, pbsvm.certified], ids=lambda m: m.__name__
+)
 def test_docstring_examples(module):
     result = doctest.testmod(module)
     assert (result.failed, result.attempted > 0) == (0, True)

@@ -85,7 +85,8 @@ def examine(
 def guess_compression(fit: Trained, request: Request) -> float:
     """For ranking only: the reference has about as many support vectors as the fit, or more."""
     (scope,) = scopes(fit.sample, REFERENCE.counted(fit), False)
-    support = scope.count(np.count_nonzero(one_against_the_rest(fit).dual, axis=1) > 0)
+    dual = fit.model.dual if fit.learned else one_against_the_rest(fit).dual
+    support = scope.count(np.count_nonzero(dual, axis=1) > 0)
     price = sum(REFERENCE.charges(fit, None).values()) - math.log(request.delta)
     return compression.epsilon(support, scope.size, price)
 

@@ -31,7 +31,7 @@ def predictions(classifier: Any, X: Any, like: Array) -> Array:
     return predicted
 
 
-def test_sample(classifier: Any, X: Any, y: Any) -> tuple[Sample, Array]:
+def held_out_sample(classifier: Any, X: Any, y: Any) -> tuple[Sample, Array]:
     """The test rows, with the classes that they or the classifier know, and its predictions."""
     y = as_labels(y)
     if not len(y):

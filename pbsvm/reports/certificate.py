@@ -121,7 +121,7 @@ class Certificate(Record):
         return (
             f"Certificate(error_bound={printout.up(self.error_bound)}, "
             f"gibbs_bound={printout.up(self.gibbs_bound)}, delta={self.delta:g}, "
-            f"n_samples={self.n_samples}, prior={self.prior!r})"
+            f"n_samples={self.n_samples}, prior={self.prior!r}, method={self.method!r})"
         )
 
     def __str__(self) -> str:

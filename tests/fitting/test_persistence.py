@@ -18,7 +18,7 @@ from sklearn.datasets import load_iris
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from pbsvm import BoundSearch, Certificate, PriorSVC
+from pbsvm import BoundSearch, Certificate, CertifiedClassifier, PriorSVC
 from pbsvm.plotting import BoundCurveDisplay
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
@@ -161,3 +161,13 @@ def test_pickled_searches_open_whole(name):
     assert compressed.prices["settings"] >= np.log(4)  # it still pays for the grid
     assert "BoundSearch" in repr(search)
     assert clone(search).fit(rows, Y > 0).certificate_.verify()
+
+
+@every_format
+@pytest.mark.parametrize("options", [{"per_class": True}, {"min_recall": 0.5}], ids=str)
+def test_a_certified_classifier_keeps_its_predictions_and_its_classes(round_trip, options):
+    model = CertifiedClassifier(PriorSVC(), **options).fit(X, Y == 1)
+    loaded = round_trip(model)
+    np.testing.assert_array_equal(loaded.decision_function(X), model.decision_function(X))
+    assert loaded.certificate_ == model.certificate_
+    assert list(loaded.certificate_.class_bounds) == [False, True]
