@@ -46,7 +46,16 @@ def logistic(**options):
     return CertifiedClassifier(LogisticRegression(), **options)
 
 
-@parametrize_with_checks([logistic(), CertifiedClassifier(SVC(kernel="precomputed"))])
+def inner_failures(model):
+    reason = "SVC's own error does not name sample_weight"
+    is_svc = isinstance(model.estimator, SVC)
+    return {"check_classifiers_one_label_sample_weights": reason} if is_svc else {}
+
+
+@parametrize_with_checks(
+    [logistic(), CertifiedClassifier(SVC(kernel="precomputed"))],
+    expected_failed_checks=inner_failures,
+)
 def test_scikit_learn_checks(estimator, check):
     check(estimator)
 
