@@ -1,7 +1,6 @@
 """The rows that one figure is about, and the independent draws that they came in."""
 
 import math
-from dataclasses import dataclass
 from fractions import Fraction
 
 import numpy as np
@@ -9,35 +8,32 @@ import numpy as np
 from pbsvm._typing import Array
 
 
-@dataclass(frozen=True)
 class Scope:
-    #: For each row of the sample, the number of its draw.
-    draws: Array
-    #: The mask of the figure's rows: all the counted ones, or those of one class.
-    rows: Array
+    """`draws` numbers each row's draw, and `rows` marks all the counted ones or one class's."""
 
-    @property
-    def size(self) -> int:
-        return self.count(self.rows)
+    def __init__(self, draws: Array, rows: Array) -> None:
+        self.draws, self.rows = draws, rows
+        self._own = self._sizes(rows)
+        self.size = int(np.count_nonzero(self._own))
 
     def count(self, marked: Array) -> int:
         """How many of the figure's draws hold a marked row, whether that row is in scope or not."""
-        return int(np.count_nonzero((self._sizes(marked) > 0) & (self._sizes(self.rows) > 0)))
+        return int(np.count_nonzero((self._sizes(marked) > 0) & (self._own > 0)))
 
     @property
     def weights(self) -> Array:
         """For each row in scope, its share of its own draw."""
-        return 1 / self._sizes(self.rows)[self.draws[self.rows]]
+        return 1 / self._own[self.draws[self.rows]]
 
     def total(self, marked: Array) -> float:
         """The sum of the draws' shares of marked rows: exact if whole, and else rounded up."""
-        counts = np.bincount(self._sizes(self.rows)[self.draws[self.rows & marked]])
+        counts = np.bincount(self._own[self.draws[self.rows & marked]])
         exact = sum(Fraction(int(counts[size]), int(size)) for size in np.flatnonzero(counts))
         return float(exact) if float(exact) >= exact else math.nextafter(float(exact), math.inf)
 
     def means(self, values: Array) -> Array:
         """For each of the figure's draws, the mean of its rows' values."""
-        sizes = self._sizes(self.rows)
+        sizes = self._own
         totals = np.bincount(self.draws[self.rows], values[self.rows], len(sizes))
         return totals[sizes > 0] / sizes[sizes > 0]
 
