@@ -17,6 +17,7 @@ from sklearn.base import clone
 from sklearn.datasets import load_iris
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
+from stored import assert_opens_whole
 
 from pbsvm import BoundSearch, Certificate, CertifiedClassifier, PriorSVC
 from pbsvm.plotting import BoundCurveDisplay
@@ -99,27 +100,8 @@ def unpickled(name):
 
 
 def assert_whole(cert, text):
-    assert_holds(cert, json.loads(text))
-    assert cert == Certificate.from_json(text) == Certificate.from_json(cert.to_json())
+    assert_opens_whole(cert, text)
     assert cert.method == ("holdout" if cert.prior == "holdout" else "pac-bayes")
-    assert "confidence" in str(cert)
-    assert "<table" in cert._repr_html_()
-
-
-def assert_holds(thing, stored):
-    """Every stored field still reads as it did, as an attribute."""
-    if isinstance(stored, dict) and not isinstance(thing, dict):
-        for name in stored.keys() - {"format", "format_version"}:
-            assert_holds(getattr(thing, name), stored[name])
-    elif isinstance(stored, list) and isinstance(thing, dict):
-        assert list(thing) == [entry["label"] for entry in stored]
-        for value, entry in zip(thing.values(), stored, strict=True):
-            assert_holds(value, entry.get("terms", entry.get("bound")))
-    elif isinstance(stored, list):
-        for pair in zip(thing, stored, strict=True):
-            assert_holds(*pair)
-    else:
-        assert thing == stored
 
 
 def test_the_odd_certificates_of_version_1_open_whole():

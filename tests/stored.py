@@ -1,0 +1,28 @@
+"""Checks that a certificate from an earlier release has lost nothing."""
+
+import json
+
+from pbsvm import Certificate
+
+
+def assert_opens_whole(cert, text):
+    assert_holds(cert, json.loads(text))
+    assert cert == Certificate.from_json(text) == Certificate.from_json(cert.to_json())
+    assert "confidence" in str(cert)
+    assert "<table" in cert._repr_html_()
+
+
+def assert_holds(thing, stored):
+    """Every stored field still reads as it did, as an attribute."""
+    if isinstance(stored, dict) and not isinstance(thing, dict):
+        for name in stored.keys() - {"format", "format_version", "kind"}:
+            assert_holds(getattr(thing, name), stored[name])
+    elif isinstance(stored, list) and isinstance(thing, dict):
+        assert list(thing) == [entry["label"] for entry in stored]
+        for value, entry in zip(thing.values(), stored, strict=True):
+            assert_holds(value, entry.get("terms", entry.get("bound")))
+    elif isinstance(stored, list):
+        for pair in zip(thing, stored, strict=True):
+            assert_holds(*pair)
+    else:
+        assert thing == stored
