@@ -1,18 +1,24 @@
 """Certificates for classifiers that were fitted elsewhere."""
 
+from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
+from sklearn.utils.validation import check_consistent_length
+
+from pbsvm import guards
 from pbsvm._typing import Array
-from pbsvm.certification import held_out, unlabeled
+from pbsvm.certification import held_out
 from pbsvm.certification.request import COMPRESSION, PAC_BAYES, check_delta, check_flag, request_for
-from pbsvm.certification.seen_rows import check_unseen
 from pbsvm.certification.svm import certify, in_groups
+from pbsvm.data.labels import as_labels, class_index
 from pbsvm.data.sample import Sample, as_seed
+from pbsvm.data.validation import check_classifier, naming_date_columns
 from pbsvm.estimator import PriorSVC
 from pbsvm.fitting.state import Trained
-from pbsvm.fitting.steps import protected
-from pbsvm.fitting.svc import read_svc
+from pbsvm.fitting.steps import pos_label_of
+from pbsvm.fitting.svc import ask, clear_winners, read_svc
 from pbsvm.reports.certificate import Certificate
 
 
@@ -33,6 +39,7 @@ def svc_bound(
     *,
     method: str | None = None,
     groups: Any = None,
+    pos_label: Any = None,
 ) -> Certificate:
     """Certify a fitted `sklearn.svm.SVC` from the rows X, y that it was trained on.
 
@@ -47,7 +54,17 @@ def svc_bound(
     request = request_for(
         trained, delta, prior, _method_for(trained, method), form=form, scales=scales,
         weights=weights, tau=tau, n_candidates=n_candidates, per_class=per_class,
+        pos_label=pos_label,
     )  # fmt: skip
+    if guards.is_overridden(fitted_svc, "sklearn"):
+        predict = partial(ask, fitted_svc, "predict")
+        guards.check_predict(
+            fitted_svc,
+            predict,
+            partial(clear_winners, trained),
+            given,
+            not callable(fitted_svc.kernel),
+        )
     return certify(in_groups(trained, groups, request), request, as_seed(random_state), given)
 
 
@@ -75,6 +92,7 @@ def holdout_bound(
     per_class: bool = False,
     *,
     groups: Any = None,
+    pos_label: Any = None,
 ) -> Certificate:
     """The Clopper–Pearson bound on any fitted classifier's error.
 
@@ -89,6 +107,9 @@ def holdout_bound(
     groups : array-like, default=None
         The independent unit of each test row, none of which may have had rows in training. The
         figure is then about a random row of a new group, by the Hoeffding–Bentkus bound.
+    pos_label : label, default=None
+        The class that sensitivity is about. None is the classifier's own `pos_label`, or else the
+        second class.
 
     Returns
     -------
@@ -96,14 +117,37 @@ def holdout_bound(
         Its `error_bound`, which ``float()`` also gives, is the figure.
     """
     delta = check_delta(delta)
+    check_classifier(fitted_classifier, "fitted_classifier", "predict")
     sample, predicted, notes = _tested(fitted_classifier, X_test, y_test, groups)
     finding = held_out.by_errors(sample, predicted, delta, bool(per_class))
-    return held_out.certify_held_out(fitted_classifier, sample, finding, delta, notes)
+    if pos_label is None:
+        pos_label = _inherited_pos_label(sample, fitted_classifier)
+    return held_out.certify_held_out(
+        fitted_classifier, sample, finding, delta, notes, pos_label=pos_label
+    )
+
+
+def _inherited_pos_label(sample: Sample, *models: Any) -> Any:
+    for label in map(pos_label_of, models):
+        # Another library's parameter of this name need not hold a class.
+        with suppress(ValueError):
+            return sample.classes[class_index(sample.classes, label)]
+    return None
 
 
 def _tested(model: Any, X: Any, y: Any, groups: Any) -> tuple[Sample, Array, tuple[str, ...]]:
-    sample, predicted = held_out.held_out_sample(model, protected(model, X), y)
-    return replace(sample, X=X).grouped(groups), predicted, check_unseen(model, X, "X_test")
+    """The test rows, the index of the model's prediction for each, and the guards' notes."""
+    y = as_labels(y)
+    if not len(y):
+        raise ValueError("y_test has no rows. A hold-out bound needs at least one.")
+    check_consistent_length(X, y)
+    notes = guards.check_unseen(model, X, "X_test", y)
+    with naming_date_columns(X):
+        sample, predicted = held_out.held_out_sample(model, X, y)
+    notes += guards.check_batches(model, X, sample.classes, predicted)
+    if groups is None:
+        notes += guards.notes_on_missing_groups(model)
+    return sample.grouped(groups), predicted, notes
 
 
 def disagreement_bound(
@@ -117,6 +161,7 @@ def disagreement_bound(
     *,
     groups: Any = None,
     groups_unlabeled: Any = None,
+    pos_label: Any = None,
 ) -> Certificate:
     """Certify a classifier that has seen the test rows, through a reference that has not.
 
@@ -135,6 +180,9 @@ def disagreement_bound(
     per_class : bool, default=False
     groups, groups_unlabeled : array-like, default=None
         The independent unit of each test row and of each unlabelled row. None may be in both.
+    pos_label : label, default=None
+        The class that sensitivity is about. None is the classifier's own `pos_label`, or else the
+        second class.
 
     Returns
     -------
@@ -143,15 +191,20 @@ def disagreement_bound(
     delta, per_class = check_delta(delta), check_flag("per_class", per_class)
     if X_unlabeled is None:
         raise ValueError("disagreement_bound needs X_unlabeled. Without it, use holdout_bound.")
+    check_classifier(classifier, "classifier", "predict")
+    check_classifier(reference, "reference", "predict")
     sample, predicted, notes = _tested(reference, X_test, y_test, groups)
-    new_groups = unlabeled.check_unlabeled(sample, groups, X_unlabeled, groups_unlabeled)
+    unlabeled = guards.check_unlabeled(sample, groups, X_unlabeled, groups_unlabeled)
+    assert unlabeled is not None
     for model in (classifier, reference):
-        notes += check_unseen(model, X_unlabeled, "X_unlabeled")
-    new = unlabeled.reference_sample(
-        reference, protected(reference, X_unlabeled), sample, new_groups
-    )
-    others = unlabeled.predicted_indices(classifier, protected(classifier, X_unlabeled), sample)
-    finding = held_out.by_disagreement(sample, predicted, new, others, delta, per_class)
-    return held_out.certify_held_out(
-        classifier, sample, finding, delta, tuple(dict.fromkeys(notes))
-    )
+        notes += guards.check_unseen(model, X_unlabeled, "X_unlabeled")
+    said = held_out.predicted_indices(reference, X_unlabeled, sample.classes)
+    others = held_out.predicted_indices(classifier, X_unlabeled, sample.classes)
+    notes += guards.check_batches(classifier, X_unlabeled, sample.classes, others)
+    if groups is None:
+        notes += guards.notes_on_missing_groups(classifier)
+    unlabeled = replace(unlabeled, labels=said)
+    finding = held_out.by_disagreement(sample, predicted, unlabeled, others, delta, per_class)
+    if pos_label is None:
+        pos_label = _inherited_pos_label(sample, classifier, reference)
+    return held_out.certify_held_out(classifier, sample, finding, delta, notes, pos_label=pos_label)

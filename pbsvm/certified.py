@@ -4,6 +4,7 @@ import math
 from contextlib import nullcontext
 from copy import deepcopy
 from dataclasses import replace
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -16,18 +17,17 @@ from sklearn.utils.metadata_routing import process_routing
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
+from pbsvm import guards
 from pbsvm._typing import Array
 from pbsvm.bounds import planning, recall
-from pbsvm.certification import held_out, unlabeled
-from pbsvm.certification.fitted_state import refuse_fitted
+from pbsvm.certification import held_out
 from pbsvm.certification.request import check_delta, check_flag, check_share
-from pbsvm.certification.seen_rows import features_row_by_row
 from pbsvm.data import validation
-from pbsvm.data.labels import label_indices, plain, positive_index
+from pbsvm.data.labels import class_index, label_indices, plain
 from pbsvm.data.sample import Sample, as_seed
 from pbsvm.estimator import PriorSVC
 from pbsvm.fitting import steps, wrapping
-from pbsvm.fitting.threshold import ThresholdedClassifier, positive_scores, threshold_below
+from pbsvm.fitting.threshold import fit_threshold
 from pbsvm.tuning.cross_validation import tuned
 
 
@@ -39,7 +39,9 @@ def _inner_has(method: str) -> Any:
     return available_if(check)
 
 
-class CertifiedClassifier(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
+class CertifiedClassifier(
+    MetaEstimatorMixin, ClassifierMixin, wrapping.RequestsWeights, BaseEstimator
+):
     """Any classifier, fitted on most of the rows and certified on the rest.
 
     All that happens inside `estimator` is free of charge: preprocessing, resampling, searches and
@@ -138,48 +140,89 @@ class CertifiedClassifier(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
             Their groups, none of which may have labelled rows.
         **fit_params
             For the estimator's `fit`. Those with an entry for each row are split with the rows.
+            Groups that are addressed to a step count as `groups`.
         """
-        with validation.fresh_fit(self):
+        with validation.fresh_fit(self, X):
             delta, per_class = check_delta(self.delta), check_flag("per_class", self.per_class)
+            if self.estimator is not None:
+                # Some, such as StackingClassifier, have no predict until they are fitted.
+                validation.check_classifier(self.estimator, "estimator", "fit")
+                if groups is None:
+                    groups = wrapping.groups_among(self.estimator, fit_params)
             seed, sample = as_seed(self.random_state), validation.raw_sample(X, y, groups)
             validate_data(self, X, skip_check_array=True)
-            positive = positive_index(sample.classes, self.pos_label)
-            new_groups = unlabeled.check_unlabeled(sample, groups, X_unlabeled, groups_unlabeled)
+            classes = sample.classes
+            positive = (
+                len(classes) - 1 if self.pos_label is None else class_index(classes, self.pos_label)
+            )
+            unlabeled = guards.check_unlabeled(sample, groups, X_unlabeled, groups_unlabeled)
             holdout = sample.pick(sample.amount(self.holdout_size, "holdout_size"), seed, "holdout")
             sample = replace(sample, reserved=~holdout)
-            misses = self._allowed_misses(sample, positive, X_unlabeled is not None)
+            misses = self._allowed_misses(sample, positive, unlabeled is not None)
+            assumed = guards.check_fit_params(
+                wrapping.params_from_outside(fit_params, ~holdout), sample
+            )
             template, fit_params = self._template(sample, seed, fit_params)
 
-            reference = self._fit(deepcopy(template), sample, ~holdout, fit_params)
-            X_test = _seen_by(
-                reference, validation.select_rows(X, np.flatnonzero(holdout)), holdout
-            )
-            features_row_by_row(reference, X_test)
+            model, notes = self._fit_reference(deepcopy(template), sample, fit_params)
+            X_test = _seen_by(model, validation.select_rows(X, np.flatnonzero(holdout)), holdout)
+            predicted, is_seen = np.zeros(len(sample), np.intp), ~holdout
+            predicted[holdout] = held_out.predicted_indices(model, X_test, classes)
+            notes += guards.check_batches(model, X_test, classes, predicted[holdout])
             if misses is not None:
-                scores = positive_scores(reference, deepcopy(X_test), positive)
-                threshold = threshold_below(scores[sample.labels[holdout] == positive], misses)
-                reference = ThresholdedClassifier(reference, threshold, positive)
-            predicted = np.zeros(len(sample), np.intp)
-            predicted[holdout] = unlabeled.predicted_indices(reference, X_test, sample)
-            self.estimator_ = reference
-            if misses is not None:
+                X_positive = validation.select_rows(
+                    X_test, np.flatnonzero(sample.labels[holdout] == positive)
+                )
+                model = fit_threshold(model, classes, classes[positive], X_positive, misses)
+                predicted[holdout] = held_out.predicted_indices(model, X_test, classes)
+                notes += guards.check_batches(model, X_test, classes, predicted[holdout])
                 finding = held_out.by_recall(sample, predicted, positive, misses, delta)
-            elif X_unlabeled is None:
+                is_seen |= sample.labels == positive
+            elif unlabeled is None:
                 finding = held_out.by_errors(sample, predicted, delta, per_class)
             else:
-                chosen, every = wrapping.chosen_settings(reference, template), np.ones_like(holdout)
-                self.estimator_ = self._fit(chosen, sample, every, fit_params)
-                self.reference_ = reference
-                rows = _seen_by(reference, deepcopy(X_unlabeled), holdout)
-                new = unlabeled.reference_sample(reference, rows, sample, new_groups)
-                others = unlabeled.predicted_indices(self.estimator_, deepcopy(X_unlabeled), sample)
-                finding = held_out.by_disagreement(sample, predicted, new, others, delta, per_class)
-            named = None if self.pos_label is None else plain(sample.classes[positive])
+                self.reference_, is_seen = model, np.ones_like(holdout)
+                said = held_out.predicted_indices(
+                    model, _seen_by(model, X_unlabeled, holdout), classes
+                )
+                model = self._fit(
+                    wrapping.chosen_settings(model, template), sample, is_seen, fit_params
+                )
+                others = held_out.predicted_indices(model, X_unlabeled, classes)
+                notes += guards.check_batches(model, X_unlabeled, classes, others)
+                unlabeled = replace(unlabeled, labels=said)
+                finding = held_out.by_disagreement(
+                    sample, predicted, unlabeled, others, delta, per_class
+                )
+            self.estimator_, self.holdout_, self.classes_ = model, holdout, classes
+            if guards.is_overridden(self, "pbsvm"):
+                guards.check_predict(self, self.predict, partial(self._call, "predict"), X)
+            finding = replace(finding, assumptions=finding.assumptions + assumed)
             self.certificate_ = held_out.certify_held_out(
-                self, sample, finding, delta, pos_label=named
+                self, sample, finding, delta, notes, pos_label=self.pos_label
             )
-            self.holdout_, self.classes_ = holdout, sample.classes
+            guards.remember_rows(self, X, is_seen)
         return self
+
+    def _fit_reference(
+        self, model: Any, sample: Sample, params: dict[str, Any]
+    ) -> tuple[Any, tuple[str, ...]]:
+        """Fit on the rows that are not held out, and note any class that they lack."""
+        missing = plain(list(np.setdiff1d(sample.classes, sample.y[sample.reserved])))
+        cause = (
+            f"Every row of the classes {missing} was held out, so the estimator never saw them. "
+            "Give more rows of those classes, or lower holdout_size."
+        )
+        if len(sample.classes) - len(missing) < 2:
+            raise ValueError(f"The rows that are not held out have only one class. {cause}")
+        try:
+            self._fit(model, sample, sample.reserved, params)
+        except ValueError as error:
+            if missing:
+                raise ValueError(f"{error}\n\n{cause}") from error
+            raise
+        validation.check_classifier(model, "estimator", "predict")
+        return model, (cause,) if missing else ()
 
     def _allowed_misses(self, sample: Sample, positive: int, is_refitted: bool) -> int | None:
         if self.min_recall is None:
@@ -191,10 +234,6 @@ class CertifiedClassifier(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
             raise ValueError(
                 "min_recall cannot be guaranteed with groups or with X_unlabeled. Use "
                 "per_class=True to certify the recall that the classifier has."
-            )
-        if not any(hasattr(self, name) for name in ("decision_function", "predict_proba")):
-            raise ValueError(
-                "min_recall needs an estimator with decision_function or predict_proba."
             )
         n_held = sample.count(~sample.reserved & (sample.labels == positive))
         if (misses := recall.allowed_misses(n_held, wanted, delta)) < 0:
@@ -211,11 +250,6 @@ class CertifiedClassifier(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
         self, sample: Sample, seed: int, params: dict[str, Any]
     ) -> tuple[Any, dict[str, Any]]:
         """The unfitted classifier, and the fit parameters as it names them."""
-        if len(np.unique(sample.labels[sample.reserved])) < 2:
-            raise ValueError(
-                "The rows that are not held out have only one class. Give more rows of the rare "
-                "class, or lower holdout_size."
-            )
         if self.estimator is None:
             width = validation.numeric_table(sample.X, "CertifiedClassifier()").shape[1]
             # The RBF kernel ignores a shift, so sparse rows need no centring and dense ones
@@ -224,12 +258,10 @@ class CertifiedClassifier(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
             grid = {"C": [1.0, 10.0, 100.0], "gamma": [m / width for m in (0.0625, 0.25, 1.0, 4.0)]}
             params = {f"priorsvc__{name}": value for name, value in params.items()}
             return tuned(model, grid, sample, sample.reserved, seed, self.n_jobs), params
-        if not (hasattr(self.estimator, "fit") and hasattr(self.estimator, "predict")):
-            raise ValueError(f"estimator must have fit and predict; got {self.estimator!r}.")
         if wrapping.is_routing():
             process_routing(self, "fit", **params)  # names any that nothing asks for
         template = wrapping.seeded(self.estimator, seed)
-        refuse_fitted(template, "CertifiedClassifier cannot certify this estimator")
+        guards.refuse_fitted(template, "CertifiedClassifier cannot certify this estimator")
         own = template.get_params(deep=False)
         if "cv" in own and own.get("n_jobs", 1) is None:
             template.set_params(n_jobs=self.n_jobs)
@@ -252,13 +284,25 @@ class CertifiedClassifier(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
         return getattr(self.estimator_, method)(X)
 
     def _for_every_class(self, columns: Array, filler: float) -> Array:
-        """A class whose rows were all held out is unknown to the estimator."""
+        """The columns in the order of `classes_`, from an estimator that may order them otherwise.
+
+        It lacks a column for any class whose rows were all held out.
+        """
         known = np.asarray(getattr(self.estimator_, "classes_", self.classes_))
-        if len(known) == len(self.classes_):
+        positions = label_indices(known, self.classes_)
+        if np.array_equal(positions, np.arange(len(self.classes_))):
             return columns
+        if columns.ndim == 1:
+            if len(self.classes_) == 2:
+                return -columns
+            columns = np.column_stack([-columns, columns])
+        if columns.shape[1] != len(known):
+            raise ValueError(
+                "The estimator's scores are for pairs of classes, but it lacks a class that was "
+                "wholly held out, or orders the classes otherwise. Call estimator_ itself."
+            )
         table = np.full((len(columns), len(self.classes_)), filler)
-        columns = np.column_stack([-columns, columns]) if columns.ndim == 1 else columns
-        table[:, label_indices(known, self.classes_)] = columns
+        table[:, positions] = columns
         return table
 
     def predict(self, X: Any) -> Array:
@@ -285,7 +329,10 @@ class CertifiedClassifier(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        inner = get_tags(PriorSVC() if self.estimator is None else self.estimator)
+        estimator = PriorSVC() if self.estimator is None else self.estimator
+        if not wrapping.has_tags(estimator):
+            return tags
+        inner = get_tags(estimator)
         tags.input_tags = deepcopy(inner.input_tags)
         is_multi = inner.classifier_tags is None or inner.classifier_tags.multi_class
         tags.classifier_tags.multi_class = is_multi and self.min_recall is None

@@ -2,7 +2,6 @@
 
 import textwrap
 import time
-import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -18,13 +17,13 @@ from sklearn.preprocessing import FunctionTransformer, StandardScaler
 from sklearn.svm import SVC
 from sklearn.utils.validation import check_array, check_consistent_length
 
+from pbsvm import guards
 from pbsvm._typing import Array
 from pbsvm.baselines import holdout_bound
 from pbsvm.bounds.pac_bayes.priors import LEARNED
 from pbsvm.bounds.prices import CODES
 from pbsvm.certification.request import COMPRESSION, check_delta, check_flag, make_request
 from pbsvm.certification.svm import certify
-from pbsvm.certification.unlabeled import check_unlabeled
 from pbsvm.certified import CertifiedClassifier
 from pbsvm.data.labels import as_labels
 from pbsvm.data.sample import Sample, as_seed
@@ -33,10 +32,9 @@ from pbsvm.estimator import PriorSVC
 from pbsvm.fitting import state, steps
 from pbsvm.fitting.svc import SHARED_WITH_SVC, read_svc
 from pbsvm.fitting.wrapping import fit_on, seeded
-from pbsvm.reports import overview, tables
+from pbsvm.reports import overview, statements, tables
 from pbsvm.reports.certificate import Certificate
 from pbsvm.search import BoundSearch
-from pbsvm.tuning.advice import WEAK_WINNER
 from pbsvm.tuning.cross_validation import tuned
 from pbsvm.tuning.grid import last_step
 
@@ -133,6 +131,7 @@ class _Routes:
     unlabeled: dict[str, Any]
     delta: float
     per_class: bool
+    pos_label: Any
     seed: int
     n_jobs: int | None
 
@@ -159,12 +158,10 @@ class _Routes:
         return clone(self.estimator).set_params(**params)
 
     def search(self, model: Any, **options: Any) -> BoundSearch:
-        search = BoundSearch(
-            model, None, self.delta, self.n_jobs, self.seed, per_class=self.per_class, **options
-        )
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", WEAK_WINNER)  # the table shows as much
-            return search.fit(self.given.X, self.given.y, groups=self.groups)
+        options |= {"per_class": self.per_class, "pos_label": self.pos_label}
+        search = BoundSearch(model, None, self.delta, self.n_jobs, self.seed, **options)
+        # The table shows a weak winner, so no warning is needed.
+        return search._fit(self.given.X, self.given.y, None, self.groups, {}, warns=False)
 
     def prior_svc(self, prior: str) -> _Result:
         model = self.model(prior=prior) if prior == LEARNED.name else self.model()
@@ -199,7 +196,9 @@ class _Routes:
         sample = replace(trained.sample, groups=self.given.groups)
         trained = replace(trained, sample=sample, selection=searched.selection)
         cert = certify(
-            trained, make_request(self.delta, "zero", per_class=self.per_class), self.seed
+            trained,
+            make_request(self.delta, "zero", per_class=self.per_class, pos_label=self.pos_label),
+            self.seed,
         )
         return "SVC, zero prior", Pipeline([*head, ("certified_svc", svc)]), cert, len(y)
 
@@ -216,13 +215,24 @@ class _Routes:
         model, test = fit_on(self._tuned(is_test), given, ~is_test, {}), np.flatnonzero(is_test)
         groups = None if given.groups is None else given.groups[test]
         rows = select_rows(given.X, test), given.y[test]
-        cert = holdout_bound(model, *rows, self.delta, self.per_class, groups=groups)
+        cert = holdout_bound(
+            model, *rows, self.delta, self.per_class, groups=groups, pos_label=self.pos_label
+        )
+        # holdout_bound cannot know that a seed picked its rows.
+        assumptions = (*cert.assumptions, statements.RANDOM_POSITIONS)
+        cert = replace(
+            cert, assumptions=assumptions, notes=cert.notes + guards.notes_on_order(given)
+        )
         return name, model, cert, int(np.sum(~is_test))
 
     def certified(self, **unlabeled: Any) -> _Result:
         name = "CertifiedClassifier" + ", refitted on every row" * bool(unlabeled)
         model = CertifiedClassifier(
-            delta=self.delta, per_class=self.per_class, n_jobs=self.n_jobs, random_state=self.seed
+            delta=self.delta,
+            per_class=self.per_class,
+            pos_label=self.pos_label,
+            n_jobs=self.n_jobs,
+            random_state=self.seed,
         )
         is_test = self.given.pick(self.given.share(model.holdout_size), self.seed, "holdout")
         inner = self._tuned(is_test)
@@ -258,6 +268,7 @@ def compare(
     X_unlabeled: Any = None,
     groups_unlabeled: Any = None,
     per_class: bool = False,
+    pos_label: Any = None,
 ) -> Comparison:
     """Tune and certify by every route: each PAC-Bayes prior, compression, and held-out rows.
 
@@ -279,6 +290,8 @@ def compare(
         As in `CertifiedClassifier.fit`. Unlabelled rows add a row for the refit on every row.
     per_class : bool, default=False
         Also bound the error within each class.
+    pos_label : label, default=None
+        The class that sensitivity is about. None is the second class.
 
     Returns
     -------
@@ -291,7 +304,7 @@ def compare(
         y_test = as_labels(y_test)
         check_consistent_length(X_test, y_test)
     given, per_class = raw_sample(X, y, groups), check_flag("per_class", per_class)
-    check_unlabeled(given, groups, X_unlabeled, groups_unlabeled)
+    guards.check_unlabeled(given, groups, X_unlabeled, groups_unlabeled)
     unlabeled = {"X_unlabeled": X_unlabeled, "groups_unlabeled": groups_unlabeled}
     if is_default := estimator is None:
         is_dense = not sparse.issparse(numeric_table(X, "compare"))
@@ -299,7 +312,9 @@ def compare(
     if last_step(estimator)[1].kernel == "precomputed":
         raise ValueError("compare splits the rows, so give it the kernel as a function.")
     data = given, groups, {} if X_unlabeled is None else unlabeled
-    routes = _Routes(estimator, is_default, *data, delta, per_class, as_seed(random_state), n_jobs)
+    routes = _Routes(
+        estimator, is_default, *data, delta, per_class, pos_label, as_seed(random_state), n_jobs
+    )
     if share_delta:
         routes = replace(routes, delta=delta / len(routes.every()))
 

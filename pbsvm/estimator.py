@@ -1,12 +1,14 @@
 """PriorSVC."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
 from sklearn.base import ClassifierMixin
 
+from pbsvm import guards
 from pbsvm._typing import Array, Matrix
 from pbsvm.bounds.prices import DEFAULT_INTERCEPT_SCALING
 from pbsvm.certification.measurement import predicted_labels
@@ -16,7 +18,9 @@ from pbsvm.data import validation
 from pbsvm.data.sample import as_seed
 from pbsvm.fitting import state
 from pbsvm.fitting.settings import check_settings
+from pbsvm.fitting.svc import ask
 from pbsvm.fitting.training import classifier_trainer
+from pbsvm.fitting.wrapping import RequestsWeights
 from pbsvm.kernels.few_rows import quick_values
 from pbsvm.kernels.vectors import Vectors, decision_values
 from pbsvm.reports.certificate import Certificate
@@ -24,7 +28,7 @@ from pbsvm.runtime.progress import SolverLog
 from pbsvm.runtime.threads import managed_threads
 
 
-class PriorSVC(ClassifierMixin, state.KeepsFit):
+class PriorSVC(ClassifierMixin, RequestsWeights, state.KeepsFit):
     """A support vector classifier drawn towards a prior, with a certificate of its error.
 
     It minimises ½‖w − eta × w_p‖² + C Σ hinge loss. Several classes are fitted one against the
@@ -156,7 +160,7 @@ class PriorSVC(ClassifierMixin, state.KeepsFit):
             The rows that shaped X, such as those a scaler was fitted on, picked at random. They
             train the classifier and are left out of its certificate.
         """
-        with validation.fresh_fit(self), managed_threads():
+        with validation.fresh_fit(self, X), managed_threads():
             sample = validation.training_sample(self, X, y, reserved)
             sample_weight = validation.check_sample_weight(sample_weight, len(sample))
             settings = check_settings(self.get_params(deep=False), sample.classes)
@@ -216,6 +220,7 @@ class PriorSVC(ClassifierMixin, state.KeepsFit):
         *,
         method: str | None = None,
         groups: Any = None,
+        pos_label: Any = None,
     ) -> Certificate:
         """Certify the fitted classifier. Choose these options before seeing any result.
 
@@ -252,6 +257,8 @@ class PriorSVC(ClassifierMixin, state.KeepsFit):
         groups : array-like of shape (n_samples,), default=None
             The independent unit of each training row, such as its patient. The figures are then
             about a random row of a new group. An estimator from `BoundSearch` keeps its groups.
+        pos_label : label, default=None
+            The class that sensitivity is about. None is the search's, or else ``classes_[1]``.
 
         Returns
         -------
@@ -260,8 +267,18 @@ class PriorSVC(ClassifierMixin, state.KeepsFit):
         trained = state.load(self)
         request = request_for(
             trained, delta, prior, method, form=form, scales=scales, weights=weights, tau=tau,
-            n_candidates=n_candidates, per_class=per_class,
+            n_candidates=n_candidates, per_class=per_class, pos_label=pos_label,
         )  # fmt: skip
+        if guards.is_overridden(self, "pbsvm"):
+            X, kernel = trained.sample.X, trained.settings.feature_map
+
+            def certified(rows: Matrix) -> Array:
+                scores = decision_values(kernel, X, trained.model.vectors, rows)
+                return self.classes_[predicted_labels(scores)]
+
+            guards.check_predict(
+                self, partial(ask, self, "predict"), certified, X, not callable(self.kernel)
+            )
         return certify(in_groups(trained, groups, request), request, as_seed(random_state))
 
     def __sklearn_tags__(self) -> Any:

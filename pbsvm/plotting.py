@@ -9,9 +9,9 @@ from sklearn.model_selection import GridSearchCV
 from sklearn.utils import get_tags
 from sklearn.utils.validation import check_is_fitted
 
+from pbsvm import guards
 from pbsvm._typing import Array
 from pbsvm.certification.examination import PacBayesExamination, examine
-from pbsvm.certification.fitted_state import find_fitted
 from pbsvm.certification.measurement import Space
 from pbsvm.certification.request import PAC_BAYES, request_for
 from pbsvm.comparison import Comparison
@@ -53,7 +53,11 @@ def _check_figure(figure: str) -> str:
 
 def _refuse_fitted_steps(estimator: Any) -> None:
     for step in unwrap(estimator)[0]:
-        if not isinstance(step, BaseEstimator) or get_tags(step).requires_fit or find_fitted(step):
+        if (
+            not isinstance(step, BaseEstimator)
+            or get_tags(step).requires_fit
+            or guards.find_fitted(step)
+        ):
             raise ValueError(
                 f"The pipeline's {type(step).__name__} was fitted on the counted rows, which voids "
                 "the bound. Fit the pipeline with BoundSearch, and plot that."

@@ -1,6 +1,7 @@
 """BoundSearch."""
 
 from copy import deepcopy
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -9,12 +10,15 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from pbsvm import guards
 from pbsvm._typing import Array
+from pbsvm.certification.held_out import predicted_indices
 from pbsvm.certification.request import COMPRESSION
 from pbsvm.data import validation
 from pbsvm.data.sample import as_seed
 from pbsvm.estimator import PriorSVC
 from pbsvm.fitting import state, steps
+from pbsvm.fitting.wrapping import RequestsWeights, has_tags
 from pbsvm.tuning.advice import warn_of_traps
 from pbsvm.tuning.grid import Candidate
 from pbsvm.tuning.objectives import BOUNDS, SCORES, Row, merit
@@ -23,7 +27,7 @@ from pbsvm.tuning.routing import routed_weights, routing_of
 from pbsvm.tuning.run import run
 
 
-class BoundSearch(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
+class BoundSearch(MetaEstimatorMixin, ClassifierMixin, RequestsWeights, BaseEstimator):
     """Pick the settings with the tightest certificate, and certify the whole pipeline.
 
     Transformers are fitted on a few reserved rows, which the certificate leaves out, and the grid
@@ -61,6 +65,8 @@ class BoundSearch(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
     method : {"pac-bayes", "compression", "auto"}, default=None
         As in `PriorSVC.bound`. None is "auto", unless a prior, a form, the Gibbs objective or a
         learned prior asks for "pac-bayes".
+    pos_label : label, default=None
+        The class that sensitivity is about. None is ``classes_[1]``.
 
     Attributes
     ----------
@@ -109,6 +115,7 @@ class BoundSearch(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
         per_class: bool = False,
         reserved_size: float | None = None,
         method: str | None = None,
+        pos_label: Any = None,
     ) -> None:
         self.estimator = estimator
         self.param_grid = param_grid
@@ -122,9 +129,11 @@ class BoundSearch(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
         self.per_class = per_class
         self.reserved_size = reserved_size
         self.method = method
+        self.pos_label = pos_label
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        super().__setstate__({"method": None} | state)  # the first release had no such parameter
+        # Earlier releases lacked these parameters.
+        super().__setstate__({"method": None, "pos_label": None} | state)
 
     def fit(
         self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None, **aliased: Any
@@ -143,7 +152,12 @@ class BoundSearch(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
         **aliased
             With metadata routing on, the weights under the name that the classifier asked for.
         """
-        with validation.fresh_fit(self):
+        return self._fit(X, y, sample_weight, groups, aliased, warns=True)
+
+    def _fit(
+        self, X: Any, y: Any, sample_weight: Any, groups: Any, aliased: dict[str, Any], warns: bool
+    ) -> Self:
+        with validation.fresh_fit(self, X):
             objectives = BOUNDS + SCORES
             if self.objective not in objectives:
                 raise ValueError(f"objective must be one of {objectives}; got {self.objective!r}.")
@@ -170,8 +184,23 @@ class BoundSearch(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
             self.best_index_, self.best_params_ = best, dict(candidate.params)
             self.results_ = _results(plan.candidates, rows, self.objective, best)
             self.reserved_, self.classes_ = plan.given.reserved, given.classes
-            warn_of_traps(plan, cert)
+            self._check_predict(X)
+            if warns:
+                warn_of_traps(plan, cert)
         return self
+
+    def _check_predict(self, X: Any) -> None:
+        """Probe the whole of `predict`, of which the certificate has seen only the parts."""
+        best, n_rows = self.best_estimator_, validation.count_rows(X)
+        if guards.is_overridden(self, "pbsvm"):
+            guards.check_predict(
+                self, self.predict, lambda rows: BoundSearch.predict(self, rows), X
+            )
+        if isinstance(best, Pipeline):
+            X = validation.select_rows(X, np.arange(0, n_rows, n_rows // 256 + 1))
+            predicted = predicted_indices(best, X, self.classes_)
+            notes = guards.check_batches(best, X, self.classes_, predicted)
+            self.certificate_ = replace(self.certificate_, notes=self.certificate_.notes + notes)
 
     def _assemble(self, head: Pipeline | None, svc: PriorSVC) -> Any:
         if not isinstance(self.estimator, Pipeline):
@@ -199,7 +228,8 @@ class BoundSearch(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.input_tags = deepcopy(get_tags(self.estimator).input_tags)
+        if has_tags(self.estimator):
+            tags.input_tags = deepcopy(get_tags(self.estimator).input_tags)
         return tags
 
 

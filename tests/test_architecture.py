@@ -10,7 +10,7 @@ PACKAGE = Path(pbsvm.__file__).parent
 # Each may import those before it.
 LAYERS = [
     *("_typing", "_version", "runtime", "kernels", "solvers", "data", "fitting"),
-    *("bounds", "reports", "certification", "tuning"),
+    *("bounds", "reports", "guards", "certification", "tuning"),
     *("estimator", "baselines", "search", "certified", "comparison", "plotting"),
 ]
 MODULES = {

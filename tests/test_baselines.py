@@ -92,4 +92,4 @@ def test_holdout_is_clopper_pearson_overall_and_by_class():
 )
 def test_holdout_refuses_bad_rows(rows, message):
     with pytest.raises(ValueError, match=message):
-        holdout_bound(SVC().fit(X, Y), *rows)
+        holdout_bound(SVC().fit(*blobs(seed=1)), *rows)

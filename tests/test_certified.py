@@ -145,8 +145,9 @@ def test_fit_parameters_are_split_with_the_rows_and_routed():
     with config_context(enable_metadata_routing=True):
         routed = CertifiedClassifier(LogisticRegression().set_fit_request(sample_weight="w"))
         np.testing.assert_array_equal(routed.fit(X, Y, w=weights).estimator_.coef_, expected)
+        unset = LogisticRegression().set_fit_request(sample_weight=None)
         with pytest.raises(ValueError, match="not explicitly set"):
-            logistic().fit(X, Y, sample_weight=weights)
+            CertifiedClassifier(unset).fit(X, Y, sample_weight=weights)
 
 
 def test_a_class_that_was_wholly_held_out_keeps_its_column():

@@ -98,7 +98,8 @@ class Terms:
         return self.complexity / self.n_samples if self.n_samples else math.inf
 
     def _relaxed(self, slack: float) -> float:
-        return min(1.0, (self.empirical_risk + slack) / self.divisor)
+        # Only PAC-Bayes's figure is a kl⁻¹. For another method the formula alone proves nothing.
+        return max(self.bound, min(1.0, (self.empirical_risk + slack) / self.divisor))
 
     def shown(self) -> dict[str, Any]:
         """The terms that a report lists, by name."""

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from sklearn.utils.validation import check_consistent_length
 
+from pbsvm import guards
 from pbsvm._typing import Array
 from pbsvm.bounds.disagreement import disagreement_terms
 from pbsvm.bounds.holdout import holdout_terms
@@ -16,6 +17,7 @@ from pbsvm.certification.issue import Finding, issue, scopes
 from pbsvm.data.fingerprint import fingerprint
 from pbsvm.data.labels import as_labels, label_indices, plain, typed_like
 from pbsvm.data.sample import Sample
+from pbsvm.fitting.steps import protected
 from pbsvm.reports import statements
 from pbsvm.reports.certificate import Certificate
 
@@ -33,14 +35,15 @@ def predictions(classifier: Any, X: Any, like: Array) -> Array:
 
 def held_out_sample(classifier: Any, X: Any, y: Any) -> tuple[Sample, Array]:
     """The test rows, with the classes that they or the classifier know, and its predictions."""
-    y = as_labels(y)
-    if not len(y):
-        raise ValueError("y_test has no rows. A hold-out bound needs at least one.")
-    check_consistent_length(X, y)
-    predicted = predictions(classifier, X, y)
+    predicted = predictions(classifier, protected(classifier, X), y)
     classes = np.union1d(typed_like(np.asarray(getattr(classifier, "classes_", predicted)), y), y)
     sample = Sample(X, label_indices(y, classes), classes, np.zeros(len(y), bool))
     return sample, label_indices(predicted, classes)
+
+
+def predicted_indices(classifier: Any, X: Any, classes: Array) -> Array:
+    """The position of each prediction among the classes, or -1."""
+    return label_indices(predictions(classifier, protected(classifier, X), classes), classes)
 
 
 def by_errors(sample: Sample, predicted: Array, delta: float, per_class: bool) -> Finding:
@@ -59,6 +62,8 @@ def by_disagreement(
     per_class: bool,
 ) -> Finding:
     """`predicted` and `unlabeled.labels` are the reference's classes, `others` the classifier's."""
+    if (unlabeled.labels < 0).any():
+        raise ValueError("The reference predicts a class that is not among its classes_.")
     every, is_wrong = scopes(sample, ~sample.reserved, per_class), predicted != sample.labels
     new, differs = Scope(unlabeled.draws, ~unlabeled.reserved), others != unlabeled.labels
     parted, in_class = [new.total(differs)], [(0, 0)]
@@ -70,7 +75,9 @@ def by_disagreement(
         disagreement_terms((scope.total(is_wrong), scope.size), (total, new.size), sizes, *shares)
         for scope, total, sizes in zip(every, parted, in_class, strict=True)
     ]
-    return Finding(figures, ~sample.reserved, predicted, assumptions=(statements.FRESH_UNLABELED,))
+    notes = guards.notes_on_repeats(unlabeled, "unlabelled rows")
+    assumptions = (statements.FRESH_UNLABELED,)
+    return Finding(figures, ~sample.reserved, predicted, notes=notes, assumptions=assumptions)
 
 
 def by_recall(
@@ -85,7 +92,10 @@ def by_recall(
     error = recall_terms(
         bounds, (sample.count(sample.labels == positive), len(sample)), held_out, delta
     )
-    return replace(finding, figures=[error, *classes])
+    notes: tuple[str, ...] = ()
+    if (predicted[finding.counted] == positive).all():
+        notes = statements.warned(statements.CONSTANT_THRESHOLD)
+    return replace(finding, figures=[error, *classes], notes=notes)
 
 
 def certify_held_out(
@@ -97,13 +107,18 @@ def certify_held_out(
     **details: Any,
 ) -> Certificate:
     # Without a sample's own split, nothing but the user's word keeps the test rows apart.
-    apart = statements.SPLIT_ONCE if sample.reserved.any() else statements.UNTOUCHED_TEST_ROWS
+    assumptions, notes = [statements.UNTOUCHED_TEST_ROWS], notes + guards.notes_on_repeats(sample)
+    if sample.reserved.any():
+        assumptions = [statements.SPLIT_ONCE, statements.RANDOM_POSITIONS]
+        notes += guards.notes_on_order(sample)
+    if len(finding.figures) > 1:
+        assumptions.append(statements.KNOWN_CLASSES)
     return issue(
         finding,
         sample,
         delta,
-        [apart, *[statements.KNOWN_CLASSES] * (len(finding.figures) > 1)],
-        notes=notes + statements.notes_on_rows(sample),
+        assumptions,
+        notes=tuple(dict.fromkeys(notes)),
         estimator=type(model).__name__,
         settings=plain(model.get_params(deep=False)) if hasattr(model, "get_params") else {},
         fingerprint=fingerprint(sample.X, sample.y),

@@ -8,7 +8,7 @@ import numpy as np
 from pbsvm._typing import Array
 from pbsvm.bounds.scope import Scope
 from pbsvm.bounds.terms import Terms
-from pbsvm.data.labels import plain, warn_if_unlabeled
+from pbsvm.data.labels import checked_pos_label, plain, warn_if_unlabeled
 from pbsvm.data.sample import Sample
 from pbsvm.reports import statements
 from pbsvm.reports.certificate import Certificate
@@ -46,7 +46,7 @@ def issue(
         statements.INDEPENDENT_GROUPS if sample.is_grouped else statements.INDEPENDENT_ROWS
     )
     warn_if_unlabeled(sample.classes)
-    return Certificate(
+    certificate = Certificate(
         error_bound=error.bound,
         gibbs_bound=gibbs.bound,
         class_bounds={label: terms.bound for label, terms in class_terms.items()},
@@ -65,5 +65,9 @@ def issue(
         form=details.pop("form", "exact"),
         methods=details.pop("methods", (error.method,)),
         notes=details.pop("notes") + finding.notes,
+        pos_label=checked_pos_label(sample.classes, details.pop("pos_label", None)),
         **details,
     )
+    # A figure that contradicts its own counts shows a fault in the model or in this library.
+    certificate.verify()
+    return certificate

@@ -12,6 +12,7 @@ from pbsvm.bounds.compression import CompressionTerms
 from pbsvm.bounds.pac_bayes.forms import FORMS, Form
 from pbsvm.bounds.pac_bayes.priors import Menu, Prior, priors_for
 from pbsvm.bounds.terms import Terms
+from pbsvm.data.labels import checked_pos_label
 from pbsvm.data.validation import as_float
 from pbsvm.fitting.state import Trained
 
@@ -32,6 +33,7 @@ class Request:
     per_class: bool
     #: Those that share δ.
     methods: tuple[str, ...]
+    pos_label: Any
 
     @property
     def wants_pac_bayes(self) -> bool:
@@ -84,6 +86,7 @@ def make_request(
     n_candidates: Any = None,
     per_class: Any = False,
     method: Any = PAC_BAYES,
+    pos_label: Any = None,
 ) -> Request:
     if not isinstance(method, str) or method not in _METHODS:
         raise ValueError(f"method must be one of {list(_METHODS)}; got {method!r}.")
@@ -102,6 +105,7 @@ def make_request(
         count,
         check_flag("per_class", per_class),
         _METHODS[method],
+        pos_label,
     )
 
 
@@ -114,6 +118,9 @@ def request_for(
         is_plain = prior is None and options.get("form", "tight") == "tight"
         is_plain = is_plain and options.get("scales") is None
         method = selection.method if selection and is_plain else PAC_BAYES
+    if selection and options.get("pos_label") is None:
+        options["pos_label"] = selection.pos_label
+    checked_pos_label(trained.sample.classes, options.get("pos_label"))
     own = (selection or trained.settings).prior
     return make_request(delta, own if prior is None else prior, method=method, **options)
 

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from pbsvm import guards
 from pbsvm._typing import Matrix
 from pbsvm.certification.examination import examine
 from pbsvm.certification.issue import issue
@@ -43,8 +44,8 @@ def in_groups(trained: Trained, groups: Any, request: Request) -> Trained:
 def certify(trained: Trained, request: Request, seed: int, given: Matrix = None) -> Certificate:
     """`given` is the rows as a user passed them to `svc_bound`, which cannot be sure of them."""
     sample, selection, kernel = trained.sample, trained.selection, trained.settings.feature_map
-    ((_, finding),) = examine([trained], request, seed)
-    notes = selection.notes if selection else statements.notes_on_rows(sample)
+    ((examined, finding),) = examine([trained], request, seed)
+    notes = selection.notes if selection else guards.notes_on_repeats(sample)
     notes += (statements.STOPPED_EARLY,) * (not trained.model.converged)
     notes += (statements.CONSTANT,) * (not np.ptp(finding.predicted[finding.counted]))
     assumptions = [statements.SAME_MATRIX] * (given is not None and kernel.is_precomputed)
@@ -53,6 +54,9 @@ def certify(trained: Trained, request: Request, seed: int, given: Matrix = None)
     assumptions += [statements.USER_KERNEL] * kernel.is_user_supplied
     assumptions += [statements.KNOWN_CLASSES, statements.CHOSEN_ONCE]
     assumptions += [statements.SEARCH_RUN_ONCE] * bool(selection)
+    if sample.reserved.any() or examined.folds or examined.learned:
+        assumptions.append(statements.RANDOM_POSITIONS)
+        notes += guards.notes_on_order(sample)
     rows = sample.X if given is None else given, sample.y
     return issue(
         finding,
@@ -62,6 +66,7 @@ def certify(trained: Trained, request: Request, seed: int, given: Matrix = None)
         **({"prior": request.prior, "form": request.form.name} if request.wants_pac_bayes else {}),
         methods=request.methods,
         notes=notes,
+        pos_label=request.pos_label,
         estimator=trained.name,
         settings=plain(trained.params | (selection.params if selection else {})),
         fingerprint=selection.fingerprint if selection else fingerprint(*rows),

@@ -30,15 +30,16 @@ def as_table(X: Any) -> tuple[Matrix, list[list[str]]]:
     """X as a float matrix. Text is replaced by its rank within its column's list of words."""
     if sparse.issparse(X):
         return canonical(sparse.csr_array(X, dtype=float), False), []
-    try:
-        cells = np.asarray(X)
-    except ValueError:  # rows of unequal length
-        cells = np.array([repr(row) for row in X])
+    cells = _list_cells(X) if isinstance(X, list | tuple) else np.asarray(X)
     cells = cells.reshape(len(cells), -1)
     if cells.dtype.kind in "biuf":
         return cells.astype(float, copy=False), []
     table, vocabularies = np.empty(cells.shape), []
     for j, column in enumerate(cells.T):
+        if any(isinstance(cell, np.ndarray) for cell in column):
+            # An array prints only some of its digits and entries, and a list prints them all.
+            listed = (cell.tolist() if isinstance(cell, np.ndarray) else cell for cell in column)
+            column = np.fromiter(listed, object)
         is_absent = np.array([is_missing(cell) for cell in column], bool)
         table[is_absent, j] = np.nan
         try:
@@ -48,6 +49,24 @@ def as_table(X: Any) -> tuple[Matrix, list[list[str]]]:
             words, table[~is_absent, j] = np.unique(texts, return_inverse=True)
             vocabularies.append([str(j), *words])
     return table, vocabularies
+
+
+def _list_cells(X: list[Any] | tuple[Any, ...]) -> Array:
+    """The cells that `np.asarray` would give, but with no text padded to the longest one."""
+    try:
+        cells = np.asarray(X, dtype=object)
+        kinds = set(map(type, cells.flat))
+    except ValueError:
+        kinds = {list}
+    if any(issubclass(kind, list | tuple | np.ndarray) for kind in kinds):
+        # The rows differ in length.
+        return np.array([repr(row) for row in X], dtype=object)
+    if kinds == {bytes}:
+        return np.frompyfunc(lambda cell: cell.rstrip(b"\0"), 1, 1)(cells)
+    has_text = any(issubclass(kind, str) for kind in kinds)
+    if has_text and all(issubclass(kind, str | int | float | np.generic) for kind in kinds):
+        return np.frompyfunc(lambda cell: str(cell).rstrip("\0"), 1, 1)(cells)
+    return np.asarray(X)
 
 
 def _bytes(values: Array) -> Any:

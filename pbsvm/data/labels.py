@@ -3,6 +3,7 @@
 import math
 import warnings
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from numbers import Number
 from typing import Any
 
@@ -54,6 +55,8 @@ def encode_labels(y: Array) -> tuple[Array, Array]:
 
 def label_indices(y: Array, classes: Array) -> Array:
     """Each label's position among the classes, or -1."""
+    if y.dtype.kind == classes.dtype.kind == "M":
+        y = y.astype(classes.dtype)  # Dates in different units do not list alike.
     positions = {label: index for index, label in enumerate(classes.tolist())}
     found, inverse = np.unique(y, return_inverse=True)
     return np.array([positions.get(label, -1) for label in found.tolist()], np.intp)[inverse]
@@ -80,14 +83,22 @@ def equal_labels(y: Any) -> Iterator[Array]:
             yield other
 
 
-def positive_index(classes: Array, pos_label: Any) -> int:
-    if pos_label is None:
-        return len(classes) - 1
-    if np.ndim(pos_label) or pos_label not in classes.tolist():
-        raise ValueError(
-            f"pos_label must be one of the classes {plain(classes.tolist())}; got {pos_label!r}."
-        )
-    return classes.tolist().index(pos_label)
+def class_index(classes: Array, label: Any) -> int:
+    """The position of a `pos_label` among the classes. A date may be in any of its types."""
+    if np.ndim(label) == 0 and not is_missing(label):
+        wanted = label
+        if classes.dtype.kind == "M":
+            with suppress(ValueError, TypeError):
+                wanted = np.datetime64(label)
+        for index, candidate in enumerate(classes):
+            if candidate == wanted or plain(candidate) == plain(label):
+                return index
+    raise ValueError(f"pos_label must be one of the classes {plain(list(classes))}; got {label!r}.")
+
+
+def checked_pos_label(classes: Array, pos_label: Any) -> Any:
+    """The label as a certificate names it. None stays None, which means the last class."""
+    return None if pos_label is None else plain(classes[class_index(classes, pos_label)])
 
 
 def warn_if_unlabeled(classes: Array) -> None:

@@ -48,6 +48,11 @@ class Sample:
     def is_grouped(self) -> bool:
         return self.groups is not None
 
+    @property
+    def first_rows(self) -> Array:
+        """The position of each draw's first row."""
+        return np.unique(self.draws, return_index=True)[1]
+
     def grouped(self, groups: Any) -> "Sample":
         """The same rows, in the groups that a user has named."""
         if groups is None:
@@ -80,11 +85,8 @@ class Sample:
 
     def parts(self, count: int, seed: int) -> list[Array]:
         """Stratified folds for cross-validation, which steers a search and enters no bound."""
-        firsts, places = (
-            np.unique(self.draws, return_index=True)[1],
-            np.empty(self.count(), np.intp),
-        )
-        order = np.lexsort((self._shuffled(seed, "validation"), self.labels[firsts]))
+        places = np.empty(self.count(), np.intp)
+        order = np.lexsort((self._shuffled(seed, "validation"), self.labels[self.first_rows]))
         places[order] = np.arange(len(order)) % count
         places = places[self.draws]
         return [places == part for part in range(count)]

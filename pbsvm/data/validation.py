@@ -1,5 +1,7 @@
 """Checks on what users pass to `fit` and `predict`."""
 
+import itertools
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -18,18 +20,43 @@ MATRIX: dict[str, Any] = {"accept_sparse": "csr", "dtype": np.float64, "order": 
 
 
 @contextmanager
-def fresh_fit(estimator: Any) -> Iterator[None]:
+def fresh_fit(estimator: Any, X: Any) -> Iterator[None]:
     """Clear the last fit's public attributes, and put everything back if the new fit fails."""
     before = dict(vars(estimator))
     try:
         for name in before:
             if name.endswith("_") and not name.startswith("_"):
                 delattr(estimator, name)
-        yield
+        with naming_date_columns(X):
+            yield
     except BaseException:
         vars(estimator).clear()
         vars(estimator).update(before)
         raise
+
+
+@contextmanager
+def naming_date_columns(X: Any) -> Iterator[None]:
+    """Replace numpy's error about dates among numbers with one that names the columns."""
+    try:
+        yield
+    except (TypeError, ValueError) as error:
+        kinds = "datetime|timestamp|timedelta|period|date$|time$"
+        if not re.search(rf"['.]({kinds})", str(error), re.IGNORECASE):
+            raise
+        cells = np.asarray(X, dtype=object)
+        names = getattr(X, "column_names", getattr(X, "columns", itertools.count()))
+        dated = [
+            name
+            for name, column in zip(names, cells.reshape(len(cells), -1).T, strict=False)
+            if any(re.match(kinds, type(cell).__name__, re.IGNORECASE) for cell in column)
+        ]
+        if not dated:
+            raise
+        raise ValueError(
+            f"The columns {dated} of X hold dates or times, where numbers are needed. Drop them, "
+            "or turn them into numbers, such as the days since a fixed date."
+        ) from error
 
 
 def as_float(number: Any) -> float:
@@ -89,10 +116,20 @@ def raw_sample(X: Any, y: Any, groups: Any = None) -> Sample:
     return sample
 
 
+def check_classifier(model: Any, name: str, method: str) -> None:
+    """Refuse a name, a class or any other thing that is passed where a classifier belongs."""
+    if isinstance(model, type) or not hasattr(model, method):
+        raise ValueError(
+            f"{name} must be a classifier object with fit and predict, such as "
+            f"LogisticRegression(); got {model!r:.80}."
+        )
+
+
 def numeric_table(X: Any, subject: str) -> Matrix:
     """X for a default model, which has no step to encode or impute anything."""
     try:
-        return check_array(X, accept_sparse="csr", dtype=float)
+        with naming_date_columns(X):
+            return check_array(X, accept_sparse="csr", dtype=float)
     except ValueError as error:
         raise ValueError(
             f"{str(error).splitlines()[0]}\n{subject} needs a table of finite numbers. For text, "
@@ -114,7 +151,8 @@ def new_matrix(estimator: Any, X: Any, is_precomputed: bool) -> Matrix:
     ):
         return X
     try:
-        return canonical(validate_data(estimator, X, reset=False, **MATRIX), is_precomputed)
+        with naming_date_columns(X):
+            return canonical(validate_data(estimator, X, reset=False, **MATRIX), is_precomputed)
     except ValueError as error:
         if is_precomputed and "is expecting" in str(error):
             raise ValueError(
@@ -172,4 +210,6 @@ def select_rows(X: Any, rows: Array) -> Any:
         return [X[row] for row in rows]
     if sparse.issparse(X):
         return X.tocsr()[rows]
+    if type(X).__module__.startswith("pyarrow"):
+        return X.take(rows)
     return X[rows] if hasattr(X, "__getitem__") else np.asarray(X)[rows]

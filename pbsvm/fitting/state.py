@@ -20,7 +20,7 @@ from pbsvm.fitting.training import Contest, FittedPrior, Model, warn_if_stopped
 from pbsvm.kernels.kernel import Kernel
 from pbsvm.kernels.vectors import Vectors
 
-VERSION = 2
+VERSION = 3
 
 
 def _allow_compression_and_groups(state: dict[str, Any]) -> dict[str, Any]:
@@ -31,9 +31,18 @@ def _allow_compression_and_groups(state: dict[str, Any]) -> dict[str, Any]:
     return state | {"selection": selection, "sample": state["sample"] | {"groups": None}}
 
 
+def _add_pos_label_and_drop_pruned_folds(state: dict[str, Any]) -> dict[str, Any]:
+    """Past 2,400 rows, a search of version 2 may have let the counted rows steer its priors."""
+    if state["selection"] is None:
+        return state
+    folds = state["folds"] if len(state["sample"]["labels"]) <= 2400 else []
+    return state | {"selection": state["selection"] | {"pos_label": None}, "folds": folds}
+
+
 #: The step from each version to the next.
 _UPGRADES: dict[int, Callable[[dict[str, Any]], dict[str, Any]]] = {
-    1: _allow_compression_and_groups
+    1: _allow_compression_and_groups,
+    2: _add_pos_label_and_drop_pruned_folds,
 }
 
 
@@ -50,6 +59,7 @@ class Selection:
     notes: tuple[str, ...]
     #: What the certificate shows of the search, beside the classifier's own parameters.
     params: dict[str, Any]
+    pos_label: Any = None
 
     @property
     def seed(self) -> int:
@@ -138,6 +148,10 @@ def kernel_and_rows(svc: Any) -> tuple[Kernel, Matrix]:
     """What a prediction needs beside the public attributes, without the cost of `load`."""
     state = _current(svc)
     return Settings(**state["settings"]).feature_map, state["sample"]["X"]
+
+
+def was_given_groups(svc: Any) -> bool:
+    return hasattr(svc, "_state") and _current(svc)["sample"]["groups"] is not None
 
 
 def load(svc: Any) -> Trained:

@@ -2,7 +2,6 @@
 
 import copy
 import itertools
-import warnings
 from dataclasses import replace
 from typing import Any
 
@@ -13,7 +12,7 @@ from sklearn.utils.validation import check_consistent_length, check_is_fitted, v
 from pbsvm._typing import Array, Matrix
 from pbsvm.data import validation
 from pbsvm.data.labels import as_labels, label_indices, typed_like
-from pbsvm.data.overlap import Overlap
+from pbsvm.data.overlap import Overlap, positions_in
 from pbsvm.data.sample import Sample
 from pbsvm.fitting.settings import Settings, check_settings
 from pbsvm.fitting.state import Trained
@@ -109,9 +108,10 @@ def _support_rows(svc: Any, X: Matrix) -> tuple[Array, Matrix]:
     vectors, support = svc.support_vectors_, svc.support_
     if not vectors.shape[0] or abs(sparse.csr_array(X[support] - vectors)).max() == 0:
         return support, X
-    overlap = Overlap(X, validation.canonical(vectors, False))
-    if not overlap.is_at(support):  # after zero sample weights, `support_` is off
-        support = overlap.positions
+    known = validation.canonical(vectors, False)
+    # After zero sample weights, `support_` is off.
+    if not Overlap.of_tables(X, known).is_at(support):
+        support = positions_in(X, known)
     if (support < 0).any():
         raise _not_the_training_rows()
     order = np.arange(X.shape[0])
@@ -121,12 +121,33 @@ def _support_rows(svc: Any, X: Matrix) -> tuple[Array, Matrix]:
     return support, np.vstack([X, dense(vectors)])[order]
 
 
-def _ask(svc: Any, method: str, rows: Matrix) -> Array:
-    if not sparse.issparse(svc.support_vectors_) and not callable(svc.kernel):
+def ask(model: Any, method: str, rows: Matrix) -> Array:
+    """Call a model on checked rows, which no longer have the names of their columns."""
+    if not sparse.issparse(model.support_vectors_) and not callable(model.kernel):
         rows = dense(rows)
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "X does not have valid feature names")
-        return getattr(svc, method)(rows)
+    model = copy.copy(model)
+    vars(model).pop("feature_names_in_", None)
+    return getattr(model, method)(rows)
+
+
+def clear_winners(trained: Trained, X: Matrix) -> Array:
+    """The class that wins all its contests on each row of X, masked where none clearly does."""
+    sample, kernel = trained.sample, trained.settings.feature_map
+    wins = np.zeros((X.shape[0], len(sample.classes)))
+    for pair, contest in zip(
+        itertools.combinations(range(wins.shape[1]), 2), trained.pairs, strict=True
+    ):
+        rows = sample.only(contest.rows, kernel.is_precomputed).X
+        new = X[:, contest.rows] if kernel.is_precomputed else X
+        scores = decision_values(kernel, rows, contest.vectors, new)[:, 0]
+        positive, negative = pair if wins.shape[1] > 2 else pair[::-1]
+        # Intel's SVC may predict in float32.
+        slack = 1e-4 * np.abs(scores).max()
+        wins[:, positive] += scores > slack
+        wins[:, negative] += scores < -slack
+    return np.ma.array(
+        sample.classes[wins.argmax(axis=1)], mask=wins.max(axis=1) < wins.shape[1] - 1
+    )
 
 
 def _read_pairs(
@@ -136,7 +157,7 @@ def _read_pairs(
     n_classes, labels, probe = len(sample.classes), sample.labels, np.arange(len(sample))
     probe = probe[:: len(sample) // 200 + 1]
     voter = copy.copy(svc).set_params(decision_function_shape="ovo", break_ties=False)
-    theirs = _ask(voter, "decision_function", sample.X[probe]).reshape(len(probe), -1)
+    theirs = ask(voter, "decision_function", sample.X[probe]).reshape(len(probe), -1)
     pairs, is_clear = [], np.ones(len(sample), bool)
     for index, (first, second) in enumerate(itertools.combinations(range(n_classes), 2)):
         rows = (labels == first) | (labels == second)
@@ -159,7 +180,7 @@ def _read_pairs(
     predicted = labels.copy() if n_classes > 2 else np.where(margins > 0, labels, 1 - labels)
     # libsvm settles votes and close calls itself: it gives a score of 0 to the second class.
     if len(close := np.flatnonzero(~is_clear)):
-        predicted[close] = label_indices(_ask(svc, "predict", sample.X[close]), svc.classes_)
+        predicted[close] = label_indices(ask(svc, "predict", sample.X[close]), svc.classes_)
     return tuple(pairs), predicted
 
 

@@ -7,11 +7,12 @@ from sklearn.utils import get_tags
 from sklearn.utils.metaestimators import available_if
 
 from pbsvm._typing import Array
-from pbsvm.data.labels import plain, positive_index
+from pbsvm.data.labels import class_index, plain
+from pbsvm.data.validation import count_rows, select_rows
 
 
 def positive_scores(classifier: Any, X: Any, positive: int) -> Array:
-    """Larger for rows that are more like the class at this index, of two."""
+    """Scores that are larger for rows more like the classifier's `classes_[positive]`, of two."""
     if hasattr(classifier, "decision_function"):
         scores = np.asarray(classifier.decision_function(X))
         scores = scores if scores.ndim == 1 else scores[:, -1] - scores[:, :-1].sum(axis=1)
@@ -19,17 +20,39 @@ def positive_scores(classifier: Any, X: Any, positive: int) -> Array:
     return np.asarray(classifier.predict_proba(X))[:, positive]
 
 
-def threshold_below(scores: Array, misses: int) -> float:
-    """Just under the score that has `misses` others below it.
+def fit_threshold(
+    classifier: Any, classes: Array, pos_label: Any, X_positive: Any, misses: int
+) -> "ThresholdedClassifier":
+    """Put the threshold just under the positive row's score that has `misses` others below it.
 
-    A row that ties with that one may round otherwise in another batch, and must still be caught.
+    A new row that ties with that one may round otherwise, and must still be caught. A lower
+    threshold is always valid, so the allowance is several times the rounding that can be seen.
     """
+    if not any(hasattr(classifier, name) for name in ("decision_function", "predict_proba")):
+        raise ValueError("min_recall needs an estimator with decision_function or predict_proba.")
+    # Other libraries' classes need not be sorted, and their scores follow their own order.
+    classes = np.asarray(getattr(classifier, "classes_", classes))
+    positive = class_index(classes, pos_label)
+
+    def score(rows: Array) -> Array:
+        return positive_scores(classifier, select_rows(X_positive, rows), positive)
+
+    scores = score(np.arange(count_rows(X_positive)))
     if not np.isfinite(scores).all():
         raise ValueError("min_recall needs finite scores, but the classifier gave NaN or infinity.")
-    chosen = float(np.sort(scores)[misses])
-    digits = 1e-5 if scores.dtype == np.float32 else 1e-12
-    size = abs(chosen) if scores.min() >= 0 and scores.max() <= 1 else float(np.abs(scores).max())
-    return chosen - max(digits * size, 1e-300)
+    order = np.argsort(scores)
+    chosen, near = float(scores[order[misses]]), order[max(misses - 3, 0) : misses + 4]
+    again = np.array([[score(np.full(size, row))[0] for row in near] for size in (1, 2, 5)])
+    drifts = np.abs(again.astype(float) - scores[near]).max(axis=0)
+    # The medians keep one wild row from setting the allowance for the rest.
+    drift = max(drifts[near == order[misses]][0], np.median(drifts))
+    if hasattr(classifier, "decision_function"):
+        size = max(abs(chosen), min(float(np.median(np.abs(scores))), 1.0))
+    else:
+        size = min(chosen, 1 - chosen)
+    last_digits = (1e-5 if scores.dtype == np.float32 else 1e-12) * abs(chosen)
+    allowance = float(max(4 * drift, 1e-5 * size, last_digits, 1e-300))
+    return ThresholdedClassifier(classifier, chosen - allowance, positive, classes)
 
 
 class ThresholdedClassifier:
@@ -46,15 +69,15 @@ class ThresholdedClassifier:
     classes_ : ndarray of shape (2,)
     """
 
-    def __init__(self, estimator: Any, threshold: float, positive: int) -> None:
+    def __init__(self, estimator: Any, threshold: float, positive: int, classes: Array) -> None:
         self.estimator_ = estimator
-        self.threshold_, self.classes_ = threshold, np.asarray(estimator.classes_)
+        self.threshold_, self.classes_ = threshold, classes
         self.n_features_in_ = getattr(estimator, "n_features_in_", None)
         self.pos_label_ = plain(self.classes_[positive])
 
     def _excess(self, X: Any) -> Array:
         """Positive for `classes_[1]`."""
-        positive = positive_index(self.classes_, self.pos_label_)
+        positive = class_index(self.classes_, self.pos_label_)
         excess = positive_scores(self.estimator_, X, positive).astype(float) - self.threshold_
         return excess if positive else -excess
 

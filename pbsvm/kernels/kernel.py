@@ -10,6 +10,7 @@ from scipy import sparse
 from pbsvm._typing import Array, Matrix
 from pbsvm.kernels import tiles
 from pbsvm.kernels.matrices import dense, fastest_format, squared_norms, stripes, take_rows
+from pbsvm.runtime.loading import load
 
 # Leaves room to multiply by two large coefficients and sum.
 _LARGEST_VALUE = 1e250
@@ -78,7 +79,7 @@ class Kernel:
             return tiles.SparseRbfTiles(A, B, self.gamma)
         fused = tiles.FusedRbfTiles
         is_narrow = A.shape[1] <= fused.MOST_COLUMNS and len(A) * len(B) > tiles.SMALL**2
-        if is_narrow and self.has_plain_gamma:
+        if is_narrow and self.has_plain_gamma and load("pbsvm.runtime.jit").IS_COMPILING:
             return fused(A, B, self.gamma, rough)
         if rough:
             narrow = tiles.DenseRbfTiles(A, B, self.gamma, np.float32)

@@ -97,3 +97,10 @@ def variance(X: Matrix, weights: Array | None = None) -> float:
             total = sum(shares[rows] @ squared_norms(part - mean) for rows, part in dense_chunks(X))
     # The mean of equal entries is off by rounding, which is no variance.
     return 0.0 if np.sqrt(total / n_columns) < 1e-14 * abs(mean) else float(total / n_columns)
+
+
+def column_spreads(X: Matrix) -> Array:
+    """The standard deviation of each column."""
+    if sparse.issparse(X):
+        return np.sqrt(np.maximum(X.power(2).mean(axis=0) - X.mean(axis=0) ** 2, 0))
+    return np.nan_to_num(X).std(axis=0)

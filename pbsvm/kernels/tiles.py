@@ -96,6 +96,8 @@ def polynomial(products: Array, gamma: float, coef0: float, degree: int) -> Arra
 
 
 def exp2(exponents: Array) -> Array:
+    if not load("pbsvm.runtime.jit").IS_COMPILING:
+        return np.exp2(exponents)
     module = load("pbsvm.kernels.exp2")
     exponents = np.ascontiguousarray(exponents)
     in_place = module.exp2_float32 if exponents.dtype == np.float32 else module.exp2_float64

@@ -8,7 +8,7 @@ from typing import Any
 from pbsvm.bounds.planning import predictive_value
 from pbsvm.bounds.record import Record
 from pbsvm.data.fingerprint import fingerprint
-from pbsvm.data.labels import equal_labels
+from pbsvm.data.labels import equal_labels, plain
 from pbsvm.reports import printout, serialisation, verification
 
 
@@ -89,7 +89,7 @@ class Certificate(Record):
         if not (isinstance(prevalence, Real) and 0 <= prevalence <= 1):  # type: ignore[operator]
             raise ValueError(f"prevalence must be a share from 0 to 1; got {prevalence!r}.")
         share = float(prevalence)
-        miss, false_alarm = (self.class_bounds[label] for label in self.sides(pos_label))
+        miss, false_alarm = (self.class_bounds[label] for label in self.sides(plain(pos_label)))
         return predictive_value(share, miss, false_alarm), predictive_value(
             1 - share, false_alarm, miss
         )

@@ -6,6 +6,7 @@ version here, and an upgrade in `migrations`.
 
 import json
 import math
+import os
 from copy import deepcopy
 from dataclasses import asdict, fields, is_dataclass
 from typing import Any, get_args, get_origin, get_type_hints
@@ -79,11 +80,11 @@ def _damaged(problem: str) -> ValueError:
 
 
 def _parse(text: str | bytes) -> Any:
+    remedy = "For a file, pass Path(name).read_bytes()."
     if not isinstance(text, str | bytes | bytearray):
-        raise TypeError(
-            f"from_json takes JSON text, not {type(text).__name__}. For a file, pass "
-            "Path(name).read_bytes()."
-        )
+        raise TypeError(f"from_json takes JSON text, not {type(text).__name__}. {remedy}")
+    if isinstance(text, str) and (text.lower().endswith(".json") or os.path.isfile(text)):
+        raise ValueError(f"from_json takes JSON text, not the path {text!r:.100}. {remedy}")
     try:
         unmarked = text.removeprefix("\ufeff") if isinstance(text, str) else text
         return json.loads(unmarked, object_pairs_hook=_without_repeats)

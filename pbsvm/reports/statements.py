@@ -1,10 +1,6 @@
 """The sentences in a certificate: what it assumes, and what was noticed."""
 
-import numpy as np
-
-from pbsvm.data.fingerprint import as_table
-from pbsvm.data.repeats import surplus_repeats
-from pbsvm.data.sample import Sample
+import warnings
 
 INDEPENDENT_ROWS = (
     "The rows are independent draws (i.i.d.) from the population that the classifier will meet: no "
@@ -57,30 +53,29 @@ UNTOUCHED_TEST_ROWS = (
     "The test rows played no part in training, preprocessing or choosing the classifier, and "
     "neither the split nor delta was retried."
 )
+RANDOM_POSITIONS = (
+    "A seed picks rows by their positions. So the rows are in an order that has nothing to do with "
+    "their content, or else the seed or the order was itself drawn at random, once."
+)
 CONSTANT = "predict() gives the same class to every counted row."
+CONSTANT_THRESHOLD = (
+    "At the threshold for min_recall, predict() calls every held-out row positive, so it is a "
+    "constant classifier. Use an estimator with finer scores, lower min_recall, or hold out "
+    "more rows."
+)
 STOPPED_EARLY = "The solver stopped early. The certificate is valid, but may be looser for it."
+
+
+def warned(note: str) -> tuple[str, ...]:
+    """Give the note as a warning too, for a user who reads nothing but the figure."""
+    warnings.warn(note, UserWarning, stacklevel=4)
+    return (note,)
 
 
 def candidates(count: int) -> str:
     if count == 1:
         return "The settings were fixed before the data were seen (n_candidates=1)."
     return f"The settings came from a list of {count} that was fixed before the data were seen."
-
-
-def notes_on_rows(sample: Sample) -> tuple[str, ...]:
-    X, labels = as_table(sample.X)[0], sample.labels
-    if sample.is_grouped:  # a group's own rows may well repeat
-        firsts = np.unique(sample.draws, return_index=True)[1]
-        X, labels = X[firsts], labels[firsts]
-    if not (repeats := surplus_repeats(X, labels)):
-        return ()
-    rows = "groups' first rows" if sample.is_grouped else "rows"
-    return (
-        f"{repeats} of the {len(labels)} {rows} are duplicates or near-duplicates of others. This "
-        "is only a hint, as counts and categories can repeat by chance. But the certificate "
-        "assumes independent rows: if these are copies, drop them, and if they are repeated "
-        "subjects, give each subject one group.",
-    )
 
 
 def notes_on_distance(distance: float, is_hard_margin: bool) -> tuple[str, ...]:

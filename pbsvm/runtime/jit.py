@@ -11,6 +11,9 @@ from numba.core.serialize import dumps
 
 from pbsvm.runtime.loading import LOADING
 
+#: False under NUMBA_DISABLE_JIT, where loops run as Python and intrinsics cannot be called.
+IS_COMPILING = not numba.config.DISABLE_JIT  # type: ignore[attr-defined]
+
 
 class _ForgivingFiles:
     """numba's cache files, where a damaged entry is a miss and a failed write is no error."""

@@ -4,7 +4,6 @@ The dual comes first. Its matrix squares the spread of the features' scales, so 
 cannot solve it, it is given the primal, and last the primal of a C too large to matter.
 """
 
-import warnings
 from dataclasses import replace
 
 import cvxpy as cp
@@ -55,7 +54,9 @@ class _Programs:
         objective = self.gains @ alpha - 0.5 * cp.quad_form(alpha, self.Q, assume_PSD=True)
         program = cp.Problem(cp.Maximize(objective), [alpha >= 0, alpha <= self.costs])
         status, n_iter = _run_clarabel(program, self.options)
-        return status, None if alpha.value is None else self._solution(alpha.value, n_iter)
+        return status, None if alpha.value is None else self._solution(
+            np.asarray(alpha.value), n_iter
+        )
 
     def hard_margin(self) -> tuple[str, Solution | None]:
         return self.primal(has_slack=False)
@@ -116,20 +117,20 @@ def _factor(Q: Array) -> Array:
 def _run_clarabel(program: cp.Problem, options: Options) -> tuple[str, int]:
     """Solve the program, and return the status and the number of iterations."""
     accuracy = float(np.clip(options.tol * 1e-7, 1e-14, 1e-11))
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Solution may be inaccurate")
-        try:
-            program.solve(
-                solver=cp.CLARABEL,
-                max_iter=200 if options.max_iter < 0 else min(options.max_iter, 10_000),
-                max_threads=1,
-                tol_gap_abs=accuracy,
-                tol_gap_rel=accuracy,
-                tol_feas=accuracy,
-                # There always is a solution, but a large one can pass for proof that there is none.
-                tol_infeas_abs=0.0,
-                tol_infeas_rel=0.0,
-            )
-        except cp.SolverError:
-            return cp.SOLVER_ERROR, 0
-    return program.status, program.solver_stats.num_iters or 0
+    settings = {
+        "max_iter": 200 if options.max_iter < 0 else min(options.max_iter, 10_000),
+        "max_threads": 1,
+        "tol_gap_abs": accuracy,
+        "tol_gap_rel": accuracy,
+        "tol_feas": accuracy,
+        # There always is a solution, but a large one can pass for proof that there is none.
+        "tol_infeas_abs": 0.0,
+        "tol_infeas_rel": 0.0,
+    }
+    # `program.solve` warns of inaccuracy, and no thread can safely silence a warning.
+    data, chain, inverse = program.get_problem_data(cp.CLARABEL, solver_opts=settings)
+    solution = chain.invert(chain.solve_via_data(program, data, solver_opts=settings), inverse)
+    if solution.status == cp.SOLVER_ERROR:
+        return cp.SOLVER_ERROR, 0
+    program.unpack(solution)
+    return solution.status, solution.attr.get("num_iters") or 0

@@ -13,7 +13,7 @@ from numba.core.cgutils import get_or_insert_function
 from numba.extending import intrinsic
 
 from pbsvm._typing import Array
-from pbsvm.runtime.jit import compiled
+from pbsvm.runtime.jit import IS_COMPILING, compiled
 
 # How many rows ahead to ask for memory. Rows come in random order, which the hardware cannot guess.
 _AHEAD = 4
@@ -33,7 +33,7 @@ def _prefetch_code(_: Any, array: Any, position: Any) -> Any:
     return types.void(array, types.intp), emit
 
 
-_prefetch: Any = intrinsic(_prefetch_code)
+_prefetch: Any = intrinsic(_prefetch_code) if IS_COMPILING else lambda array, position: None
 
 
 @compiled()

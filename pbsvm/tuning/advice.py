@@ -9,7 +9,7 @@ from pbsvm.reports.certificate import Certificate
 from pbsvm.tuning.defaults import LEARNED_FITS
 from pbsvm.tuning.plan import Plan
 
-WEAK_WINNER = "The search's winner "
+_WINNER = "The search's winner "
 
 
 def warn_of_traps(plan: Plan, cert: Certificate) -> None:
@@ -36,12 +36,12 @@ def _on_the_winner(search: Any, cert: Certificate) -> str | None:
         if search.objective == "balanced_accuracy":
             remedy = "a wider grid"
         return (
-            f"{WEAK_WINNER}is a constant classifier: it gives every row the same class, which is "
+            f"{_WINNER}is a constant classifier: it gives every row the same class, which is "
             f'no better than guessing. Try objective="accuracy", {remedy}, or {elsewhere}.'
         )
     if not cert.beats_baseline:
         return (
-            f"{WEAK_WINNER}has a bound of {printout.up(cert.error_bound)}, which does not beat "
+            f"{_WINNER}has a bound of {printout.up(cert.error_bound)}, which does not beat "
             f"guessing the commonest class ({cert.baseline_error:.4f}). Try {elsewhere}, and "
             'per_class=True with objective="balanced_accuracy" if one class is rare.'
         )

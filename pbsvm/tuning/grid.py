@@ -10,8 +10,8 @@ from sklearn.base import clone
 from sklearn.model_selection import ParameterGrid
 from sklearn.pipeline import Pipeline
 
+from pbsvm import guards
 from pbsvm._typing import Array
-from pbsvm.certification.fitted_state import refuse_fitted
 from pbsvm.certification.sources import REFERENCE, SOURCES
 from pbsvm.data.sample import as_seed
 from pbsvm.fitting.settings import Settings, check_settings
@@ -112,7 +112,7 @@ def expand(estimator: Any, grid: Any, classes: Array, seed: int) -> list[Candida
         given = merged["random_state"]
         own_seed = as_seed(given) if isinstance(given, Integral) else seed
         settings = check_settings(merged, classes)
-        refuse_fitted(settings.kernel, "BoundSearch cannot certify the kernel function")
+        guards.refuse_fitted(settings.kernel, "BoundSearch cannot certify the kernel function")
         candidates.append(Candidate(params, others, template, own, settings, own_seed))
     if not candidates:
         raise ValueError("param_grid has no candidates. Pass None for the default grid.")

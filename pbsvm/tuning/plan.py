@@ -13,7 +13,7 @@ from pbsvm._typing import Array
 from pbsvm.bounds.pac_bayes.priors import LEARNED
 from pbsvm.certification.request import make_request
 from pbsvm.data import validation
-from pbsvm.data.labels import plain
+from pbsvm.data.labels import checked_pos_label, plain
 from pbsvm.data.sample import Sample
 from pbsvm.fitting.settings import Settings
 from pbsvm.fitting.state import Selection
@@ -45,6 +45,7 @@ class Plan:
 
     def __init__(self, search: Any, given: Sample, weights: Array | None, seed: int) -> None:
         self.search, self.weights, self.seed = search, weights, seed
+        self.pos_label = checked_pos_label(given.classes, search.pos_label)
         estimator, is_default = search.estimator, search.param_grid is None
         values = default_grid(search, None) if is_default else search.param_grid
         self.candidates = grid.expand(estimator, values, given.classes, seed)
@@ -129,7 +130,7 @@ class Plan:
             first = self.candidates[members[0]]
             settings = self._resolved(first.settings, sample)
             request, counts = self.requests[settings.prior], self.counts[settings.prior]
-            selection = Selection(request.prior, self.method, counts, "", (), shown)
+            selection = Selection(request.prior, self.method, counts, "", (), shown, self.pos_label)
             how = request, selection, self.search.objective, first.seed
             by_point = defaultdict(list)
             for index in members:

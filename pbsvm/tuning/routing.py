@@ -4,6 +4,7 @@ import warnings
 from copy import deepcopy
 from typing import Any
 
+from sklearn import config_context, get_config
 from sklearn.utils.metadata_routing import get_routing_for_object
 
 from pbsvm.fitting.steps import unwrap
@@ -31,7 +32,7 @@ def routed_weights(estimator: Any, sample_weight: Any, aliased: dict[str, Any]) 
         raise TypeError(f"BoundSearch.fit got the unexpected arguments {unknown}.")
     if is_routing() and sample_weight is not None:
         for step in unwrap(estimator)[0]:
-            if get_routing_for_object(step).consumes("fit", ["sample_weight"]):
+            if _has_asked_for_weights(step):
                 warnings.warn(
                     f"{type(step).__name__} asks for sample_weight, but BoundSearch gives none to "
                     "a transformer: weights may carry a trace of the counted rows.",
@@ -41,3 +42,10 @@ def routed_weights(estimator: Any, sample_weight: Any, aliased: dict[str, Any]) 
     if isinstance(request, str):
         return aliased.get(request)
     return None if request is False else sample_weight
+
+
+def _has_asked_for_weights(step: Any) -> bool:
+    """The requests that scikit-learn makes by itself, from version 1.10, do not count."""
+    name = "enable_metadata_auto_requests"
+    with config_context(**{name: False} if name in get_config() else {}):
+        return bool(get_routing_for_object(step).consumes("fit", ["sample_weight"]))

@@ -8,12 +8,14 @@ from typing import Any
 import numpy as np
 from sklearn.utils.parallel import Parallel, delayed
 
+from pbsvm import guards
 from pbsvm._typing import Array
+from pbsvm.certification.sources import SOURCES
 from pbsvm.data.fingerprint import fingerprint
 from pbsvm.fitting.state import Trained
-from pbsvm.reports import statements
 from pbsvm.runtime.cancellation import CancelToken
 from pbsvm.runtime.progress import ProgressBar
+from pbsvm.runtime.threads import managed_threads
 from pbsvm.tuning import pruning
 from pbsvm.tuning.evaluation import Outcome, Task, cross_validate, evaluate
 from pbsvm.tuning.objectives import SCORES, Row, merit, shortlisted
@@ -26,6 +28,11 @@ _UNSCORED: Row = {"mean_test_score": np.nan, "sem_test_score": np.nan, "shortlis
 
 #: The best candidate, its features and its fit.
 Leader = tuple[int, Features, Trained]
+
+
+@managed_threads()
+def _with_cold_priors(fit: Trained, seed: int) -> Trained:
+    return SOURCES["folds"].fit([replace(fit, folds=())], seed)[0]
 
 
 def run(plan: Plan) -> tuple[list[Row], Leader]:
@@ -46,8 +53,11 @@ def run(plan: Plan) -> tuple[list[Row], Leader]:
     finish = _race if trials and plan.is_racing else _evaluate_all
     rows, (best, features, fit) = finish(plan, alive, scores)
     assert fit.selection is not None
-    notes = statements.notes_on_rows(given)
+    notes = guards.notes_on_repeats(given)
     selection = replace(fit.selection, fingerprint=fingerprint(given.X, given.y), notes=notes)
+    if fit.folds:
+        # These priors were warm-started along values of C that the counted rows may have chosen.
+        fit = _with_cold_priors(fit, selection.seed)
     table = [rows.get(index) or scores.get(index, {}) | _PRUNED for index in everyone]
     return table, (best, features, replace(fit, selection=selection))
 

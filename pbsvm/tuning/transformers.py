@@ -6,8 +6,8 @@ import numpy as np
 from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 
+from pbsvm import guards
 from pbsvm._typing import Array
-from pbsvm.certification.fitted_state import refuse_fitted
 from pbsvm.data.validation import count_rows, select_rows
 from pbsvm.fitting import steps
 from pbsvm.fitting.wrapping import seeded
@@ -20,7 +20,7 @@ def configure(estimator: Any, params: dict[str, Any], seed: int) -> Pipeline | N
         return None
     head = clone(estimator).set_params(**clone(params, safe=False))[:-1]
     for name, step in head.steps:
-        refuse_fitted(step, f"BoundSearch cannot certify step {name!r}")
+        guards.refuse_fitted(step, f"BoundSearch cannot certify step {name!r}")
         if not steps.is_skipped(step) and not (
             hasattr(step, "transform") or hasattr(step, "fit_resample")
         ):
@@ -77,8 +77,4 @@ def _check_row_by_row(head: Pipeline, X: Any, transformed: Any, n_rows: int) -> 
             f"BoundSearch cannot certify transformers that turn {n_rows} rows into {n_out}, as a "
             "resampler does. Each row must give exactly one."
         )
-    if steps.depends_on_batch(_active(head), X, transformed):
-        raise ValueError(
-            "BoundSearch cannot certify these transformers: a row's output depends on the other "
-            "rows in its batch, or on chance. Learn such statistics in fit, as StandardScaler does."
-        )
+    guards.check_steps(_active(head), X, transformed)

@@ -118,7 +118,9 @@ def test_an_inner_search_keeps_groups_whole(cv, routing):
     assert is_whole(model.holdout_)
     assert (model.certificate_.n_samples, nested.estimator_.certificate_.n_samples) == (30, 90)
     own = GROUPS[~model.holdout_]
-    assert not any(set(own[train]) & set(own[test]) for train, test in model.reference_[-1].cv)
+    folds = list(model.reference_[-1].cv.split(X[~model.holdout_], Y[~model.holdout_]))
+    assert len(folds) >= 3
+    assert not any(set(own[train]) & set(own[test]) for train, test in folds)
 
 
 def test_compare_counts_groups_on_every_row():

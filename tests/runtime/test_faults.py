@@ -6,6 +6,7 @@ import runpy
 import subprocess
 import sys
 import threading
+import warnings
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext
 
@@ -169,3 +170,31 @@ def test_a_failed_cache_write_is_no_error(increment, monkeypatch):
 
     monkeypatch.setattr(os, "replace", full_disk)
     assert increment()(1) == 2
+
+
+def test_threaded_cvxpy_fits_leave_the_warning_filters_alone():
+    X, y = blobs(60)
+    PriorSVC(solver="cvxpy").fit(X, y)
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(lambda C: PriorSVC(solver="cvxpy", C=C).fit(X, y), range(1, 17)))
+    assert "inaccurate" not in str(warnings.filters)
+
+
+WITHOUT_JIT = """
+import numpy as np
+from scipy import sparse
+from pbsvm import PriorSVC
+X = np.random.default_rng(0).normal(size=(1100, 2))
+y = X[:, 0] > 0
+X[y] += 3
+wide = sparse.hstack([X, sparse.csr_array((1100, 3000))], "csr")
+print(PriorSVC().fit(X, y).score(X, y), PriorSVC(kernel="linear").fit(wide, y).score(wide, y))
+"""
+
+
+def test_fits_work_with_compilation_turned_off():
+    environment = os.environ | {"NUMBA_DISABLE_JIT": "1"}
+    result = subprocess.run(
+        [sys.executable, "-c", WITHOUT_JIT], capture_output=True, env=environment
+    )
+    assert result.stdout.split() == [b"1.0"] * 2, result.stderr

@@ -18,6 +18,7 @@ from sklearn.svm import SVC
 from pbsvm import BoundSearch, PriorSVC, svc_bound
 from pbsvm.certification import sources
 from pbsvm.fitting import state
+from pbsvm.tuning import pruning
 
 SETUPS = [
     pytest.param({"gamma": 0.3}, 200, np.asarray, id="rbf"),
@@ -97,6 +98,24 @@ def test_warm_starts_in_a_search_leave_no_trace_of_the_fold(monkeypatch):
     before = priors_of_first_fold(X, y)
     after = priors_of_first_fold(*spoilt(X, y, np.flatnonzero(before[0].unseen)[:9]))
     assert list(map(bits, after)) == list(map(bits, before))
+
+
+def test_the_winners_fold_priors_do_not_depend_on_which_candidates_survived(monkeypatch):
+    X, y = blobs(900)
+    monkeypatch.setattr(pruning, "MOST_ROWS", 500)
+
+    def priors_after(values_of_C):
+        def survivors(_, candidates):
+            return [i for i, c in enumerate(candidates) if c.settings.C in values_of_C]
+
+        monkeypatch.setattr(pruning, "survivors", survivors)
+        model = PriorSVC(gamma=0.3, intercept_scaling=1, eta=0)
+        search = BoundSearch(model, prior="crossfit").fit(X, y)
+        assert search.best_params_["C"] == 0.03
+        return list(map(bits, state.load(search.best_estimator_).folds))
+
+    alone = PriorSVC(gamma=0.3, intercept_scaling=1, eta=0, C=0.03).fit(X, y)
+    assert priors_after([0.03]) == priors_after([0.001, 0.03]) == fold_priors(alone)
 
 
 @pytest.mark.parametrize("prior", PRIORS)

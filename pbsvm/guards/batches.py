@@ -1,0 +1,135 @@
+"""Models whose answer for one row depends on the other rows that it is asked about with.
+
+Rounding also depends on a batch, but only on its size and on the row's place in it. So a probe
+that keeps those and changes the other rows sees nothing but true dependence.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from pbsvm._typing import Array
+from pbsvm.data.labels import label_indices
+from pbsvm.data.overlap import comparable
+from pbsvm.data.validation import count_rows, select_rows
+from pbsvm.fitting.steps import transform, unwrap
+from pbsvm.kernels.matrices import dense
+from pbsvm.reports.statements import warned
+
+_BATCH_SIZE = 64
+_N_SINGLES = 8
+# A model that adds noise is unlikely to give one answer this many times by chance.
+_N_REPEATS = 16
+_REMEDY = "Learn such statistics in fit, as StandardScaler does."
+
+
+def check_steps(steps: Sequence[Any], X: Any, transformed: Any) -> None:
+    """Refuse a search's transformers unless they are a fixed function of one row."""
+    if _steps_depend_on_batch(steps, X, transformed):
+        raise ValueError(
+            "BoundSearch cannot certify these transformers: a row's output depends on the other "
+            f"rows in its batch, or on chance. {_REMEDY}"
+        )
+
+
+def check_batches(model: Any, X: Any, classes: Array, predicted: Array) -> tuple[str, ...]:
+    """Refuse a model whose rows affect each other, and note one that the batch's size affects.
+
+    `predicted` is what the model said of all of X at once, as positions among the classes.
+    """
+
+    def predict(rows: Array) -> Array:
+        return label_indices(np.ravel(model.predict(select_rows(X, rows))), classes)
+
+    # Taking the classes in turn puts the rare ones among the first rows.
+    by_class = [np.flatnonzero(predicted == label) for label in np.unique(predicted)]
+    turns = np.concatenate([np.arange(len(rows)) for rows in by_class])
+    batch = np.concatenate(by_class)[np.argsort(turns, kind="stable")[:_BATCH_SIZE]]
+    together, steps = predict(batch), unwrap(model)[0]
+    # Fresh noise on each row leaves the rows independent.
+    has_bad_steps = (
+        bool(steps)
+        and _steps_depend_on_batch(steps, X, transform(steps, X))
+        and not _are_random(steps, X)
+    )
+    if has_bad_steps or any(
+        _always_differ(predict, batch, together, *change) for change in _changed_batches(batch)
+    ):
+        raise ValueError(
+            "This model cannot be certified: its answer for a row depends on the other rows in "
+            f"its batch. {_REMEDY}"
+        )
+    smaller = [(batch, together), *((row, predict(row)) for row in batch[:_N_SINGLES, None])]
+    for rows, answers in smaller:
+        if np.array_equal(answers, predicted[rows]):
+            continue
+        is_steady = all(np.array_equal(predict(rows), answers) for _ in range(_N_REPEATS))
+        if is_steady and np.array_equal(predict(np.arange(len(predicted))), predicted):
+            return warned(
+                "predict() gives some rows another class in a smaller batch, perhaps through ties "
+                "or float32 rounding. The figures are for batches like the one that was counted."
+            )
+    return ()
+
+
+def _changed_batches(batch: Array) -> Iterator[tuple[Array, Array]]:
+    """Copies of the batch in which most rows are one row, and the positions that are unchanged."""
+    positions = np.arange(len(batch))
+    for index, filler in enumerate(batch[:_N_SINGLES]):
+        is_kept = positions == index
+        if index < 3:
+            is_kept |= positions % 5 == index + 1
+        yield np.where(is_kept, batch, filler), positions[is_kept]
+
+
+def _always_differ(
+    predict: Callable[[Array], Array], batch: Array, answers: Array, changed: Array, kept: Array
+) -> bool:
+    """Whether a kept row has one answer in the batch and another in the changed one, every time."""
+    for _ in range(_N_REPEATS):
+        kept = kept[predict(changed)[kept] != answers[kept]]
+        if len(kept):
+            kept = kept[predict(batch)[kept] == answers[kept]]
+        if not len(kept):
+            return False
+    return True
+
+
+def _steps_depend_on_batch(steps: Sequence[Any], X: Any, transformed: Any) -> bool:
+    n_rows = count_rows(X)
+    batch = np.arange(n_rows - 1, -1, -max(n_rows // 16, 2))
+    together, digits = select_rows(transformed, batch), 1e-12
+    if _is_float32(transformed) or _is_float32(X):
+        # A step can magnify float32 rounding without limit, so the batch keeps its size.
+        together, digits = transform(steps, X, batch), 1e-6
+        probes = _changed_batches(batch)
+    else:
+        probes = ((rows, np.arange(len(rows))) for rows in (batch, batch[:2]))
+    together = comparable(together)
+    for rows, kept in probes:
+        apart = comparable(transform(steps, X, rows))
+        if apart.shape != (len(rows), together.shape[1]):
+            return True
+        used = np.flatnonzero(abs(together).sum(axis=0) + abs(apart).sum(axis=0))
+        before, after = dense(together[:, used]), dense(apart[:, used])
+        # Beside a share of each column's spread, the allowance covers the last digits of its
+        # values, and a column that holds nothing but the rounding of other columns.
+        spreads = np.ptp(before, axis=0)
+        allowance = 1e-4 * spreads + digits * np.abs(before).max(axis=0)
+        noise = max(digits, 1e-10) * spreads.max(initial=0.0)
+        allowance[spreads < noise] += noise
+        if (np.abs(after[kept] - before[kept]) > allowance).any():
+            return True
+    return False
+
+
+def _are_random(steps: Sequence[Any], X: Any) -> bool:
+    rows = np.arange(min(count_rows(X), 16))
+    first, second = (comparable(transform(steps, X, rows)) for _ in range(2))
+    return first.shape != second.shape or bool(abs(first - second).max() > 0)
+
+
+def _is_float32(table: Any) -> bool:
+    kinds: Any = table.dtypes if hasattr(table, "dtypes") else [getattr(table, "dtype", None)]
+    return any(str(kind).lower() == "float32" for kind in np.atleast_1d(kinds))

@@ -1,0 +1,143 @@
+"""Rows that are said to be new, but that a model was fitted on."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from types import ModuleType
+from typing import Any
+
+import numpy as np
+from sklearn.pipeline import Pipeline
+
+from pbsvm._typing import Array
+from pbsvm.data.overlap import Overlap, comparable, row_hashes
+from pbsvm.fitting import state, steps
+from pbsvm.fitting.folds import asks_for_groups
+from pbsvm.fitting.wrapping import is_pairwise
+from pbsvm.reports.certificate import Certificate
+from pbsvm.reports.statements import warned
+
+# An ensemble may keep hundreds of tables, and the largest few tell as much as all of them.
+_MOST_TABLES = 8
+
+
+def remember_rows(model: Any, X: Any, is_seen: Array) -> None:
+    """Leave hashes of the marked rows with a model whose estimator may keep no rows itself."""
+    model._seen_rows = {"hashes": row_hashes(X)[is_seen], "positions": np.flatnonzero(is_seen)}
+
+
+def check_unseen(model: Any, X: Any, name: str, y: Array | None = None) -> tuple[str, ...]:
+    """Refuse the model's training rows, and return a note if many rows of X are among them.
+
+    Any table that any part of the model keeps is compared with X as that part sees it.
+    """
+    # A CertifiedClassifier from an earlier release has no hashes of rows, but has a fingerprint.
+    certificate = getattr(model, "certificate_", None)
+    if y is not None and isinstance(certificate, Certificate) and certificate.matches(X, y):
+        raise _training_rows(name)
+    most = None
+    for overlap, positions, is_surprising in _overlaps(model, X, name):
+        if overlap.is_at(positions) or (is_surprising and overlap.is_whole):
+            raise _training_rows(name)
+        if is_surprising and (most is None or overlap.count > most.count):
+            most = overlap
+    if most is None:
+        return ()
+    return warned(
+        f"{most.count} of the {len(most.rows)} rows of {name} are among the model's training "
+        "rows, far more than chance explains. The certificate is void if it was fitted on them."
+    )
+
+
+def notes_on_missing_groups(model: Any) -> tuple[str, ...]:
+    """For test rows that were given without groups, a note if the model was fitted with them."""
+    for part, _ in _parts(model, set(), enters_pipelines=True):
+        takes_groups = hasattr(type(part), "get_n_splits") and asks_for_groups(part)
+        is_grouped_svm = isinstance(part, state.KeepsFit) and state.was_given_groups(part)
+        if takes_groups or is_grouped_svm or (isinstance(part, Certificate) and part.is_grouped):
+            return warned(
+                "The model was fitted with groups, but the test rows were given none. If several "
+                "come from one subject, the certificate is void: pass groups."
+            )
+    return ()
+
+
+def _overlaps(model: Any, X: Any, name: str) -> Iterator[tuple[Overlap, Array, bool]]:
+    """For each record of training rows: its overlap with X, their positions, and the verdict."""
+    for parts, features in _views(model, X, set()):
+        tables = [(p, owner) for p, owner in parts if len(getattr(p, "shape", ())) == 2]
+        for part, _ in parts:
+            if record := getattr(part, "__dict__", {}).get("_seen_rows"):
+                overlap = Overlap(row_hashes(features), record["hashes"])
+                is_surprising = overlap.is_surprising or overlap.compare_with_chance() > 0
+                yield overlap, record["positions"], is_surprising
+        if not tables:
+            continue
+        rows = comparable(features)
+        if _is_own_kernel_matrix(rows) and any(is_pairwise(part) for part, _ in parts):
+            raise _training_rows(name)
+        tables = [
+            pair for pair in tables if pair[0].shape[1] == rows.shape[1] and pair[0].shape[0] > 1
+        ]
+        for table, owner in sorted(tables, key=lambda pair: -pair[0].shape[0])[:_MOST_TABLES]:
+            positions, n_trained = np.arange(table.shape[0]), None
+            if hasattr(owner, "shape_fit_") and table is getattr(owner, "support_vectors_", None):
+                positions, n_trained = owner.support_, owner.shape_fit_[0]
+            overlap = Overlap.of_tables(rows, comparable(table), n_trained)
+            yield overlap, positions, overlap.is_surprising
+
+
+def _is_own_kernel_matrix(rows: Any) -> bool:
+    """Only the training rows' matrix against themselves is symmetric."""
+    if not (rows.shape[0] == rows.shape[1] > 3 and rows.max() > rows.min()):
+        return False
+    return bool(abs(rows - rows.T).max() <= 1e-6 * abs(rows).max())
+
+
+def _views(model: Any, X: Any, visited: set[int]) -> Iterator[tuple[list[tuple[Any, Any]], Any]]:
+    """Each set of the model's parts that see the same features, and X as those features."""
+    parts = list(_parts(model, visited, enters_pipelines=False))
+    yield parts, X
+    for pipeline in (part for part, _ in parts if isinstance(part, Pipeline)):
+        features = X
+        for _, step in pipeline.steps:
+            yield from _views(step, features, visited)
+            if step is not pipeline.steps[-1][1] and steps.is_applied(step):
+                features = _transformed(step, features)
+            if features is None:
+                break
+
+
+def _transformed(step: Any, X: Any) -> Any:
+    """The step's output, or None if it is an unfitted template or takes other input than X."""
+    was_given_arrays = hasattr(step, "n_features_in_") and not hasattr(step, "feature_names_in_")
+    if was_given_arrays and hasattr(X, "columns"):
+        X = np.asarray(X)  # The wrapper round this pipeline does the same.
+    with suppress(Exception):
+        return steps.transform([step], X)
+    return None
+
+
+def _parts(model: Any, visited: set[int], enters_pipelines: bool) -> Iterator[tuple[Any, Any]]:
+    """Each array or object that the model holds at any depth, with the object that holds it."""
+    pending = [(model, None)]
+    while pending:
+        part, owner = pending.pop()
+        if isinstance(part, str | int | float | type | ModuleType | None) or id(part) in visited:
+            continue
+        visited.add(id(part))
+        if isinstance(part, dict | list | tuple):
+            pending += [
+                (item, owner) for item in (part.values() if isinstance(part, dict) else part)
+            ]
+            continue
+        yield part, owner
+        if not hasattr(part, "shape") and (enters_pipelines or not isinstance(part, Pipeline)):
+            pending += [(item, part) for item in getattr(part, "__dict__", {}).values()]
+
+
+def _training_rows(name: str) -> ValueError:
+    return ValueError(
+        f"{name} holds the training rows that the model was fitted on, so the bound would be "
+        "false. Pass rows that it never saw. To certify an SVM from its training rows, use "
+        "PriorSVC.bound, svc_bound or BoundSearch."
+    )

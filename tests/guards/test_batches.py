@@ -1,0 +1,68 @@
+import numpy as np
+import pytest
+from samples import blobs
+from sklearn.dummy import DummyClassifier
+from sklearn.ensemble import BaggingClassifier, StackingClassifier, VotingClassifier
+from sklearn.kernel_approximation import Nystroem
+from sklearn.linear_model import LogisticRegression
+from sklearn.multiclass import OneVsRestClassifier
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer, minmax_scale, scale
+
+from pbsvm import BoundSearch, CertifiedClassifier, PriorSVC, disagreement_bound, holdout_bound
+
+X, Y = blobs(400, spread=3)
+NEW = blobs(400, spread=3, seed=1)
+
+
+def behind(function):
+    return make_pipeline(FunctionTransformer(function), LogisticRegression())
+
+
+class Quota(LogisticRegression):
+    def predict(self, X):
+        scores = self.decision_function(X)
+        return (scores > np.median(scores)).astype(int)
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        VotingClassifier([("a", behind(scale))]),
+        VotingClassifier([("a", behind(minmax_scale))], voting="soft"),
+        StackingClassifier([("a", behind(scale))]),
+        BaggingClassifier(behind(scale), 3),
+        OneVsRestClassifier(behind(scale)),
+        Quota(),
+    ],
+    ids=lambda model: type(model).__name__,
+)
+def test_dependence_on_the_batch_is_refused_wherever_it_hides(model):
+    honest = LogisticRegression().fit(X, Y)
+    for call in (
+        lambda: CertifiedClassifier(model).fit(X, Y),
+        lambda: holdout_bound(model.fit(X, Y), *NEW),
+        lambda: disagreement_bound(model, honest, *NEW, blobs(seed=2)[0]),
+    ):
+        with pytest.raises(ValueError, match="depends on the other rows"):
+            call()
+
+
+@pytest.mark.filterwarnings("ignore:predict.. gives some rows")
+@pytest.mark.parametrize("seed", range(3))
+def test_magnified_float32_rounding_is_accepted(seed):
+    rows = (blobs(400, features=3, seed=seed)[0] > 1).astype(np.float32)
+    y, model = rows[:, 0] > 0, make_pipeline(Nystroem(n_components=20), PriorSVC(kernel="linear"))
+    for wrapper in (CertifiedClassifier(model), BoundSearch(model, {})):
+        assert wrapper.fit(rows, y).certificate_.error_bound < 0.5
+
+
+@pytest.mark.filterwarnings("error")
+def test_fresh_noise_is_no_dependence():
+    assert holdout_bound(DummyClassifier(strategy="uniform").fit(X, Y), *NEW).error_bound > 0.4
+
+
+def test_dependence_on_the_place_in_the_batch_is_noted():
+    with pytest.warns(UserWarning, match="smaller batch"):
+        model = CertifiedClassifier(DummyClassifier(strategy="uniform")).fit(X, Y)
+    assert "smaller batch" in model.certificate_.notes[0]
