@@ -2,7 +2,6 @@
 
 from contextlib import suppress
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 from sklearn.utils.validation import check_consistent_length
@@ -10,15 +9,16 @@ from sklearn.utils.validation import check_consistent_length
 from pbsvm import guards
 from pbsvm._typing import Array
 from pbsvm.certification import held_out
-from pbsvm.certification.request import COMPRESSION, PAC_BAYES, check_delta, check_flag, request_for
-from pbsvm.certification.svm import certify, in_groups
+from pbsvm.certification.request import request_for
+from pbsvm.certification.svm import certify
 from pbsvm.data.labels import as_labels, class_index
-from pbsvm.data.sample import Sample, as_seed
+from pbsvm.data.options import check_delta, check_flag
+from pbsvm.data.sample import Sample
 from pbsvm.data.validation import check_classifier, naming_date_columns
 from pbsvm.estimator import PriorSVC
-from pbsvm.fitting.state import Trained
 from pbsvm.fitting.steps import pos_label_of
-from pbsvm.fitting.svc import ask, clear_winners, read_svc
+from pbsvm.fitting.svc import read_svc
+from pbsvm.methods.held_out import Disagreement, Holdout
 from pbsvm.reports.certificate import Certificate
 
 
@@ -43,45 +43,44 @@ def svc_bound(
 ) -> Certificate:
     """Certify a fitted `sklearn.svm.SVC` from the rows X, y that it was trained on.
 
-    The options are those of `PriorSVC.bound`, with "expectation" as the default prior, and
-    `reserved` is that of `PriorSVC.fit`. SVC does not round ``gamma="scale"``, which makes it cost
-    some 45 nats; a short number such as 0.03 costs 7.
+    SVC does not round ``gamma="scale"``, which gives it a price of some 45 nats; a short number
+    such as 0.03 has a price of 7. `docs/glossary.md` defines these terms.
 
-    `method=None` is "pac-bayes" for two classes. With more, SVC's vote has only the compression
-    bound, which "auto" then means too. With ``C=inf`` it has only PAC-Bayes.
+    Parameters
+    ----------
+    fitted_svc : sklearn.svm.SVC
+        The classifier, with its parameters as they were when it was fitted.
+    X, y : array-like
+        Its training rows and labels.
+    delta : float, default=0.05
+        The chance that the certificate is false.
+    prior : str, default=None
+        As in `PriorSVC.bound`. None is "expectation".
+    form, scales, weights, tau, n_candidates, per_class, random_state : optional
+        As in `PriorSVC.bound`.
+    reserved : array-like of bool, default=None
+        As in `PriorSVC.fit`.
+    method : {"pac-bayes", "compression", "auto"}, default=None
+        None is "pac-bayes" for two classes. With more, SVC's vote has only the compression bound,
+        which "auto" then means too. With ``C=inf`` it has only PAC-Bayes.
+    groups, pos_label : optional
+        As in `PriorSVC.bound`.
+
+    Returns
+    -------
+    Certificate
+        Its `error_bound` is about ``fitted_svc.predict``.
     """
-    trained, given = read_svc(fitted_svc, X, y, reserved, PriorSVC().get_params())
+    fit, given = read_svc(fitted_svc, X, y, reserved, PriorSVC().get_params())
+    if fit.is_pairwise and method == "auto":
+        method = None  # No setting of this SVC has a second method, so delta need not be shared.
     request = request_for(
-        trained, delta, prior, _method_for(trained, method), form=form, scales=scales,
-        weights=weights, tau=tau, n_candidates=n_candidates, per_class=per_class,
+        fit, prior, method, delta=delta, form=form, scales=scales, weights=weights, tau=tau,
+        n_candidates=n_candidates, per_class=per_class, random_state=random_state,
         pos_label=pos_label,
     )  # fmt: skip
-    if guards.is_overridden(fitted_svc, "sklearn"):
-        predict = partial(ask, fitted_svc, "predict")
-        guards.check_predict(
-            fitted_svc,
-            predict,
-            partial(clear_winners, trained),
-            given,
-            not callable(fitted_svc.kernel),
-        )
-    return certify(in_groups(trained, groups, request), request, as_seed(random_state), given)
-
-
-def _method_for(trained: Trained, method: Any) -> Any:
-    if len(trained.pairs) > 1:
-        if method == PAC_BAYES:
-            raise ValueError(
-                f"This SVC has {len(trained.sample.classes)} classes, and its one-against-one vote "
-                'has no PAC-Bayes bound. Use method="compression", or PriorSVC(eta=0).'
-            )
-        method = COMPRESSION if method in (None, "auto") else method
-    if trained.is_hard_margin and method == COMPRESSION:
-        raise ValueError(
-            "The compression bound needs a finite C. With C=inf, only two classes can be "
-            'certified, by method="pac-bayes".'
-        )
-    return method
+    guards.check_svm(fitted_svc, "sklearn", fit, fit.clear_winners)
+    return certify(fit, request, groups, given)
 
 
 def holdout_bound(
@@ -99,9 +98,11 @@ def holdout_bound(
     Parameters
     ----------
     fitted_classifier : object with a ``predict`` method
+        The classifier to certify.
     X_test, y_test : array-like
         Rows that played no part in training, preprocessing or choosing the classifier.
     delta : float, default=0.05
+        The chance that the certificate is false.
     per_class : bool, default=False
         Also bound the error within each class, sharing delta evenly.
     groups : array-like, default=None
@@ -119,11 +120,11 @@ def holdout_bound(
     delta = check_delta(delta)
     check_classifier(fitted_classifier, "fitted_classifier", "predict")
     sample, predicted, notes = _tested(fitted_classifier, X_test, y_test, groups)
-    finding = held_out.by_errors(sample, predicted, delta, bool(per_class))
+    result = Holdout.by_errors(sample, predicted, delta, bool(per_class))
     if pos_label is None:
         pos_label = _inherited_pos_label(sample, fitted_classifier)
     return held_out.certify_held_out(
-        fitted_classifier, sample, finding, delta, notes, pos_label=pos_label
+        fitted_classifier, sample, result, delta, notes, pos_label=pos_label
     )
 
 
@@ -172,12 +173,15 @@ def disagreement_bound(
     classifier : object with a ``predict`` method
         The one to certify, such as the reference's settings refitted on every labelled row.
     reference : object with a ``predict`` method
+        A classifier that never saw the test rows.
     X_test, y_test : array-like
         Rows that played no part in training, preprocessing or choosing the reference.
     X_unlabeled : array-like
         Further rows from the same population, which played no part in making either.
     delta : float, default=0.05
+        The chance that the certificate is false.
     per_class : bool, default=False
+        Also bound the error within each class. All the figures then hold together.
     groups, groups_unlabeled : array-like, default=None
         The independent unit of each test row and of each unlabelled row. None may be in both.
     pos_label : label, default=None
@@ -187,6 +191,7 @@ def disagreement_bound(
     Returns
     -------
     Certificate
+        Its `error_bound` is the figure to quote.
     """
     delta, per_class = check_delta(delta), check_flag("per_class", per_class)
     if X_unlabeled is None:
@@ -204,7 +209,8 @@ def disagreement_bound(
     if groups is None:
         notes += guards.notes_on_missing_groups(classifier)
     unlabeled = replace(unlabeled, labels=said)
-    finding = held_out.by_disagreement(sample, predicted, unlabeled, others, delta, per_class)
+    notes += guards.notes_on_repeats(unlabeled, "unlabelled rows")
+    result = Disagreement.by_disagreements(sample, predicted, unlabeled, others, delta, per_class)
     if pos_label is None:
         pos_label = _inherited_pos_label(sample, classifier, reference)
-    return held_out.certify_held_out(classifier, sample, finding, delta, notes, pos_label=pos_label)
+    return held_out.certify_held_out(classifier, sample, result, delta, notes, pos_label=pos_label)

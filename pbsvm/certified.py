@@ -17,17 +17,18 @@ from sklearn.utils.metadata_routing import process_routing
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
-from pbsvm import guards
+from pbsvm import guards, statements
 from pbsvm._typing import Array
 from pbsvm.bounds import planning, recall
 from pbsvm.certification import held_out
-from pbsvm.certification.request import check_delta, check_flag, check_share
 from pbsvm.data import validation
-from pbsvm.data.labels import class_index, label_indices, plain
+from pbsvm.data.labels import class_index, label_indices, to_jsonable
+from pbsvm.data.options import check_delta, check_flag, check_share
 from pbsvm.data.sample import Sample, as_seed
 from pbsvm.estimator import PriorSVC
 from pbsvm.fitting import steps, wrapping
 from pbsvm.fitting.threshold import fit_threshold
+from pbsvm.methods.held_out import Disagreement, Holdout, Recall
 from pbsvm.tuning.cross_validation import tuned
 
 
@@ -141,6 +142,11 @@ class CertifiedClassifier(
         **fit_params
             For the estimator's `fit`. Those with an entry for each row are split with the rows.
             Groups that are addressed to a step count as `groups`.
+
+        Returns
+        -------
+        self
+            The fitted estimator.
         """
         with validation.fresh_fit(self, X):
             delta, per_class = check_delta(self.delta), check_flag("per_class", self.per_class)
@@ -156,7 +162,9 @@ class CertifiedClassifier(
                 len(classes) - 1 if self.pos_label is None else class_index(classes, self.pos_label)
             )
             unlabeled = guards.check_unlabeled(sample, groups, X_unlabeled, groups_unlabeled)
-            holdout = sample.pick(sample.amount(self.holdout_size, "holdout_size"), seed, "holdout")
+            holdout = sample.pick(
+                sample.resolve_size(self.holdout_size, "holdout_size"), seed, "holdout"
+            )
             sample = replace(sample, reserved=~holdout)
             misses = self._allowed_misses(sample, positive, unlabeled is not None)
             assumed = guards.check_fit_params(
@@ -176,10 +184,12 @@ class CertifiedClassifier(
                 model = fit_threshold(model, classes, classes[positive], X_positive, misses)
                 predicted[holdout] = held_out.predicted_indices(model, X_test, classes)
                 notes += guards.check_batches(model, X_test, classes, predicted[holdout])
-                finding = held_out.by_recall(sample, predicted, positive, misses, delta)
+                result = Recall.by_threshold(sample, predicted, positive, misses, delta)
+                if (predicted[holdout] == positive).all():
+                    notes += guards.warned(statements.CONSTANT_THRESHOLD)
                 is_seen |= sample.labels == positive
             elif unlabeled is None:
-                finding = held_out.by_errors(sample, predicted, delta, per_class)
+                result = Holdout.by_errors(sample, predicted, delta, per_class)
             else:
                 self.reference_, is_seen = model, np.ones_like(holdout)
                 said = held_out.predicted_indices(
@@ -191,15 +201,15 @@ class CertifiedClassifier(
                 others = held_out.predicted_indices(model, X_unlabeled, classes)
                 notes += guards.check_batches(model, X_unlabeled, classes, others)
                 unlabeled = replace(unlabeled, labels=said)
-                finding = held_out.by_disagreement(
+                notes += guards.notes_on_repeats(unlabeled, "unlabelled rows")
+                result = Disagreement.by_disagreements(
                     sample, predicted, unlabeled, others, delta, per_class
                 )
             self.estimator_, self.holdout_, self.classes_ = model, holdout, classes
-            if guards.is_overridden(self, "pbsvm"):
-                guards.check_predict(self, self.predict, partial(self._call, "predict"), X)
-            finding = replace(finding, assumptions=finding.assumptions + assumed)
+            guards.check_wrapper(self, partial(self._call, "predict"), X)
+            result = replace(result, assumptions=result.assumptions + assumed)
             self.certificate_ = held_out.certify_held_out(
-                self, sample, finding, delta, notes, pos_label=self.pos_label
+                self, sample, result, delta, notes, pos_label=self.pos_label
             )
             guards.remember_rows(self, X, is_seen)
         return self
@@ -208,7 +218,7 @@ class CertifiedClassifier(
         self, model: Any, sample: Sample, params: dict[str, Any]
     ) -> tuple[Any, tuple[str, ...]]:
         """Fit on the rows that are not held out, and note any class that they lack."""
-        missing = plain(list(np.setdiff1d(sample.classes, sample.y[sample.reserved])))
+        missing = to_jsonable(list(np.setdiff1d(sample.classes, sample.y[sample.reserved])))
         cause = (
             f"Every row of the classes {missing} was held out, so the estimator never saw them. "
             "Give more rows of those classes, or lower holdout_size."
@@ -240,8 +250,8 @@ class CertifiedClassifier(
             needed = recall.positives_needed(wanted, delta)
             raise ValueError(
                 f"min_recall={wanted} needs at least {needed} held-out rows of class "
-                f"{plain(sample.classes[positive])!r}, and there are {n_held}. That takes about "
-                f"{math.ceil(needed / np.mean(~sample.reserved))} such rows in all; or raise "
+                f"{to_jsonable(sample.classes[positive])!r}, and there are {n_held}. That takes "
+                f"about {math.ceil(needed / np.mean(~sample.reserved))} such rows in all; or raise "
                 "holdout_size, or lower min_recall."
             )
         return misses
@@ -252,18 +262,17 @@ class CertifiedClassifier(
         """The unfitted classifier, and the fit parameters as it names them."""
         if self.estimator is None:
             width = validation.numeric_table(sample.X, "CertifiedClassifier()").shape[1]
-            # The RBF kernel ignores a shift, so sparse rows need no centring and dense ones
-            # neither.
+            # The RBF kernel ignores a shift, so the rows need no centring.
             model = make_pipeline(StandardScaler(with_mean=False), PriorSVC(intercept_scaling=1.0))
             grid = {"C": [1.0, 10.0, 100.0], "gamma": [m / width for m in (0.0625, 0.25, 1.0, 4.0)]}
             params = {f"priorsvc__{name}": value for name, value in params.items()}
             return tuned(model, grid, sample, sample.reserved, seed, self.n_jobs), params
         if wrapping.is_routing():
-            process_routing(self, "fit", **params)  # names any that nothing asks for
+            process_routing(self, "fit", **params)  # This names any that nothing asks for.
         template = wrapping.seeded(self.estimator, seed)
         guards.refuse_fitted(template, "CertifiedClassifier cannot certify this estimator")
-        own = template.get_params(deep=False)
-        if "cv" in own and own.get("n_jobs", 1) is None:
+        settings = template.get_params(deep=False)
+        if "cv" in settings and settings.get("n_jobs", 1) is None:
             template.set_params(n_jobs=self.n_jobs)
         if wrapping.is_pairwise(template):
             shape = check_array(sample.X, accept_sparse=True).shape
@@ -306,21 +315,60 @@ class CertifiedClassifier(
         return table
 
     def predict(self, X: Any) -> Array:
-        """The predictions that `certificate_` is about."""
+        """The predictions that `certificate_` is about.
+
+        Parameters
+        ----------
+        X : array-like
+            New rows, in the form that `fit` was given.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+            A label for each row.
+        """
         return self._call("predict", X)
 
     @_inner_has("decision_function")
     def decision_function(self, X: Any) -> Array:
-        """The estimator's scores; with `min_recall`, shifted so that the threshold is at 0."""
+        """The estimator's scores; with `min_recall`, shifted so that the threshold is at 0.
+
+        Parameters
+        ----------
+        X : array-like
+            New rows, in the form that `fit` was given.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,) or (n_samples, n_classes)
+            The scores, with columns in the order of `classes_`.
+        """
         return self._for_every_class(self._call("decision_function", X), np.finfo(float).min)
 
     @_inner_has("predict_proba")
     def predict_proba(self, X: Any) -> Array:
-        """The estimator's probabilities, which are not certified."""
+        """The estimator's probabilities, which are not certified.
+
+        Parameters
+        ----------
+        X : array-like
+            New rows, in the form that `fit` was given.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_classes)
+            The columns are in the order of `classes_`.
+        """
         return self._for_every_class(self._call("predict_proba", X), 0.0)
 
     def get_metadata_routing(self) -> Any:
-        """Fit parameters go to the estimator, as it requests them."""
+        """Fit parameters go to the estimator, as it requests them.
+
+        Returns
+        -------
+        MetadataRouter or MetadataRequest
+            What scikit-learn needs to route metadata.
+        """
         inner = self.estimator
         if inner is None:
             with config_context(enable_metadata_routing=True):
@@ -365,9 +413,16 @@ def labels_needed(
     expected_error : float
         The classifier's true error, which must be below `target`.
     target : float
+        The error bound that is wanted.
     delta : float, default=0.05
+        The chance that the certificate is false.
     power : float, default=0.8
         The chance of meeting the target, with this many rows or with any larger number.
+
+    Returns
+    -------
+    int
+        The number of rows.
     """
     target, power = check_share("target", target), check_share("power", power)
     error = 0.0 if expected_error == 0 else check_share("expected_error", expected_error)

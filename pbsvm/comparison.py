@@ -1,11 +1,9 @@
 """Every way to a guarantee, side by side."""
 
-import textwrap
 import time
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from functools import partial
-from html import escape
 from typing import Any
 
 import numpy as np
@@ -17,23 +15,24 @@ from sklearn.preprocessing import FunctionTransformer, StandardScaler
 from sklearn.svm import SVC
 from sklearn.utils.validation import check_array, check_consistent_length
 
-from pbsvm import guards
+from pbsvm import guards, statements
 from pbsvm._typing import Array
 from pbsvm.baselines import holdout_bound
-from pbsvm.bounds.pac_bayes.priors import LEARNED
 from pbsvm.bounds.prices import CODES
-from pbsvm.certification.request import COMPRESSION, check_delta, check_flag, make_request
+from pbsvm.certification.request import request_for
 from pbsvm.certification.svm import certify
 from pbsvm.certified import CertifiedClassifier
 from pbsvm.data.labels import as_labels
+from pbsvm.data.options import check_delta, check_flag
 from pbsvm.data.sample import Sample, as_seed
 from pbsvm.data.validation import numeric_table, raw_sample, select_rows
 from pbsvm.estimator import PriorSVC
 from pbsvm.fitting import state, steps
 from pbsvm.fitting.svc import SHARED_WITH_SVC, read_svc
 from pbsvm.fitting.wrapping import fit_on, seeded
-from pbsvm.reports import overview, statements, tables
+from pbsvm.methods.priors import LEARNED, PRIORS
 from pbsvm.reports.certificate import Certificate
+from pbsvm.reports.comparison import Comparison, ComparisonRow
 from pbsvm.search import BoundSearch
 from pbsvm.tuning.cross_validation import tuned
 from pbsvm.tuning.grid import last_step
@@ -43,80 +42,6 @@ _HOLDOUT_GRID = {"C": [0.1, 1.0, 10.0]}
 _UNMOVED = 0.999
 #: A route's name, its classifier, its certificate, and the rows that the classifier was trained on.
 _Result = tuple[str, Any, Certificate, int]
-
-
-@dataclass(frozen=True)
-class ComparisonRow:
-    """One method's result.
-
-    Attributes
-    ----------
-    method : str
-    n_train, n_counted : int
-        The rows that the classifier was trained on, and the rows or groups that its certificate
-        counts. A winner that is in effect its learned prior was trained on that prior's rows.
-    error_bound : float
-    gibbs_bound : float or None
-        None for the methods that have no randomised classifier.
-    fit_time : float
-        Seconds to tune, fit and certify.
-    test_error : float or None
-    """
-
-    method: str
-    n_train: int
-    n_counted: int
-    error_bound: float
-    gibbs_bound: float | None
-    fit_time: float
-    test_error: float | None
-
-
-@dataclass(frozen=True, repr=False)
-class Comparison(Sequence[ComparisonRow]):
-    """The result of `compare`: a sequence of rows that prints as a table and loads in a DataFrame.
-
-    Attributes
-    ----------
-    rows : tuple of ComparisonRow
-    certificates, estimators : dict
-        Each method's certificate and fitted classifier, by the method's name.
-    delta : float
-    share_delta : bool
-        Whether the rows hold together, which makes it valid to pick the best.
-    """
-
-    rows: tuple[ComparisonRow, ...]
-    certificates: dict[str, Certificate]
-    estimators: dict[str, Any] = field(compare=False)
-    delta: float
-    share_delta: bool
-
-    def __getitem__(self, index: Any) -> Any:
-        return self.rows[index]
-
-    def __len__(self) -> int:
-        return len(self.rows)
-
-    @property
-    def best(self) -> ComparisonRow:
-        """The row with the least `error_bound`. Quoting it is valid only with `share_delta`."""
-        return min(self.rows, key=lambda row: row.error_bound)
-
-    def _table(self) -> tuple[list[list[str]], list[str]]:
-        return overview.table(self.rows, self.certificates)
-
-    def _remarks(self) -> list[str]:
-        best = self.best.method if self.share_delta else None
-        return overview.remarks(self.certificates, self.delta, best)
-
-    def __repr__(self) -> str:
-        remarks = (textwrap.fill(remark, tables.WIDTH) for remark in self._remarks())
-        return "\n".join([tables.text(*self._table()), "", *remarks])
-
-    def _repr_html_(self) -> str:
-        remarks = (f"<p>{escape(remark)}</p>" for remark in self._remarks())
-        return tables.panel([tables.html(*self._table()), *remarks])
 
 
 @dataclass(frozen=True)
@@ -135,24 +60,16 @@ class _Routes:
     seed: int
     n_jobs: int | None
 
-    def every(self) -> list[Callable[[], _Result]]:
-        priors = (
-            partial(self.prior_svc, p) for p in ("zero", "expectation", "crossfit", "learned")
-        )
-        routes: list[Any] = [
-            self.plain_svc,
-            *priors,
-            self.holdout,
-            self.compression,
-            self.certified,
-        ]
-        return routes + [partial(self.certified, **self.unlabeled)] * bool(self.unlabeled)
+    def to_run(self) -> list[Callable[[], _Result]]:
+        routes: list[Any] = [self.plain_svc, *(partial(self.prior_svc, name) for name in PRIORS)]
+        routes += [self.holdout, self.compression, self.certified]
+        return [*routes, partial(self.certified, **self.unlabeled)] if self.unlabeled else routes
 
     def model(self, **params: Any) -> Any:
         """The estimator's steps and kernel, with what the routes tune put back to its default."""
         prefix, svc = last_step(self.estimator)
         defaults = {name: CODES[name].default for name in ("prior", "C", "prior_C", "eta")}
-        if svc.eta == 0 and "prior" not in params:  # the plain SVM was asked for
+        if svc.eta == 0 and "prior" not in params:  # The plain SVM was asked for.
             del defaults["eta"]
         params = {prefix + name: value for name, value in (defaults | params).items()}
         return clone(self.estimator).set_params(**params)
@@ -164,42 +81,35 @@ class _Routes:
         return search._fit(self.given.X, self.given.y, None, self.groups, {}, warns=False)
 
     def prior_svc(self, prior: str) -> _Result:
-        model = self.model(prior=prior) if prior == LEARNED.name else self.model()
-        search, n_train = self.search(model, prior=prior), len(self.given)
-        cert = search.certificate_
-        if prior == LEARNED.name and cert.gibbs_terms.parts[0].alignment > _UNMOVED:
+        is_learned = prior == LEARNED.name
+        search = self.search(self.model(prior=prior) if is_learned else self.model(), prior=prior)
+        cert, n_train = search.certificate_, len(self.given)
+        if is_learned and cert.gibbs_terms.parts[0].alignment > _UNMOVED:
             n_train -= cert.n_rows
         return f"PriorSVC, {prior} prior", search, cert, n_train
 
     def compression(self) -> _Result:
-        search = self.search(self.model(eta=0.0), method=COMPRESSION)
+        search = self.search(self.model(eta=0.0), method="compression")
         return "plain SVM, compression", search, search.certificate_, len(self.given)
 
     def plain_svc(self) -> _Result:
         """A search in SVC's feature space picks the settings, so that SVC is fitted only once."""
         model = self.model(eta=0.0, fit_intercept=True, intercept_scaling=1.0)
         search = self.search(model, prior="zero")
-        if len(search.classes_) > 2:  # SVC's one-against-one vote has no PAC-Bayes certificate
+        if len(search.classes_) > 2:  # SVC's one-against-one vote has no PAC-Bayes bound.
             return "plain SVM, zero prior", search, search.certificate_, len(self.given)
         best, y = search.best_estimator_, self.given.y
-        transformers, ours = steps.unwrap(best)
-        head, searched = (
-            list(best.steps[:-1] if isinstance(best, Pipeline) else []),
-            state.load(ours),
-        )
+        transformers, winner = steps.unwrap(best)
+        head = list(best.steps[:-1]) if isinstance(best, Pipeline) else []
         features = steps.transform(transformers, self.given.X)
-        if sparse.issparse(searched.sample.X):
+        if sparse.issparse(winner.support_vectors_):
             features = narrow_indices(features)
             head.append(("narrow_indices", FunctionTransformer(narrow_indices)))
-        svc = SVC(**{name: getattr(ours, name) for name in SHARED_WITH_SVC}).fit(features, y)
-        trained, _ = read_svc(svc, features, y, search.reserved_, PriorSVC().get_params())
-        sample = replace(trained.sample, groups=self.given.groups)
-        trained = replace(trained, sample=sample, selection=searched.selection)
-        cert = certify(
-            trained,
-            make_request(self.delta, "zero", per_class=self.per_class, pos_label=self.pos_label),
-            self.seed,
+        svc = SVC(**{name: getattr(winner, name) for name in SHARED_WITH_SVC}).fit(features, y)
+        fit, _ = read_svc(
+            svc, features, y, search.reserved_, winner.get_params(), like=state.load(winner)
         )
+        cert = certify(fit, request_for(fit, "zero", delta=self.delta, per_class=self.per_class))
         return "SVC, zero prior", Pipeline([*head, ("certified_svc", svc)]), cert, len(y)
 
     def _tuned(self, is_test: Array) -> Any:
@@ -214,9 +124,9 @@ class _Routes:
         is_test = given.pick(max(int(share * given.count()), 1), self.seed, "holdout")
         model, test = fit_on(self._tuned(is_test), given, ~is_test, {}), np.flatnonzero(is_test)
         groups = None if given.groups is None else given.groups[test]
-        rows = select_rows(given.X, test), given.y[test]
+        X, y = select_rows(given.X, test), given.y[test]
         cert = holdout_bound(
-            model, *rows, self.delta, self.per_class, groups=groups, pos_label=self.pos_label
+            model, X, y, self.delta, self.per_class, groups=groups, pos_label=self.pos_label
         )
         # holdout_bound cannot know that a seed picked its rows.
         assumptions = (*cert.assumptions, statements.RANDOM_POSITIONS)
@@ -226,7 +136,7 @@ class _Routes:
         return name, model, cert, int(np.sum(~is_test))
 
     def certified(self, **unlabeled: Any) -> _Result:
-        name = "CertifiedClassifier" + ", refitted on every row" * bool(unlabeled)
+        name = "CertifiedClassifier, refitted on every row" if unlabeled else "CertifiedClassifier"
         model = CertifiedClassifier(
             delta=self.delta,
             per_class=self.per_class,
@@ -234,7 +144,9 @@ class _Routes:
             n_jobs=self.n_jobs,
             random_state=self.seed,
         )
-        is_test = self.given.pick(self.given.share(model.holdout_size), self.seed, "holdout")
+        is_test = self.given.pick(
+            self.given.n_from_fraction(model.holdout_size), self.seed, "holdout"
+        )
         inner = self._tuned(is_test)
         if isinstance(inner, DummyClassifier):
             return self.holdout(model.holdout_size, name)
@@ -277,6 +189,7 @@ def compare(
     X, y : array-like
         The rows as they are, unscaled.
     delta : float, default=0.05
+        The chance that the certificate is false.
     random_state : int, RandomState or None, default=None
         Picks every split; None is one fixed seed. Choose it once.
     X_test, y_test : array-like, default=None
@@ -286,6 +199,7 @@ def compare(
     estimator : PriorSVC, or a Pipeline that ends in one, default=None
         The preprocessing and kernel for every method. None is a StandardScaler and the RBF kernel.
     n_jobs : int, default=None
+        Workers for joblib.
     groups, X_unlabeled, groups_unlabeled : array-like, default=None
         As in `CertifiedClassifier.fit`. Unlabelled rows add a row for the refit on every row.
     per_class : bool, default=False
@@ -296,6 +210,7 @@ def compare(
     Returns
     -------
     Comparison
+        A row for each route.
     """
     delta, y = check_delta(delta), as_labels(y)
     if (X_test is None) != (y_test is None):
@@ -311,15 +226,15 @@ def compare(
         estimator = make_pipeline(StandardScaler(with_mean=is_dense), PriorSVC())
     if last_step(estimator)[1].kernel == "precomputed":
         raise ValueError("compare splits the rows, so give it the kernel as a function.")
-    data = given, groups, {} if X_unlabeled is None else unlabeled
     routes = _Routes(
-        estimator, is_default, *data, delta, per_class, pos_label, as_seed(random_state), n_jobs
-    )
+        estimator, is_default, given, groups, {} if X_unlabeled is None else unlabeled,
+        delta, per_class, pos_label, as_seed(random_state), n_jobs,
+    )  # fmt: skip
     if share_delta:
-        routes = replace(routes, delta=delta / len(routes.every()))
+        routes = replace(routes, delta=delta / len(routes.to_run()))
 
     rows, certificates, estimators = [], {}, {}
-    for route in routes.every():
+    for route in routes.to_run():
         began = time.perf_counter()
         name, model, cert, n_train = route()
         seconds = time.perf_counter() - began

@@ -1,7 +1,6 @@
 """PriorSVC."""
 
 from collections.abc import Callable
-from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -11,28 +10,28 @@ from sklearn.base import ClassifierMixin
 from pbsvm import guards
 from pbsvm._typing import Array, Matrix
 from pbsvm.bounds.prices import DEFAULT_INTERCEPT_SCALING
-from pbsvm.certification.measurement import predicted_labels
 from pbsvm.certification.request import request_for
-from pbsvm.certification.svm import certify, in_groups
+from pbsvm.certification.svm import certify
 from pbsvm.data import validation
 from pbsvm.data.sample import as_seed
 from pbsvm.fitting import state
+from pbsvm.fitting.fit import FitState
 from pbsvm.fitting.settings import check_settings
-from pbsvm.fitting.svc import ask
 from pbsvm.fitting.training import classifier_trainer
 from pbsvm.fitting.wrapping import RequestsWeights
 from pbsvm.kernels.few_rows import quick_values
-from pbsvm.kernels.vectors import Vectors, decision_values
+from pbsvm.kernels.predictor import Predictor
 from pbsvm.reports.certificate import Certificate
 from pbsvm.runtime.progress import SolverLog
 from pbsvm.runtime.threads import managed_threads
 
 
-class PriorSVC(ClassifierMixin, RequestsWeights, state.KeepsFit):
+class PriorSVC(ClassifierMixin, RequestsWeights, state.BasePriorSVC):
     """A support vector classifier drawn towards a prior, with a certificate of its error.
 
     It minimises ½‖w − eta × w_p‖² + C Σ hinge loss. Several classes are fitted one against the
     rest. The fitted estimator keeps a copy of its training rows, which `bound` needs.
+    `docs/glossary.md` defines the terms that are used here, such as "counted" and "price".
 
     Parameters
     ----------
@@ -45,9 +44,11 @@ class PriorSVC(ClassifierMixin, RequestsWeights, state.KeepsFit):
     gamma : {"scale", "auto"} or float, default="scale"
         As in SVC, except that "scale" rounds 1/variance to two significant digits.
     degree : int, default=3
+        The polynomial kernel's degree.
     coef0 : float, default=0.0
         For the polynomial kernel. A negative `coef0` can be fitted but not certified.
     fit_intercept : bool, default=True
+        Whether to add a constant feature.
     intercept_scaling : float, default=0.3
         As in LinearSVC, the intercept is the weight of a constant feature with this value.
     class_weight : dict or "balanced", default=None
@@ -154,11 +155,17 @@ class PriorSVC(ClassifierMixin, RequestsWeights, state.KeepsFit):
         X : array-like or sparse matrix of shape (n_samples, n_features)
             With ``kernel="precomputed"``, the square kernel matrix.
         y : array-like of shape (n_samples,)
+            The labels.
         sample_weight : array-like of shape (n_samples,), default=None
             Changes the fit. The certificate counts every row once, even at weight zero.
         reserved : array-like of bool of shape (n_samples,), default=None
             The rows that shaped X, such as those a scaler was fitted on, picked at random. They
             train the classifier and are left out of its certificate.
+
+        Returns
+        -------
+        self
+            The fitted estimator.
         """
         with validation.fresh_fit(self, X), managed_threads():
             sample = validation.training_sample(self, X, y, reserved)
@@ -169,7 +176,7 @@ class PriorSVC(ClassifierMixin, RequestsWeights, state.KeepsFit):
             log = SolverLog(bool(self.verbose))
             trainer = classifier_trainer(sample, settings, sample_weight, seed, log)
             model = trainer.fit(settings.C, settings.eta)
-            state.store(self, state.Trained(sample, settings, model, trainer.learned))
+            state.store(self, FitState(sample, settings, model, trainer.learned))
         return self
 
     @property
@@ -179,7 +186,7 @@ class PriorSVC(ClassifierMixin, RequestsWeights, state.KeepsFit):
             return np.empty((0, 0))
         if sparse.issparse(X) or len(self.support_) < len(X):
             return X[self.support_]
-        return np.broadcast_to(X, X.shape)  # a read-only view
+        return np.broadcast_to(X, X.shape)  # This view is read-only.
 
     def _scores(self, X: Any) -> Array:
         kernel, rows = state.kernel_and_rows(self)
@@ -187,23 +194,39 @@ class PriorSVC(ClassifierMixin, RequestsWeights, state.KeepsFit):
         scores = quick_values(kernel, rows, self.support_, self.dual_coef_, self.intercept_, X)
         if scores is not None:
             return scores
-        is_explicit = kernel.is_linear
-        vectors = (
-            Vectors(self.coef_.T, self.intercept_)
-            if is_explicit
-            else state.load(self).model.vectors
-        )
         with managed_threads():
-            return decision_values(kernel, rows, vectors, X)
+            return state.predictor_of(self).scores(X)
 
     def decision_function(self, X: Any) -> Array:
-        """A score for each class; for two classes, one score that is positive for `classes_[1]`."""
+        """A score for each class; for two classes, one score that is positive for `classes_[1]`.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+            New rows. For a precomputed kernel, their values against the training rows.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,) or (n_samples, n_classes)
+            The scores, with columns in the order of `classes_`.
+        """
         scores = self._scores(X)
         return scores[:, 0] if scores.shape[1] == 1 else scores
 
     def predict(self, X: Any) -> Array:
-        """The class with the largest score. This is the rule that `error_bound` is about."""
-        labels = predicted_labels(self._scores(X))
+        """The class with the largest score. This is the rule that `error_bound` is about.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+            New rows. For a precomputed kernel, their values against the training rows.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+            A label for each row.
+        """
+        labels = Predictor.decide(self._scores(X))
         return self.classes_[labels]
 
     def bound(
@@ -263,23 +286,16 @@ class PriorSVC(ClassifierMixin, RequestsWeights, state.KeepsFit):
         Returns
         -------
         Certificate
+            Its `error_bound` is the figure to quote.
         """
-        trained = state.load(self)
+        fit = state.load(self)
         request = request_for(
-            trained, delta, prior, method, form=form, scales=scales, weights=weights, tau=tau,
-            n_candidates=n_candidates, per_class=per_class, pos_label=pos_label,
+            fit, prior, method, delta=delta, form=form, scales=scales, weights=weights, tau=tau,
+            n_candidates=n_candidates, per_class=per_class, random_state=random_state,
+            pos_label=pos_label,
         )  # fmt: skip
-        if guards.is_overridden(self, "pbsvm"):
-            X, kernel = trained.sample.X, trained.settings.feature_map
-
-            def certified(rows: Matrix) -> Array:
-                scores = decision_values(kernel, X, trained.model.vectors, rows)
-                return self.classes_[predicted_labels(scores)]
-
-            guards.check_predict(
-                self, partial(ask, self, "predict"), certified, X, not callable(self.kernel)
-            )
-        return certify(in_groups(trained, groups, request), request, as_seed(random_state))
+        guards.check_svm(self, "pbsvm", fit, fit.model.predictor.predict)
+        return certify(fit, request, groups)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -4,21 +4,19 @@ from collections.abc import Sequence
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, clone
+from sklearn.base import clone
 from sklearn.model_selection import GridSearchCV
-from sklearn.utils import get_tags
 from sklearn.utils.validation import check_is_fitted
 
 from pbsvm import guards
 from pbsvm._typing import Array
-from pbsvm.certification.examination import PacBayesExamination, examine
-from pbsvm.certification.measurement import Space
-from pbsvm.certification.request import PAC_BAYES, request_for
+from pbsvm.certification.request import request_for
+from pbsvm.certification.svm import compute_bounds, space_of
 from pbsvm.comparison import Comparison
-from pbsvm.data.sample import as_seed
 from pbsvm.estimator import PriorSVC
 from pbsvm.fitting import state
 from pbsvm.fitting.steps import unwrap
+from pbsvm.methods.registry import PAC_BAYES
 from pbsvm.reports import printout
 from pbsvm.search import BoundSearch
 from pbsvm.tuning.defaults import LEARNED_BOUND_OPTIONS
@@ -51,31 +49,18 @@ def _check_figure(figure: str) -> str:
     return figure
 
 
-def _refuse_fitted_steps(estimator: Any) -> None:
-    for step in unwrap(estimator)[0]:
-        if (
-            not isinstance(step, BaseEstimator)
-            or get_tags(step).requires_fit
-            or guards.find_fitted(step)
-        ):
-            raise ValueError(
-                f"The pipeline's {type(step).__name__} was fitted on the counted rows, which voids "
-                "the bound. Fit the pipeline with BoundSearch, and plot that."
-            )
-
-
 def _options_of(search: BoundSearch, given: dict[str, Any]) -> dict[str, Any]:
     """The options behind a search's certificate, with those given in their place."""
     cert = search.certificate_
-    own: dict[str, Any] = {"delta": cert.delta, "per_class": bool(cert.class_bounds)}
-    if given.get("prior") is None:  # as in `bound`, a prior asks for PAC-Bayes alone
-        own["method"] = "auto" if len(cert.methods) > 1 else cert.method
-    if PAC_BAYES in cert.methods:
-        own["form"] = cert.form
+    options: dict[str, Any] = {"delta": cert.delta, "per_class": bool(cert.class_bounds)}
+    if given.get("prior") is None:  # As in `bound`, a prior asks for PAC-Bayes alone.
+        options["method"] = "auto" if len(cert.methods) > 1 else cert.method
+    if cert.gibbs_terms.is_randomised:
+        options["form"] = cert.form
     keeps_scales = given.get("prior") in (None, cert.prior) and "scales" not in given
     if keeps_scales and search.form is None and cert.form == LEARNED_BOUND_OPTIONS["form"]:
-        own |= LEARNED_BOUND_OPTIONS
-    return own | given
+        options |= LEARNED_BOUND_OPTIONS
+    return options | given
 
 
 def _search_cells(search: BoundSearch, figure: str) -> tuple[Any, Any, Any]:
@@ -117,6 +102,7 @@ class BoundCurveDisplay:
     mu, empirical, bound : ndarray
         The curve. `empirical` is q̂, divided by Φ(θ) for the error bound.
     figure : {"error_bound", "gibbs_bound"}, default="error_bound"
+        The bound that is shown.
     name : str, default=None
         The title.
     compression : float, default=None
@@ -152,34 +138,45 @@ class BoundCurveDisplay:
         random_state: Any = 0,
         **options: Any,
     ) -> Self:
-        """Plot a fitted PriorSVC or BoundSearch at its best θ; `options` are those of `bound`.
+        """Plot a fitted PriorSVC or BoundSearch at its best θ.
 
         The curve is PAC-Bayes's. Where the compression bound is tighter, a level line shows it.
+
+        Parameters
+        ----------
+        estimator : PriorSVC, BoundSearch or Pipeline
+            A fitted one. A pipeline's steps must have been fitted by a search.
+        figure : {"error_bound", "gibbs_bound"}, default="error_bound"
+            The bound to plot.
+        name : str, default=None
+            The title. None names the prior and θ.
+        ax : matplotlib Axes, default=None
+            Where to draw. None makes a new figure.
+        random_state : int, RandomState or None, default=0
+            As in `PriorSVC.bound`.
+        **options
+            Further arguments of `PriorSVC.bound`.
+
+        Returns
+        -------
+        self
+            The display, which has `ax_` and `figure_`.
         """
         is_gibbs = _check_figure(figure) == "gibbs_bound"
         check_is_fitted(estimator)
         if isinstance(estimator, BoundSearch):
             estimator, options = estimator.best_estimator_, _options_of(estimator, options)
-        trained = state.load(last_step(estimator)[1])
-        if trained.selection is None:
-            _refuse_fitted_steps(estimator)
-        request, space = (
-            request_for(trained, **options),
-            Space(trained.settings.feature_map, trained.sample),
-        )
-        examination = PacBayesExamination(space, [trained], request, as_seed(random_state))
-        landscape = examination.landscapes(0)[0]
-        (best,) = landscape.tightest([is_gibbs])
-        mu = np.geomspace(min(best.mu / 10, 0.3), max(best.mu * 10, 30), 300)
-        mu = np.union1d(mu, np.clip([best.mu, *landscape.wells()], mu[0], mu[-1]))
-        curve = [landscape.terms_at(value, best.theta, is_gibbs) for value in mu]
-        level = None
-        if request.wants_compression and not is_gibbs:
-            error = examine([trained], request, as_seed(random_state))[0][1].figures[0]
+        fit = state.load(last_step(estimator)[1])
+        if fit.search is None:
+            guards.refuse_fitted_steps(unwrap(estimator)[0])
+        request, level = request_for(fit, random_state=random_state, **options), None
+        best, curve = PAC_BAYES.curve(space_of(fit), fit, request, is_gibbs)
+        if request.methods != (PAC_BAYES,) and not is_gibbs:
+            error = compute_bounds([fit], request)[0].overall.terms
             level = None if error.is_randomised else error.bound
         return cls(
             compression=level,
-            mu=mu,
+            mu=np.array([terms.mu for terms in curve]),
             empirical=np.array([min(terms.empirical_risk / terms.divisor, 1) for terms in curve]),
             bound=np.array([terms.bound for terms in curve]),
             figure=figure,
@@ -187,7 +184,18 @@ class BoundCurveDisplay:
         ).plot(ax)
 
     def plot(self, ax: Any = None) -> Self:
-        """Draw on the given axes, or on new ones."""
+        """Draw the plot.
+
+        Parameters
+        ----------
+        ax : matplotlib Axes, default=None
+            Where to draw. None makes a new figure.
+
+        Returns
+        -------
+        self
+            The display, which has `ax_` and `figure_`.
+        """
         ax = self.ax_ = _axes(ax)
         self.figure_ = ax.figure
         ax.fill_between(self.mu, self.empirical, self.bound, color=_ORANGE, label="complexity part")
@@ -212,9 +220,11 @@ class BoundGridDisplay:
     Parameters
     ----------
     etas, Cs : sequence of float
+        The values along the two axes.
     bounds : ndarray of shape (len(etas), len(Cs))
         NaN where a pair was not tried.
     figure : {"error_bound", "gibbs_bound"}, default="error_bound"
+        The bound that is shown.
 
     Attributes
     ----------
@@ -237,8 +247,21 @@ class BoundGridDisplay:
     ) -> Self:
         """Plot a fitted search. Each cell is the tightest over the grid's other settings.
 
-        For a GridSearchCV on a bare PriorSVC, each candidate is fitted again and certified.
-        `options` are then those of `bound`, and any `sample_weight` that the search was given.
+        Parameters
+        ----------
+        estimator : BoundSearch, or GridSearchCV on a bare PriorSVC
+            A GridSearchCV's candidates are each fitted again and certified.
+        figure : {"error_bound", "gibbs_bound"}, default="error_bound"
+            The bound to plot.
+        ax : matplotlib Axes, default=None
+            Where to draw. None makes a new figure.
+        **options
+            For a GridSearchCV: those of `bound`, and any `sample_weight` that it was given.
+
+        Returns
+        -------
+        self
+            The display, which has `ax_` and `figure_`.
         """
         if not isinstance(estimator, BoundSearch | GridSearchCV):
             raise ValueError(
@@ -253,13 +276,24 @@ class BoundGridDisplay:
             )
         else:
             *settings, values = _search_cells(estimator, _check_figure(figure))
-        (etas, rows), (Cs, columns) = (np.unique(own, return_inverse=True) for own in settings)
+        (etas, rows), (Cs, columns) = (np.unique(s, return_inverse=True) for s in settings)
         bounds = np.full((len(etas), len(Cs)), np.nan)
         np.fmin.at(bounds, (rows, columns), values)
         return cls(etas=etas.tolist(), Cs=Cs.tolist(), bounds=bounds, figure=figure).plot(ax)
 
     def plot(self, ax: Any = None) -> Self:
-        """Draw on the given axes, or on new ones."""
+        """Draw the plot.
+
+        Parameters
+        ----------
+        ax : matplotlib Axes, default=None
+            Where to draw. None makes a new figure.
+
+        Returns
+        -------
+        self
+            The display, which has `ax_` and `figure_`.
+        """
         ax = self.ax_ = _axes(ax)
         self.figure_ = ax.figure
         self.im_ = ax.imshow(self.bounds, origin="lower", aspect="auto", cmap="Blues")
@@ -288,6 +322,7 @@ class ComparisonDisplay:
     Parameters
     ----------
     comparison : Comparison
+        The result of `compare`.
 
     Attributes
     ----------
@@ -299,11 +334,35 @@ class ComparisonDisplay:
 
     @classmethod
     def from_comparison(cls, comparison: Comparison, *, ax: Any = None) -> Self:
-        """Plot the result of `compare`."""
+        """Plot the result of `compare`.
+
+        Parameters
+        ----------
+        comparison : Comparison
+            The result.
+        ax : matplotlib Axes, default=None
+            Where to draw. None makes a new figure.
+
+        Returns
+        -------
+        self
+            The display, which has `ax_` and `figure_`.
+        """
         return cls(comparison).plot(ax)
 
     def plot(self, ax: Any = None) -> Self:
-        """Draw on the given axes, or on new ones."""
+        """Draw the plot.
+
+        Parameters
+        ----------
+        ax : matplotlib Axes, default=None
+            Where to draw. None makes a new figure.
+
+        Returns
+        -------
+        self
+            The display, which has `ax_` and `figure_`.
+        """
         ax = self.ax_ = _axes(ax)
         self.figure_, rows = ax.figure, self.comparison
         places, bounds = np.arange(len(rows)), [row.error_bound for row in rows]

@@ -13,7 +13,6 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from pbsvm import guards
 from pbsvm._typing import Array
 from pbsvm.certification.held_out import predicted_indices
-from pbsvm.certification.request import COMPRESSION
 from pbsvm.data import validation
 from pbsvm.data.sample import as_seed
 from pbsvm.estimator import PriorSVC
@@ -21,10 +20,12 @@ from pbsvm.fitting import state, steps
 from pbsvm.fitting.wrapping import RequestsWeights, has_tags
 from pbsvm.tuning.advice import warn_of_traps
 from pbsvm.tuning.grid import Candidate
-from pbsvm.tuning.objectives import BOUNDS, SCORES, Row, merit
+from pbsvm.tuning.objectives import Objective, Row
 from pbsvm.tuning.plan import Plan
 from pbsvm.tuning.routing import routed_weights, routing_of
 from pbsvm.tuning.run import run
+
+_SHOWN = ("error_bound", "gibbs_bound", "method", "n_samples")
 
 
 class BoundSearch(MetaEstimatorMixin, ClassifierMixin, RequestsWeights, BaseEstimator):
@@ -36,6 +37,7 @@ class BoundSearch(MetaEstimatorMixin, ClassifierMixin, RequestsWeights, BaseEsti
     Parameters
     ----------
     estimator : PriorSVC, or a Pipeline that ends in one
+        The model whose settings are searched.
     param_grid : dict or list of dicts, default=None
         As in GridSearchCV, and fixed before the data are seen. None searches those of C, eta,
         `gamma`, `intercept_scaling`, `prior_C` and `prior_size` that are at their defaults. Past a
@@ -143,6 +145,7 @@ class BoundSearch(MetaEstimatorMixin, ClassifierMixin, RequestsWeights, BaseEsti
         Parameters
         ----------
         X, y : array-like
+            The rows, as the estimator takes them, and their labels.
         sample_weight : array-like of shape (n_samples,), default=None
             Goes to the classifier alone, never to a transformer. With metadata routing on, the
             classifier's own request is followed if it has made one.
@@ -151,6 +154,11 @@ class BoundSearch(MetaEstimatorMixin, ClassifierMixin, RequestsWeights, BaseEsti
             and the figures are about a random row of a new group.
         **aliased
             With metadata routing on, the weights under the name that the classifier asked for.
+
+        Returns
+        -------
+        self
+            The fitted estimator.
         """
         return self._fit(X, y, sample_weight, groups, aliased, warns=True)
 
@@ -158,31 +166,26 @@ class BoundSearch(MetaEstimatorMixin, ClassifierMixin, RequestsWeights, BaseEsti
         self, X: Any, y: Any, sample_weight: Any, groups: Any, aliased: dict[str, Any], warns: bool
     ) -> Self:
         with validation.fresh_fit(self, X):
-            objectives = BOUNDS + SCORES
-            if self.objective not in objectives:
-                raise ValueError(f"objective must be one of {objectives}; got {self.objective!r}.")
-            if self.objective == "gibbs_bound" and self.method == COMPRESSION:
-                raise ValueError("The compression bound has no Gibbs bound to be the objective.")
             given = validation.raw_sample(X, y, groups)
             sample_weight = routed_weights(self.estimator, sample_weight, aliased)
             weights = validation.check_sample_weight(sample_weight, len(given))
             validate_data(self, X, skip_check_array=True)
 
             plan = Plan(self, given, weights, as_seed(self.random_state))
-            rows, (best, features, trained) = run(plan)
+            rows, (best, features, fit) = run(plan)
             candidate = plan.candidates[best]
             svc = candidate.unfitted()
-            if trained.settings.learns_prior:
+            if fit.settings.learns_prior:
                 svc.set_params(random_state=candidate.seed)
             validate_data(svc, features.specimen, skip_check_array=True)
-            state.store(svc, trained)
+            state.store(svc, fit)
             cert = self.certificate_ = svc.bound(**plan.options[svc.prior])
-            # The certificate redoes the winner's sums in another order; show its very figures.
-            rows[best] = rows[best] | {name: getattr(cert, name) for name in (*BOUNDS, "method")}
-            rows[best] |= {"prior": cert.error_terms.prior, "n_samples": cert.n_samples}
+            # The certificate redoes the winner's sums in another order, so its figures are shown.
+            rows[best] = rows[best] | {name: getattr(cert, name) for name in _SHOWN}
+            rows[best]["prior"] = cert.error_terms.prior
             self.best_estimator_ = self._assemble(features.head, svc)
             self.best_index_, self.best_params_ = best, dict(candidate.params)
-            self.results_ = _results(plan.candidates, rows, self.objective, best)
+            self.results_ = _results(plan.candidates, rows, plan.objective, best)
             self.reserved_, self.classes_ = plan.given.reserved, given.classes
             self._check_predict(X)
             if warns:
@@ -192,10 +195,7 @@ class BoundSearch(MetaEstimatorMixin, ClassifierMixin, RequestsWeights, BaseEsti
     def _check_predict(self, X: Any) -> None:
         """Probe the whole of `predict`, of which the certificate has seen only the parts."""
         best, n_rows = self.best_estimator_, validation.count_rows(X)
-        if guards.is_overridden(self, "pbsvm"):
-            guards.check_predict(
-                self, self.predict, lambda rows: BoundSearch.predict(self, rows), X
-            )
+        guards.check_wrapper(self, lambda rows: BoundSearch.predict(self, rows), X)
         if isinstance(best, Pipeline):
             X = validation.select_rows(X, np.arange(0, n_rows, n_rows // 256 + 1))
             predicted = predicted_indices(best, X, self.classes_)
@@ -213,17 +213,45 @@ class BoundSearch(MetaEstimatorMixin, ClassifierMixin, RequestsWeights, BaseEsti
         return steps.protected(self.best_estimator_, X)
 
     def predict(self, X: Any) -> Array:
-        """The best estimator's predictions, which `certificate_` is about."""
+        """The best estimator's predictions, which `certificate_` is about.
+
+        Parameters
+        ----------
+        X : array-like
+            New rows, in the form that `fit` was given.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+            A label for each row.
+        """
         X = self._protected(X)
         return self.best_estimator_.predict(X)
 
     def decision_function(self, X: Any) -> Array:
-        """The best estimator's scores."""
+        """The best estimator's scores.
+
+        Parameters
+        ----------
+        X : array-like
+            New rows, in the form that `fit` was given.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,) or (n_samples, n_classes)
+            The scores, with columns in the order of `classes_`.
+        """
         X = self._protected(X)
         return self.best_estimator_.decision_function(X)
 
     def get_metadata_routing(self) -> Any:
-        """Sample weights go to the classifier, as it requests them."""
+        """Sample weights go to the classifier, as it requests them.
+
+        Returns
+        -------
+        MetadataRouter or MetadataRequest
+            What scikit-learn needs to route metadata.
+        """
         return routing_of(self, super().get_metadata_routing())
 
     def __sklearn_tags__(self) -> Any:
@@ -234,14 +262,14 @@ class BoundSearch(MetaEstimatorMixin, ClassifierMixin, RequestsWeights, BaseEsti
 
 
 def _results(
-    candidates: list[Candidate], rows: list[Row], objective: str, best: int
+    candidates: list[Candidate], rows: list[Row], objective: Objective, best: int
 ) -> dict[str, list[Any]]:
     params = [candidate.params for candidate in candidates]
     results: dict[str, list[Any]] = {"params": params}
-    for name in sorted({name for own in params for name in own}):
-        results[f"param_{name}"] = [own.get(name) for own in params]
+    for name in sorted({name for setting in params for name in setting}):
+        results[f"param_{name}"] = [setting.get(name) for setting in params]
     for name in ("C", "eta"):
         results[name] = [getattr(candidate.settings, name) for candidate in candidates]
     results |= {name: [row[name] for row in rows] for name in rows[0]}
-    order = sorted(range(len(rows)), key=lambda i: (i != best, merit(rows[i], objective)))
+    order = sorted(range(len(rows)), key=lambda i: (i != best, objective.merit(rows[i])))
     return results | {"rank": (np.argsort(order) + 1).tolist()}

@@ -9,8 +9,8 @@ import pbsvm
 PACKAGE = Path(pbsvm.__file__).parent
 # Each may import those before it.
 LAYERS = [
-    *("_typing", "_version", "runtime", "kernels", "solvers", "data", "fitting"),
-    *("bounds", "reports", "guards", "certification", "tuning"),
+    *("_typing", "_version", "statements", "runtime", "kernels", "solvers", "data", "fitting"),
+    *("bounds", "evidence", "methods", "reports", "guards", "certification", "tuning"),
     *("estimator", "baselines", "search", "certified", "comparison", "plotting"),
 ]
 MODULES = {
@@ -50,6 +50,22 @@ def test_the_theorems_know_nothing_but_arrays():
     assert used == {"bounds", "_typing", "_version"}
 
 
+def test_the_guards_are_called_through_one_door():
+    outside = [module for module in MODULES if layer(module) != "guards"]
+    assert {other for m in outside for other in imports(m) if layer(other) == "guards"} == {
+        "guards"
+    }
+
+
 def test_the_tests_mirror_the_package():
-    folders = {layer(module) for module in MODULES if "." in module}
-    assert [name for name in folders if not (Path(__file__).parent / name).is_dir()] == []
+    """Each test file is named after the module that it is about, and each folder has some."""
+    root = Path(__file__).parent
+    names = {
+        ".".join([*path.relative_to(root).parts[:-1], path.stem.removeprefix("test_")])
+        for path in root.rglob("test_*.py")
+    }
+    # These folders test the whole product, not one module.
+    mirrored = {name for name in names if layer(name) not in ("validity", "inputs", "releases")}
+    packages = {f"{module}.{module}" for module in MODULES}
+    assert mirrored - set(MODULES) - packages == {"architecture", "docs"}
+    assert {layer(m) for m in MODULES if "." in m} <= set(map(layer, mirrored))

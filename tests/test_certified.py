@@ -160,7 +160,7 @@ def test_a_class_that_was_wholly_held_out_keeps_its_column():
 
 
 def test_the_disagreement_reference_value():
-    terms = disagreement_terms((9, 150), (31, 2000), (0, 0), 0.05, 0, False)
+    terms = disagreement_terms((9, 150), (31, 2000), (0, 0), 0.05, 1, False)
     assert terms.bound == pytest.approx(0.128382458, abs=1e-9)
 
 

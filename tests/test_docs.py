@@ -1,16 +1,21 @@
 """The examples, and all the Python in the README, the docs and the docstrings, must run."""
 
+import dataclasses
 import doctest
 import inspect
+import pkgutil
 import re
 import runpy
+from functools import partial
 from pathlib import Path
 
 import matplotlib.pyplot as plt
 import pytest
+from numpydoc.validate import validate
 
 import pbsvm
 import pbsvm.plotting
+from pbsvm.methods.registry import METHODS
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -43,7 +48,8 @@ def test_example(path, capsys):
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_code_runs_and_links_lead_somewhere(page):
+def test_code_runs_and_links_lead_somewhere(page, request):
+    request.addfinalizer(partial(METHODS.__setitem__, slice(None), list(METHODS)))
     text, names = page.read_text(encoding="utf-8"), {"__name__": "__main__"}
     for block in re.findall(r"```python\n(.*?)```", text, re.DOTALL):
         exec(compile(block, page.name, "exec"), names)
@@ -66,3 +72,27 @@ def test_the_reference_names_every_public_name_and_parameter():
     for thing in (*public[: len(pbsvm.__all__) - 1], pbsvm.PriorSVC().bound):
         words |= set(inspect.signature(thing).parameters)
     assert words - set(re.findall(r"\w+", page)) == set()
+
+
+def public_calls():
+    for module in (pbsvm, pbsvm.plotting):
+        for name in set(module.__all__) - {"__version__"}:
+            yield f"{module.__name__}.{name}"
+            members = vars(thing) if inspect.isclass(thing := getattr(module, name)) else {}
+            for member, value in members.items():
+                is_call = inspect.isfunction(value) or isinstance(value, classmethod)
+                if (
+                    is_call
+                    and not member.startswith("_")
+                    or member in ("decision_function", "predict_proba")
+                ):
+                    yield f"{module.__name__}.{name}.{member}"
+
+
+@pytest.mark.parametrize("path", sorted(public_calls()))
+def test_every_public_call_has_a_numpydoc_docstring(path):
+    # A summary may start on the first line, and further sections are optional.
+    waived = {"GL01", "GL02", "ES01", "SA01", "EX01", "SS02", "SS05", "RT02", "PR08"}
+    if dataclasses.is_dataclass(pkgutil.resolve_name(path)):
+        waived.add("PR01")  # Users read these, and never make them.
+    assert [error for error in validate(path)["errors"] if error[0] not in waived] == []

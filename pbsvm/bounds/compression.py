@@ -1,4 +1,4 @@
-"""The compression bound, from the rows that hold a plain SVM up (Campi and Garatti, 2023)."""
+"""The compression bound, from a plain SVM's support vectors (Campi and Garatti, 2023)."""
 
 import math
 from dataclasses import dataclass
@@ -8,10 +8,7 @@ from typing import ClassVar
 from scipy.special import betainc, betaln
 
 from pbsvm._typing import Array
-from pbsvm.bounds.base import Method, agree, errs_on, require
 from pbsvm.bounds.kl import round_up_root
-from pbsvm.bounds.prices import shares_of_delta, tuning_prices
-from pbsvm.bounds.record import Record
 from pbsvm.bounds.scope import Scope
 from pbsvm.bounds.terms import CountedTerms
 
@@ -22,7 +19,7 @@ FAR = 1e100
 
 
 @dataclass(frozen=True)
-class Reference:
+class PlainSvmMargins:
     """What is known of w*, the exact plain SVM, and of how far the classifier is from it."""
 
     #: For each row, a lower bound on its least margin under w*.
@@ -40,10 +37,10 @@ class CompressionTerms(CountedTerms):
     Attributes
     ----------
     k, m : int
-        Of the m = `n_samples` counted rows, k have a margin of at most `t` under the reference.
+        Of the m = `n_samples` counted rows, k have a margin of at most `t` under the plain SVM.
     t : float
     D : float
-        How far the classifier's score can be from the reference's.
+        How far the classifier's score can be from the plain SVM's.
     """
 
     method: ClassVar[str] = "compression"
@@ -61,7 +58,7 @@ def epsilon(k: int, m: int, price: float) -> float:
     """ε(k, m, δ) for δ = exp(−price), rounded up."""
     if k >= m:
         return 1.0
-    # ln of m × C(m, k), and an allowance for its rounding.
+    # This is ln(m × C(m, k)). The next line adds an allowance for its rounding.
     log_ways = math.log(m / (m + 1)) - float(betaln(k + 1, m - k + 1))
     level = price + log_ways + 1e-14 * (m * math.log(m + 1) + price + 10)
 
@@ -88,53 +85,21 @@ def compression_terms(
 
 
 def tightest(
-    reference: Reference, scope: Scope, delta: float, charges: dict[str, float]
+    svm: PlainSvmMargins, scope: Scope, delta: float, charges: dict[str, float]
 ) -> CompressionTerms:
-    size, distance = scope.size, reference.distance
+    size, distance = scope.size, svm.distance
     usable = [t for t in THRESHOLDS if t >= distance] or [max(THRESHOLDS)]
-    offers = (
-        compression_terms(_count(reference, scope, t), size, t, distance, delta, charges)
-        for t in usable
+    candidates = (
+        compression_terms(_count(svm, scope, t), size, t, distance, delta, charges) for t in usable
     )
-    return min(offers, key=lambda terms: terms.bound)
+    return min(candidates, key=lambda terms: terms.bound)
 
 
-def _count(reference: Reference, scope: Scope, t: float) -> int:
-    inside = ~(reference.margins > t)
+def _count(svm: PlainSvmMargins, scope: Scope, t: float) -> int:
+    inside = ~(svm.margins > t)
     k = scope.count(inside)
-    if reference.lengths is None or not scope.rows.any():
+    if svm.lengths is None or not scope.rows.any():
         return k
     # One longest row joins the count, so that a longer new row is covered too.
-    longest = scope.rows & (reference.lengths == reference.lengths[scope.rows].max())
+    longest = scope.rows & (svm.lengths == svm.lengths[scope.rows].max())
     return k + (scope.count(inside | longest) == k + scope.count(longest))
-
-
-class Compression(Method):
-    terms, tag = CompressionTerms, "compression"
-
-    def redo(self, record: Record, terms: CompressionTerms, is_gibbs: bool) -> CompressionTerms:
-        require(terms.t in THRESHOLDS, "t was not on offer")
-        require(0 <= terms.k <= terms.m and terms.D >= 0, "k or D is impossible")
-        shares = shares_of_delta(len(record.class_terms), n_methods=len(record.methods))
-        charges = tuning_prices(terms) | shares
-        return compression_terms(terms.k, terms.m, terms.t, terms.D, record.delta, charges)
-
-    def check(self, record: Record) -> None:
-        first, *others = self.figures(record)
-        require("settings" in first.prices, "the price of the settings is missing")
-        for terms in others:
-            agree("D", terms.D, first.D)
-            agree("the price of tuning", tuning_prices(terms), tuning_prices(first))
-        # Every row that `predict` gets wrong is among the k.
-        for whole in self.covers(record):
-            most = sum(terms.k if terms.t >= terms.D else terms.m for terms in whole)
-            require(most >= record.n_errors, "k is too low for n_errors")
-
-    def describe(self, record: Record) -> str:
-        terms = self.figures(record)[0]
-        return (
-            f"Compression bound for {record.estimator}: k = {terms.k} of m = {terms.m} "
-            f"{record.unit}s come within a margin of t = {terms.t:g} under the exact plain SVM, "
-            f"from which this one differs by D = {terms.D:.3g}; predict() "
-            f"{errs_on(record, 'counted')}."
-        )

@@ -52,7 +52,7 @@ def kl_inverse(q: float, budget: float) -> float:
     return round_up_root(lambda p: kl(q, p) <= padded, q)
 
 
-def rough_kl_inverse(q: Array, budget: Array) -> Array:
+def approximate_kl_inverse(q: Array, budget: Array) -> Array:
     """`kl_inverse` on arrays, to about 1e-10: for searching, never for a certificate."""
     q, budget = np.clip(q, 0.0, 1 - 1e-12), np.clip(budget, 1e-12, 1e6)
     rest = 1 - q

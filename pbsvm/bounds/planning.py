@@ -1,4 +1,4 @@
-"""Figures that follow from bounds: predictive values, and the rows that a bound will take."""
+"""The held-out rows that a bound will take."""
 
 import math
 
@@ -8,12 +8,6 @@ from scipy.special import bdtr, ndtri
 from pbsvm.bounds.kl import kl
 
 MOST_SCANNED = 2_000_000
-
-
-def predictive_value(prevalence: float, miss_bound: float, false_alarm_bound: float) -> float:
-    """A lower bound on the share of a class's predictions that are right."""
-    right, wrong = prevalence * (1 - miss_bound), (1 - prevalence) * false_alarm_bound
-    return right / (right + wrong) * (1 - 1e-15) if right else 0.0
 
 
 def rows_for_power(error: float, target: float, delta: float, power: float) -> int:
@@ -30,13 +24,13 @@ def rows_for_power(error: float, target: float, delta: float, power: float) -> i
             f"{MOST_SCANNED:,} sizes would have to be tried. Allow a larger gap."
         )
     n = np.arange(1, math.ceil(last) + 1)
-    # The most errors that pass: the largest k with P[Binomial(n, target) <= k] <= delta.
+    # The most errors that pass are the largest k with P[Binomial(n, target) <= k] <= delta.
     k = np.clip(n * target + ndtri(delta) * np.sqrt(n * target * (1 - target)), -1, n - 1)
     k, moving = k.astype(np.int64), np.arange(len(n))
     while len(moving):
-        own, size = k[moving], n[moving]
-        is_high = (own >= 0) & (bdtr(np.maximum(own, 0), size, target) > delta)
-        step = (bdtr(own + 1, size, target) <= delta).astype(np.int64) - is_high
+        errors, size = k[moving], n[moving]
+        is_high = (errors >= 0) & (bdtr(np.maximum(errors, 0), size, target) > delta)
+        step = (bdtr(errors + 1, size, target) <= delta).astype(np.int64) - is_high
         k[moving] += step
         moving = moving[step != 0]
     fails = (k < 0) | (bdtr(np.maximum(k, 0), n, error) < power)

@@ -10,7 +10,7 @@ from decimal import Decimal
 from numbers import Real
 from typing import Any
 
-from pbsvm.bounds.base import agree, require
+from pbsvm.bounds.checks import agree, require
 from pbsvm.bounds.terms import Terms
 
 DEFAULT_INTERCEPT_SCALING = 0.3
@@ -65,7 +65,7 @@ CODES = {
     "cache_size": Code(200),
 }
 CLASS_WEIGHT = Code(1, (0,))
-#: For r in gamma="scale" = r / n_features.
+#: The code of r in gamma="scale" = r / n_features.
 INVERSE_VARIANCE = Code(1)
 
 
@@ -80,9 +80,9 @@ def settings_price(settings: dict[str, Any]) -> float:
     return total
 
 
-def shares_of_delta(n_class_bounds: int, n_priors: int = 1, n_methods: int = 1) -> dict[str, float]:
-    """The charges that let several methods, priors and classes' figures all hold together."""
-    ways = {"method choice": n_methods, "prior choice": n_priors, "classes": n_class_bounds + 1}
+def shares_of_delta(n_figures: int, n_priors: int = 1, n_methods: int = 1) -> dict[str, float]:
+    """The prices that let the figures of several methods, priors and scopes hold together."""
+    ways = {"method choice": n_methods, "prior choice": n_priors, "classes": n_figures}
     return {name: math.log(count) for name, count in ways.items() if count > 1}
 
 

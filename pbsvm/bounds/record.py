@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from pbsvm._version import __version__
+from pbsvm.bounds.scope import EVERYTHING, ScopeName
 from pbsvm.bounds.terms import Terms
 
 
@@ -58,6 +59,16 @@ class Record:
     def beats_baseline(self) -> bool:
         """Whether `error_bound` is below the error of always guessing the commonest class."""
         return self.error_bound < self.baseline_error
+
+    @property
+    def terms_by_scope(self) -> dict[ScopeName, Terms]:
+        """The terms of each bound on `predict`. These figures share delta."""
+        by_class = {ScopeName(label): terms for label, terms in self.class_terms.items()}
+        return {EVERYTHING: self.error_terms} | by_class
+
+    @property
+    def n_figures(self) -> int:
+        return len(self.terms_by_scope)
 
     @property
     def all_terms(self) -> list[Terms]:

@@ -102,7 +102,13 @@ class Terms:
         return max(self.bound, min(1.0, (self.empirical_risk + slack) / self.divisor))
 
     def shown(self) -> dict[str, Any]:
-        """The terms that a report lists, by name."""
+        """The terms that a report lists, by name.
+
+        Returns
+        -------
+        dict
+            The values, without the bound and its prices.
+        """
         names: tuple[str, ...] = ("mu", "theta", "empirical_risk", "kl", "complexity", "divisor")
         names += ("hoeffding_relaxation", "bernstein_relaxation")
         prior = {"prior": self.prior, "prior scale": tuple(part.scale for part in self.parts)}
@@ -133,5 +139,5 @@ class CountedTerms(Terms):
         object.__setattr__(self, "prior", self.method)
 
     def shown(self) -> dict[str, Any]:
-        names = [own.name for own in fields(self) if own.init]
+        names = [entry.name for entry in fields(self) if entry.init]
         return {name: getattr(self, name) for name in names if name not in ("bound", "prices")}

@@ -1,73 +1,94 @@
-"""The certificate of an SVM, from the rows that it was trained on."""
+"""The one path from fitted SVMs to their figures and certificates, for `bound` and the search."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from pbsvm import guards
+from pbsvm import guards, statements
 from pbsvm._typing import Matrix
-from pbsvm.certification.examination import examine
 from pbsvm.certification.issue import issue
-from pbsvm.certification.request import Request
-from pbsvm.certification.sources import SOURCES
 from pbsvm.data.fingerprint import fingerprint
-from pbsvm.data.labels import plain
-from pbsvm.fitting.state import Trained
-from pbsvm.reports import statements
+from pbsvm.data.labels import to_jsonable
+from pbsvm.evidence.feature_space import FeatureSpace
+from pbsvm.fitting.fit import FitState
+from pbsvm.methods.base import BoundResult, Request
 from pbsvm.reports.certificate import Certificate
+from pbsvm.runtime.threads import managed_threads
 
 
-def in_groups(trained: Trained, groups: Any, request: Request) -> Trained:
-    """The fit with its rows in these groups, unless it has drawn rows regardless of them."""
-    before = trained.sample
-    if groups is None:
-        return trained
-    sample = before.grouped(groups)
-    if np.array_equal(sample.draws, before.draws):
-        return replace(trained, sample=sample)
-    if before.is_grouped or (trained.selection and before.reserved.any()):
-        raise ValueError(
-            "The search drew its rows without these groups. Pass them to BoundSearch.fit instead."
-        )
-    is_used = request.wants_pac_bayes and any(
-        SOURCES[p.needs].uses_learned for p, _ in request.offers
-    )
-    if is_used and trained.learned and not np.array_equal(~trained.learned.unseen, before.reserved):
-        raise ValueError(
-            "The learned prior's rows were drawn one by one, so they can split a group. Use "
-            "BoundSearch.fit(X, y, groups=groups), which draws whole groups."
-        )
-    return replace(trained, sample=sample, folds=())
+def space_of(fit: FitState) -> FeatureSpace:
+    return FeatureSpace(fit.settings.feature_map, fit.sample)
 
 
-def certify(trained: Trained, request: Request, seed: int, given: Matrix = None) -> Certificate:
+@managed_threads()
+def compute_bounds(
+    fits: Sequence[FitState], request: Request, is_ranking: bool = False
+) -> list[BoundResult]:
+    """The tightest figures, by the methods asked for, of fits that differ in C and eta alone.
+
+    A search's ranking skips a method where its estimate has no hope of being the tightest.
+    """
+    space = space_of(fits[0])
+    first, *others = (method for method in request.methods if not method.obstacle(fits[0]))
+    results = first.compute(space, fits, request)
+    for method in others:
+        hopeful: Sequence[int] = range(len(fits))
+        if is_ranking:
+            estimates = method.estimate(space, fits, request, "error_bound")
+            hopeful = [i for i in hopeful if estimates[i] < results[i].overall.terms.bound]
+        rivals = method.compute(space, [fits[i] for i in hopeful], request) if hopeful else []
+        for index, rival in zip(hopeful, rivals, strict=True):
+            results[index] = _tighter(results[index], rival, bool(fits[index].search))
+    return results
+
+
+def _tighter(first: BoundResult, second: BoundResult, is_searched: bool) -> BoundResult:
+    pairs = zip(first.figures, second.figures, strict=True)
+    best = replace(first, figures=[min(pair, key=lambda f: f.terms.bound) for pair in pairs])
+    # A search has weighed the losing method already, so its advice would change nothing.
+    if is_searched and best.overall is first.overall:
+        return best
+    return replace(best, notes=first.notes + second.notes)
+
+
+def certify(
+    fit: FitState, request: Request, groups: Any = None, given: Matrix = None
+) -> Certificate:
     """`given` is the rows as a user passed them to `svc_bound`, which cannot be sure of them."""
-    sample, selection, kernel = trained.sample, trained.selection, trained.settings.feature_map
-    ((examined, finding),) = examine([trained], request, seed)
-    notes = selection.notes if selection else guards.notes_on_repeats(sample)
-    notes += (statements.STOPPED_EARLY,) * (not trained.model.converged)
-    notes += (statements.CONSTANT,) * (not np.ptp(finding.predicted[finding.counted]))
-    assumptions = [statements.SAME_MATRIX] * (given is not None and kernel.is_precomputed)
-    if request.n_candidates is not None and not selection:
-        assumptions.append(statements.candidates(request.n_candidates))
-    assumptions += [statements.USER_KERNEL] * kernel.is_user_supplied
-    assumptions += [statements.KNOWN_CLASSES, statements.CHOSEN_ONCE]
-    assumptions += [statements.SEARCH_RUN_ONCE] * bool(selection)
-    if sample.reserved.any() or examined.folds or examined.learned:
-        assumptions.append(statements.RANDOM_POSITIONS)
+    fit = guards.regroup(fit, groups, request.splits_rows)
+    sample, search, kernel = fit.sample, fit.search, fit.settings.feature_map
+    (result,) = compute_bounds([fit], request)
+    is_split = bool(sample.reserved.any() or fit.learned or request.splits_rows)
+    notes = search.notes if search else guards.notes_on_repeats(sample)
+    if not fit.model.converged:
+        notes += (statements.STOPPED_EARLY,)
+    if not np.ptp(result.predicted[result.overall.scope.rows]):
+        notes += (statements.CONSTANT,)
+    if is_split:
         notes += guards.notes_on_order(sample)
-    rows = sample.X if given is None else given, sample.y
+    notes += tuple(filter(None, (method.obstacle(fit) for method in request.methods)))
+    applies = {
+        statements.SAME_MATRIX: given is not None and kernel.is_precomputed,
+        statements.candidates(request.n_candidates): request.n_candidates and not search,
+        statements.USER_KERNEL: kernel.is_user_supplied,
+        statements.KNOWN_CLASSES: True,
+        statements.CHOSEN_ONCE: True,
+        statements.SEARCH_RUN_ONCE: search,
+        statements.RANDOM_POSITIONS: is_split,
+    }
+    X = sample.X if given is None else given
     return issue(
-        finding,
+        result,
         sample,
         request.delta,
-        assumptions,
-        **({"prior": request.prior, "form": request.form.name} if request.wants_pac_bayes else {}),
-        methods=request.methods,
+        [assumption for assumption in applies if applies[assumption]],
+        **({"prior": request.prior, "form": request.form.name} if result.gibbs else {}),
+        methods=tuple(method.name for method in request.methods),
         notes=notes,
         pos_label=request.pos_label,
-        estimator=trained.name,
-        settings=plain(trained.params | (selection.params if selection else {})),
-        fingerprint=selection.fingerprint if selection else fingerprint(*rows),
+        estimator=fit.name,
+        settings=to_jsonable(fit.params | (search.params if search else {})),
+        fingerprint=search.fingerprint if search else fingerprint(X, sample.y),
     )

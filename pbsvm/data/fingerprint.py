@@ -9,17 +9,17 @@ import numpy as np
 from scipy import sparse
 
 from pbsvm._typing import Array, Matrix
-from pbsvm.data.labels import as_labels, is_missing, plain
+from pbsvm.data.labels import as_labels, is_missing, to_jsonable
 from pbsvm.data.validation import canonical
 from pbsvm.kernels.matrices import count_non_zeros, dense_chunks
 
-# Part of the certificate format: a change here would stop old certificates from matching.
+# This is part of the certificate format: a change would stop old certificates from matching.
 _DENSE_FROM = 0.05
 
 
 def fingerprint(X: Any, y: Any) -> str:
     classes, labels = np.unique(as_labels(y), return_inverse=True)
-    digest = hashlib.sha256(json.dumps([plain(label) for label in classes]).encode())
+    digest = hashlib.sha256(json.dumps([to_jsonable(label) for label in classes]).encode())
     digest.update(labels.astype("<i8").tobytes())
     for piece in _pieces(X):
         digest.update(piece)

@@ -1,9 +1,10 @@
-"""Class labels: from any container to a plain array, and from there to JSON values."""
+"""Labels of classes and of groups: from any container to plain arrays and JSON values."""
 
 import math
 import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
+from decimal import Decimal, InvalidOperation
 from numbers import Number
 from typing import Any
 
@@ -22,7 +23,7 @@ def as_labels(y: Any) -> Array:
     if y is None:
         raise ValueError("This requires y to be passed, but the target y is None.")
     if hasattr(y, "isna") and np.ndim(y) == 1 and not isinstance(y.dtype, np.dtype):
-        y = np.asarray(y, dtype=object)  # scikit-learn would turn Int64 and boolean into floats
+        y = np.asarray(y, dtype=object)  # scikit-learn would turn these types into floats.
     values = column_or_1d(np.asarray(y), warn=True)
     if values.dtype == object:
         kinds = set(map(type, values))
@@ -47,8 +48,8 @@ def encode_labels(y: Array) -> tuple[Array, Array]:
     classes, labels = np.unique(y, return_inverse=True)
     if len(classes) < 2:
         raise ValueError(
-            f"y has only one class, {plain(classes[0])!r}. A classifier needs rows of at least two "
-            "classes."
+            f"y has only one class, {to_jsonable(classes[0])!r}. A classifier needs rows of at "
+            "least two classes."
         )
     return classes, labels
 
@@ -91,14 +92,16 @@ def class_index(classes: Array, label: Any) -> int:
             with suppress(ValueError, TypeError):
                 wanted = np.datetime64(label)
         for index, candidate in enumerate(classes):
-            if candidate == wanted or plain(candidate) == plain(label):
+            if candidate == wanted or to_jsonable(candidate) == to_jsonable(label):
                 return index
-    raise ValueError(f"pos_label must be one of the classes {plain(list(classes))}; got {label!r}.")
+    raise ValueError(
+        f"pos_label must be one of the classes {to_jsonable(list(classes))}; got {label!r}."
+    )
 
 
 def checked_pos_label(classes: Array, pos_label: Any) -> Any:
     """The label as a certificate names it. None stays None, which means the last class."""
-    return None if pos_label is None else plain(classes[class_index(classes, pos_label)])
+    return None if pos_label is None else to_jsonable(classes[class_index(classes, pos_label)])
 
 
 def warn_if_unlabeled(classes: Array) -> None:
@@ -113,7 +116,7 @@ def warn_if_unlabeled(classes: Array) -> None:
         )
 
 
-def plain(value: Any, depth: int = 0) -> Any:
+def to_jsonable(value: Any, depth: int = 0) -> Any:
     """The value as JSON would return it: labels and numbers keep their type, the rest is named."""
     if isinstance(value, np.generic) and value.dtype.kind in "biufU":
         value = value.item()
@@ -122,9 +125,39 @@ def plain(value: Any, depth: int = 0) -> Any:
     if isinstance(value, float) and math.isfinite(value):
         return value
     if isinstance(value, Mapping) and depth < _DEEPEST:
-        return {str(key): plain(item, depth + 1) for key, item in value.items()}
+        return {str(key): to_jsonable(item, depth + 1) for key, item in value.items()}
     if isinstance(value, list | tuple) and depth < _DEEPEST:
-        return [plain(item, depth + 1) for item in value]
+        return [to_jsonable(item, depth + 1) for item in value]
     if isinstance(value, np.random.RandomState | np.random.Generator):
         return type(value).__name__
     return getattr(value, "__qualname__", None) or " ".join(str(value).split())
+
+
+def group_names(groups: Any, n_rows: int, name: str = "groups") -> list[Any]:
+    values = np.asarray(groups, dtype=object)
+    if values.shape not in ((n_rows,), (n_rows, 1)):
+        raise ValueError(
+            f"{name} needs one entry for each of the {n_rows} rows; got shape {values.shape}."
+        )
+    names = column_or_1d(values).tolist()
+    if any(map(is_missing, names)):
+        raise ValueError(f"{name} has missing values. Every row must belong to a group.")
+    return names
+
+
+def number_groups(names: list[Any]) -> Array:
+    """Number the groups in order of first appearance, so that their names make no difference."""
+    kinds = set(map(type, names))
+    if not any(all(issubclass(kind, base) for kind in kinds) for base in (str, Number)):
+        # One ID may have been read as a number in one file and as text in another.
+        names = list(map(_as_number_or_text, names))
+    numbers: dict[Any, int] = {}
+    return np.array([numbers.setdefault(name, len(numbers)) for name in names], np.intp)
+
+
+def _as_number_or_text(name: Any) -> Decimal | str:
+    text = name.decode("latin-1") if isinstance(name, bytes) else str(name)
+    try:
+        return Decimal(text) if Decimal(text).is_finite() else text
+    except InvalidOperation:
+        return text

@@ -10,7 +10,7 @@ from scipy.special import bdtrc
 
 from pbsvm._typing import Array, Index, Matrix
 from pbsvm.data.fingerprint import as_table
-from pbsvm.kernels.matrices import column_spreads, dense_chunks, stripes
+from pbsvm.kernels.matrices import batches, column_spreads, dense_chunks
 
 # Rows this close, as a share of the columns' spread, are the same. It allows for float32.
 _SAME = 1e-5
@@ -51,7 +51,7 @@ def hash_rows(X: Matrix, rounded: Callable[[Array, Index], Array]) -> Array:
         chunks = dense_chunks(X)
         return np.concatenate([codes(chunk, slice(None)) @ multipliers for _, chunk in chunks])
     entries = np.empty(X.nnz, np.uint64)
-    for part in stripes(X.nnz, 2**16):
+    for part in batches(X.nnz, 2**16):
         entries[part] = codes(X.data[part], X.indices[part])
     return sparse.csr_array((entries, X.indices, X.indptr), X.shape) @ multipliers
 

@@ -8,7 +8,7 @@ import numpy as np
 from sklearn.utils import check_random_state
 
 from pbsvm._typing import Array, Matrix
-from pbsvm.data.groups import group_names, number_groups
+from pbsvm.data.labels import group_names, number_groups
 
 # Each use of a seed draws from a stream of its own, unlike any that a user's shuffle would use.
 _STREAMS = {"reserved": 7101, "prior": 7102, "folds": 7103, "holdout": 7104}
@@ -83,7 +83,7 @@ class Sample:
     def _shuffled(self, seed: int, purpose: str) -> Array:
         return np.random.default_rng([seed, _STREAMS[purpose]]).permutation(self.count())
 
-    def parts(self, count: int, seed: int) -> list[Array]:
+    def cv_folds(self, count: int, seed: int) -> list[Array]:
         """Stratified folds for cross-validation, which steers a search and enters no bound."""
         places = np.empty(self.count(), np.intp)
         order = np.lexsort((self._shuffled(seed, "validation"), self.labels[self.first_rows]))
@@ -97,11 +97,11 @@ class Sample:
         order = order[np.isin(order, self.draws[~self.reserved])]
         return np.isin(self.draws, order[: max(count, 0)])
 
-    def share(self, size: float) -> int:
+    def n_from_fraction(self, size: float) -> int:
         """That share of the draws, with at least one on either side."""
         return min(max(round(size * self.count()), 1), self.count() - 1)
 
-    def amount(self, size: Any, name: str) -> int:
+    def resolve_size(self, size: Any, name: str) -> int:
         """The number of draws that a user's share, or count, stands for."""
         if (
             isinstance(size, Integral)
@@ -110,7 +110,7 @@ class Sample:
         ):
             return int(size)
         if isinstance(size, Real) and not isinstance(size, Integral) and 0 < float(size) < 1:
-            return self.share(float(size))
+            return self.n_from_fraction(float(size))
         unit = "groups" if self.is_grouped else "rows"
         raise ValueError(
             f"{name} must be a share between 0 and 1, or a number of {unit} from 1 to "
@@ -120,7 +120,7 @@ class Sample:
     def prior_rows(self, size: float, seed: int) -> Array:
         """The learned prior's share of the rows, which includes the reserved ones."""
         return self.reserved | self.pick(
-            self.share(size) - self.count(self.reserved), seed, "prior"
+            self.n_from_fraction(size) - self.count(self.reserved), seed, "prior"
         )
 
     def folds(self, seed: int) -> tuple[Array, Array]:

@@ -84,7 +84,7 @@ def _private_matrix(estimator: Any, X: Any) -> Matrix:
     X = validate_data(estimator, X, accept_sparse="csr", dtype=[np.float64, np.float32])
     if sparse.issparse(X):
         return X.astype(np.float64, copy=True)
-    # In chunks, as Ctrl-C cannot interrupt one large copy.
+    # The copy is made in chunks, as Ctrl-C cannot interrupt a large one.
     copy = np.empty(X.shape)
     for rows, chunk in dense_chunks(X):
         copy[rows] = chunk

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from pbsvm._typing import Array, Matrix
-from pbsvm.data.labels import plain
+from pbsvm.data.labels import to_jsonable
 from pbsvm.data.validation import as_float
 from pbsvm.kernels.kernel import Kernel, overflow
 from pbsvm.kernels.matrices import variance
@@ -71,16 +71,25 @@ class Settings:
         r = inverse_variance(X, sample_weight)
         return replace(self, gamma_value=r / X.shape[1], gamma_from_data=r)
 
-    def shaping_features(self) -> dict[str, Any]:
-        names = ["kernel", "fit_intercept"] + ["intercept_scaling"] * self.fit_intercept
-        names += ["gamma"] * self.uses_gamma + ["degree", "coef0"] * (self.kernel == "poly")
+    def shaping_features(self) -> list[str]:
+        """The names of the settings that the feature map depends on."""
+        by_kernel: dict[Any, list[str]] = {"rbf": ["gamma"], "poly": ["gamma", "degree", "coef0"]}
+        names = ["kernel", "fit_intercept", *(by_kernel[self.kernel] if self.uses_gamma else [])]
+        return [*names, "intercept_scaling"] if self.fit_intercept else names
+
+    def shaping_fits(self) -> list[str]:
+        """The names of the other settings that can change a fit, but for C and eta."""
+        names = ["class_weight", "solver", "tol", "max_iter", "cache_size"]
+        return [*names, "prior_size", "prior_C"] if self.learns_prior else names
+
+    def chosen(self, names: list[str]) -> dict[str, Any]:
+        """The values of those named settings that a user can have chosen."""
         return {name: getattr(self, name) for name in names}
 
-    def shaping_fits(self) -> dict[str, Any]:
-        """The other settings that can change a fit, but for C and eta."""
-        names = ["class_weight", "solver", "tol", "max_iter", "cache_size"]
-        names += ["prior_size", "prior_C"] * self.learns_prior
-        return {name: getattr(self, name) for name in names}
+    @property
+    def plain_svm_offset(self) -> float:
+        """The squared constant feature of the plain SVM in the compression bound."""
+        return self.feature_map.offset
 
 
 def inverse_variance(X: Matrix, sample_weight: Array | None = None) -> float:
@@ -152,9 +161,11 @@ def _class_weight(given: Any, classes: Array) -> Any:
         raise ValueError(f'class_weight must be None, "balanced" or a dict; got {given!r}.')
     labels = classes.tolist()
     # Extra keys are harmless if every class has one: a fold may lack a rare class.
-    unknown = [plain(label) for label in given if label not in labels]
+    unknown = [to_jsonable(label) for label in given if label not in labels]
     if unknown and not all(label in given for label in labels):
-        raise ValueError(f"class_weight names {unknown}, but the classes are {plain(labels)}.")
+        raise ValueError(
+            f"class_weight names {unknown}, but the classes are {to_jsonable(labels)}."
+        )
     weights = [given.get(label, 1.0) for label in labels]
     if not all(isinstance(weight, Real) and 0 <= as_float(weight) < 1e100 for weight in weights):
         raise ValueError(f"class_weight's values must be finite and not negative; got {given!r}.")

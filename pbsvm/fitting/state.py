@@ -1,11 +1,11 @@
-"""A fitted classifier, and how an estimator keeps it: as plain dicts under a version number.
+"""How an estimator keeps its fit: as plain dicts under a version number.
 
 Pickles outlive releases. They name no internal class, so those may change. The dicts, which include
-the fields of `Sample`, `Settings` and `Selection`, change only with `VERSION` and an upgrade.
+the fields of `Sample`, `Settings` and `SearchRecord`, change only with `VERSION` and an upgrade.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -13,12 +13,13 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
 from pbsvm._typing import Array, Matrix
-from pbsvm.data.labels import plain
+from pbsvm.data.labels import to_jsonable
 from pbsvm.data.sample import Sample
+from pbsvm.fitting.fit import FitState, SearchRecord
 from pbsvm.fitting.settings import Settings
-from pbsvm.fitting.training import Contest, FittedPrior, Model, warn_if_stopped
+from pbsvm.fitting.training import FittedPrior, Model, warn_if_stopped
 from pbsvm.kernels.kernel import Kernel
-from pbsvm.kernels.vectors import Vectors
+from pbsvm.kernels.predictor import Predictor
 
 VERSION = 3
 
@@ -46,90 +47,36 @@ _UPGRADES: dict[int, Callable[[dict[str, Any]], dict[str, Any]]] = {
 }
 
 
-@dataclass(frozen=True)
-class Selection:
-    """What a search leaves with its chosen classifier, so that no later bound forgets it."""
-
-    prior: str
-    method: str
-    #: By the name of each source of a prior, the number of distinct ones that were paid for.
-    counts: dict[str, int]
-    #: Of the rows as the search was given them, before any transformer.
-    fingerprint: str
-    notes: tuple[str, ...]
-    #: What the certificate shows of the search, beside the classifier's own parameters.
-    params: dict[str, Any]
-    pos_label: Any = None
-
-    @property
-    def seed(self) -> int:
-        return self.params["search_seed"]
-
-
-@dataclass(frozen=True)
-class Trained:
-    """A classifier, and all that its certificate depends on."""
-
-    sample: Sample
-    settings: Settings
-    model: Model
-    learned: FittedPrior | None = None
-    #: The cross-fitted priors, once they are trained.
-    folds: tuple[FittedPrior, ...] = ()
-    selection: Selection | None = None
-    #: The class name and parameters to show in the certificate.
-    name: str = ""
-    params: dict[str, Any] = field(default_factory=dict)
-    #: The rest is for an SVC: the settings that it does not offer, its class for each row, its
-    #: contests one against one, and whether its C is infinite.
-    unpriced: tuple[str, ...] = ()
-    predicted: Array | None = None
-    pairs: tuple[Contest, ...] = ()
-    is_hard_margin: bool = False
-
-    @property
-    def reference_offset(self) -> float:
-        """s² for the compression bound. A large s comes close to SVC's unpenalised intercept."""
-        return 100.0 if self.pairs else self.settings.feature_map.offset
-
-
-class KeepsFit(BaseEstimator):
+class BasePriorSVC(BaseEstimator):
     """An estimator whose fit `store` and `load` look after. No other code reads `_state`."""
 
     _state: dict[str, Any]
 
 
-def store(svc: Any, trained: Trained) -> None:
-    """Make the estimator the fitted one. Its vectors live in the public attributes alone."""
-
-    def packed(prior: FittedPrior) -> dict[str, Any]:
-        return {"unseen": prior.unseen, **vars(prior.vectors)}
-
-    sample, settings, model = trained.sample, trained.settings, trained.model
+def store(svc: Any, fit: FitState) -> None:
+    """Make the estimator the fitted one. Its coefficients live in the public attributes alone."""
+    sample, settings, model = fit.sample, fit.settings, fit.model
     svc.classes_ = sample.classes
     svc.support_ = np.flatnonzero(model.dual.any(axis=1))
     svc.n_support_ = np.bincount(sample.labels[svc.support_], minlength=len(sample.classes))
     svc.dual_coef_ = np.ascontiguousarray(model.dual[svc.support_].T)
-    svc.intercept_ = model.vectors.intercept
+    svc.intercept_, svc.gamma_ = model.predictor.intercept, settings.gamma_value
+    svc.n_iter_, svc.duality_gap_, learned = model.n_iter, model.duality_gap, None
     if settings.feature_map.is_linear:
-        svc.coef_ = np.ascontiguousarray(model.vectors.coef.T)
-    if trained.learned is not None:
-        svc.prior_rows_ = ~trained.learned.unseen
-    svc.n_iter_, svc.gamma_, svc.duality_gap_ = (
-        model.n_iter,
-        settings.gamma_value,
-        model.duality_gap,
-    )
+        svc.coef_ = np.ascontiguousarray(model.predictor.coef.T)
+    if fit.learned is not None:
+        svc.prior_rows_, prior = ~fit.learned.unseen, fit.learned.predictor
+        learned = {"unseen": fit.learned.unseen, "coef": prior.coef, "intercept": prior.intercept}
     svc._state = {
         "version": VERSION,
         "sample": dict(vars(sample)),
         "settings": dict(vars(settings)),
         "name": type(svc).__name__,
-        "params": plain(svc.get_params(deep=False) | {"gamma_": svc.gamma_}),
+        "params": to_jsonable(svc.get_params(deep=False) | {"gamma_": svc.gamma_}),
         "converged": model.converged,
-        "learned": trained.learned and packed(trained.learned),
-        "folds": [packed(fold) for fold in trained.folds],
-        "selection": trained.selection and dict(vars(trained.selection)),
+        "learned": learned,
+        "folds": [],
+        "selection": fit.search and dict(vars(fit.search)),
     }
     warn_if_stopped(model)
 
@@ -154,23 +101,34 @@ def was_given_groups(svc: Any) -> bool:
     return hasattr(svc, "_state") and _current(svc)["sample"]["groups"] is not None
 
 
-def load(svc: Any) -> Trained:
-    """The fit, with the very coefficients that the public attributes hold."""
+def _dual(svc: Any, n_rows: int) -> Array:
+    dual = np.zeros((n_rows, len(svc.intercept_)))
+    dual[svc.support_] = svc.dual_coef_.T
+    return dual
+
+
+def predictor_of(svc: Any) -> Predictor:
+    """The predictor, with the very coefficients that the public attributes hold."""
+    kernel, X = kernel_and_rows(svc)
+    coef = svc.coef_.T if kernel.is_linear else _dual(svc, X.shape[0])
+    return Predictor(kernel, X, coef, svc.intercept_)
+
+
+def load(svc: Any) -> FitState:
+    state, predictor = _current(svc), predictor_of(svc)
 
     def unpacked(prior: dict[str, Any]) -> FittedPrior:
-        return FittedPrior(prior["unseen"], Vectors(prior["coef"], prior["intercept"]))
+        fitted = replace(predictor, coef=prior["coef"], intercept=prior["intercept"])
+        return FittedPrior(prior["unseen"], fitted)
 
-    state = _current(svc)
-    dual = np.zeros((len(state["sample"]["labels"]), len(svc.intercept_)))
-    dual[svc.support_] = svc.dual_coef_.T
-    vectors = Vectors(svc.coef_.T if hasattr(svc, "coef_") else dual, svc.intercept_)
-    return Trained(
+    dual = _dual(svc, predictor.rows.shape[0])
+    return FitState(
         Sample(**state["sample"]),
         Settings(**state["settings"]),
-        Model(dual, vectors, svc.n_iter_, svc.duality_gap_, state["converged"]),
+        Model(dual, predictor, svc.n_iter_, svc.duality_gap_, state["converged"]),
         learned=state["learned"] and unpacked(state["learned"]),
         folds=tuple(map(unpacked, state["folds"])),
-        selection=state["selection"] and Selection(**state["selection"]),
+        search=state["selection"] and SearchRecord(**state["selection"]),
         name=state["name"],
         params=state["params"],
     )

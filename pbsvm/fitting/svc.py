@@ -1,8 +1,7 @@
 """scikit-learn's own SVC, read as a fit of ours and checked against the rows that a user gives."""
 
 import copy
-import itertools
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -14,48 +13,79 @@ from pbsvm.data import validation
 from pbsvm.data.labels import as_labels, label_indices, typed_like
 from pbsvm.data.overlap import Overlap, positions_in
 from pbsvm.data.sample import Sample
+from pbsvm.fitting.fit import FitState
 from pbsvm.fitting.settings import Settings, check_settings
-from pbsvm.fitting.state import Trained
-from pbsvm.fitting.training import Contest, Model
-from pbsvm.kernels.kernel import Kernel
-from pbsvm.kernels.matrices import dense
-from pbsvm.kernels.vectors import Vectors, decision_values
+from pbsvm.fitting.training import NEARLY_HARD_C, Model
+from pbsvm.kernels.matrices import batches, dense
+from pbsvm.kernels.predictor import PairwisePredictor, Predictor
 
-# Stands for C=inf in the cross-fitted priors, and in their price.
-_NEARLY_HARD = 1e6
 SHARED_WITH_SVC = ("C", "kernel", "gamma", "degree", "coef0", "class_weight")
 
 
+class SvcSettings(Settings):
+    """The settings of the PriorSVC that has an SVC's feature space. C may be infinite."""
+
+    # A large constant feature comes close to SVC's intercept, which has no penalty.
+    plain_svm_offset = 100.0
+
+    def chosen(self, names: list[str]) -> dict[str, Any]:
+        priced = replace(self, C=NEARLY_HARD_C) if np.inf == self.C else self
+        return {name: getattr(priced, name) for name in names if name in SHARED_WITH_SVC}
+
+
+@dataclass(frozen=True)
+class SvcFit(FitState):
+    svc: Any = None
+
+    def predicted(self, scores: Array | None = None) -> Array:
+        # libsvm settles votes and close calls itself: it gives a score of 0 to the second class.
+        labels = self.clear_winners(self.sample.X, scores)
+        if len(close := np.flatnonzero(labels < 0)):
+            answers = ask(self.svc, "predict", self.sample.X[close])
+            labels[close] = label_indices(answers, self.svc.classes_)
+        return labels
+
+    def clear_winners(self, X: Matrix, scores: Array | None = None) -> Array:
+        """For each row, the index of the class that clearly wins all its pairs, or else -1."""
+        predictor, labels = self.model.predictor, np.empty(X.shape[0], np.intp)
+        for batch in batches(len(labels), 2**24 // len(predictor.intercept) + 1):
+            values = predictor.scores(X[batch]) if scores is None else scores[batch]
+            # Intel's SVC may predict in float32.
+            slack = 1e-4 * np.abs(values).max(axis=0) + 1e-12 * np.abs(self.model.dual).sum()
+            wins = np.hstack([values < -slack, values > slack])
+            if isinstance(predictor, PairwisePredictor):
+                wins = predictor.votes(values > slack, values < -slack) == predictor.n_classes - 1
+            labels[batch] = np.where(wins.any(axis=1), wins.argmax(axis=1), -1)
+        return labels
+
+
 def read_svc(
-    svc: Any, X: Any, y: Any, reserved: Any, defaults: dict[str, Any]
-) -> tuple[Trained, Matrix]:
-    """The SVC as a fit of ours, and X as checked. `defaults` are PriorSVC's parameters."""
+    svc: Any, X: Any, y: Any, reserved: Any, defaults: dict[str, Any], like: FitState | None = None
+) -> tuple[SvcFit, Matrix]:
+    """The SVC as a fit of ours, and X as checked. `defaults` are a PriorSVC's parameters.
+
+    If a search chose the SVC's settings, `like` is its winner, whose groups and prices carry over.
+    """
     given = _svc_sample(svc, X, y, reserved)
-    settings = _svc_settings(svc, given, defaults)
-    support, X = _support_rows(svc, given.X)
-    sample = replace(given, X=X)
-    dual = np.zeros((len(sample), len(sample.classes) - 1))
+    settings, n_classes = _svc_settings(svc, given, defaults), len(given.classes)
+    kernel, (support, X) = settings.feature_map, _support_rows(svc, given.X)
+    dual = np.zeros((len(given), n_classes - 1))
     np.add.at(dual, support, dense(svc.dual_coef_).T)
-    own_classes = np.repeat(np.arange(len(sample.classes)), svc.n_support_)
-    if len(sample.classes) > 2 and not np.array_equal(sample.labels[support], own_classes):
-        raise _not_the_training_rows()
-    pairs, predicted = _read_pairs(svc, sample, dual, settings.feature_map)
-    trained = Trained(
-        sample,
-        settings,
-        Model(pairs[0].dual, pairs[0].vectors, svc.n_iter_, np.nan, _has_converged(svc)),
-        name=type(svc).__name__,
-        params=svc.get_params(deep=False) | {"gamma_": settings.gamma_value},
-        unpriced=tuple(name for name in vars(settings) if name not in SHARED_WITH_SVC),
-        predicted=predicted,
-        pairs=pairs,
-        is_hard_margin=np.inf == svc.C,
-    )
-    return trained, given.X
-
-
-def _has_converged(svc: Any) -> bool:
-    return getattr(svc, "fit_status_", 0) == 0
+    coef, intercept = dense(svc.coef_).T if kernel.is_linear else dual, np.ravel(svc.intercept_)
+    predictor = Predictor(kernel, X, coef, intercept)
+    if n_classes > 2:
+        if not np.array_equal(given.labels[support], np.repeat(range(n_classes), svc.n_support_)):
+            raise _not_the_training_rows()
+        predictor = PairwisePredictor(kernel, X, coef, intercept, given.labels, n_classes)
+    model = Model(dual, predictor, svc.n_iter_, np.nan, getattr(svc, "fit_status_", 0) == 0)
+    params = svc.get_params(deep=False) | {"gamma_": settings.gamma_value}
+    sample = replace(given, X=X, groups=like.sample.groups if like else None)
+    search, name = like.search if like else None, type(svc).__name__
+    fit = SvcFit(sample, settings, model, search=search, name=name, params=params, svc=svc)
+    _check_scores(fit)
+    if kernel.is_precomputed and model.converged:
+        _check_optimal(fit)
+    return fit, given.X
 
 
 def _not_the_training_rows() -> ValueError:
@@ -94,8 +124,8 @@ def _svc_settings(svc: Any, sample: Sample, defaults: dict[str, Any]) -> Setting
     """The PriorSVC with this SVC's feature space, in which the intercept's feature is 1."""
     shared = {name: getattr(svc, name) for name in SHARED_WITH_SVC}
     twin = defaults | shared | {"eta": 0, "intercept_scaling": 1}
-    twin["C"] = _NEARLY_HARD if np.inf == svc.C else svc.C
-    settings, X = check_settings(twin, sample.classes), sample.X
+    checked = check_settings(twin | {"C": 1} if np.inf == svc.C else twin, sample.classes)
+    settings, X = SvcSettings(**vars(replace(checked, C=float(svc.C)))), sample.X
     if not settings.takes_gamma_from_rows:
         return settings.resolved(X)
     spread = X.multiply(X).mean() - X.mean() ** 2 if sparse.issparse(X) else X.var()
@@ -130,72 +160,32 @@ def ask(model: Any, method: str, rows: Matrix) -> Array:
     return getattr(model, method)(rows)
 
 
-def clear_winners(trained: Trained, X: Matrix) -> Array:
-    """The class that wins all its contests on each row of X, masked where none clearly does."""
-    sample, kernel = trained.sample, trained.settings.feature_map
-    wins = np.zeros((X.shape[0], len(sample.classes)))
-    for pair, contest in zip(
-        itertools.combinations(range(wins.shape[1]), 2), trained.pairs, strict=True
-    ):
-        rows = sample.only(contest.rows, kernel.is_precomputed).X
-        new = X[:, contest.rows] if kernel.is_precomputed else X
-        scores = decision_values(kernel, rows, contest.vectors, new)[:, 0]
-        positive, negative = pair if wins.shape[1] > 2 else pair[::-1]
-        # Intel's SVC may predict in float32.
-        slack = 1e-4 * np.abs(scores).max()
-        wins[:, positive] += scores > slack
-        wins[:, negative] += scores < -slack
-    return np.ma.array(
-        sample.classes[wins.argmax(axis=1)], mask=wins.max(axis=1) < wins.shape[1] - 1
-    )
+def _check_scores(fit: SvcFit) -> None:
+    """Compare our reading of the weights with the SVC's own decision function, on some rows."""
+    probe = fit.sample.X[np.arange(0, len(fit.sample), len(fit.sample) // 200 + 1)]
+    voter = copy.copy(fit.svc).set_params(decision_function_shape="ovo", break_ties=False)
+    expected = ask(voter, "decision_function", probe).reshape(probe.shape[0], -1)
+    slack = 1e-6 * np.abs(expected).max(axis=0) + 1e-13 * np.abs(fit.model.dual).sum()
+    if not np.allclose(fit.model.predictor.scores(probe), expected, rtol=1e-6, atol=slack):
+        raise _not_the_training_rows()
 
 
-def _read_pairs(
-    svc: Any, sample: Sample, dual: Array, kernel: Kernel
-) -> tuple[tuple[Contest, ...], Array]:
-    """Each pair's weights, checked against the SVC's own decision function, and its predictions."""
-    n_classes, labels, probe = len(sample.classes), sample.labels, np.arange(len(sample))
-    probe = probe[:: len(sample) // 200 + 1]
-    voter = copy.copy(svc).set_params(decision_function_shape="ovo", break_ties=False)
-    theirs = ask(voter, "decision_function", sample.X[probe]).reshape(len(probe), -1)
-    pairs, is_clear = [], np.ones(len(sample), bool)
-    for index, (first, second) in enumerate(itertools.combinations(range(n_classes), 2)):
-        rows = (labels == first) | (labels == second)
-        X = sample.only(rows, kernel.is_precomputed).X
-        # libsvm's layout; scikit-learn turns the sign round when there are only two classes.
-        own = np.where(labels == first, dual[:, second - 1], dual[:, first])[rows, None]
-        signs = np.where(labels[rows, None] == (first if n_classes > 2 else second), 1.0, -1.0)
-        vectors = Vectors(X.T @ own if kernel.is_linear else own, np.array([svc.intercept_[index]]))
-        contest = Contest(rows, signs, own, vectors)
-        new = sample.X[probe][:, rows] if kernel.is_precomputed else sample.X[probe]
-        slack = 1e-6 * np.abs(theirs[:, index]).max() + 1e-13 * np.abs(own).sum()
-        ours = decision_values(kernel, X, vectors, new)[:, 0] if rows.any() else np.inf
-        if not np.allclose(ours, theirs[:, index], rtol=1e-6, atol=slack):
-            raise _not_the_training_rows()
-        margins = (signs * decision_values(kernel, X, vectors, X))[:, 0]
-        if kernel.is_precomputed and _has_converged(svc):
-            _check_optimal(svc, X, labels[rows], np.abs(own[:, 0]), margins)
-        is_clear[rows] &= (margins if n_classes > 2 else np.abs(margins)) > 10 * slack
-        pairs.append(contest)
-    predicted = labels.copy() if n_classes > 2 else np.where(margins > 0, labels, 1 - labels)
-    # libsvm settles votes and close calls itself: it gives a score of 0 to the second class.
-    if len(close := np.flatnonzero(~is_clear)):
-        predicted[close] = label_indices(ask(svc, "predict", sample.X[close]), svc.classes_)
-    return tuple(pairs), predicted
-
-
-def _check_optimal(svc: Any, K: Array, labels: Array, alpha: Array, margins: Array) -> None:
+def _check_optimal(fit: SvcFit) -> None:
     """An SVC stores nothing of a precomputed matrix, but it is the optimum for the right one."""
-    # libsvm holds kernel values as float32.
-    slack = 2 * svc.tol + 1e-3 + 1e-7 * np.abs(K.diagonal()).max() * alpha.sum()
-    is_support, is_on_margin = alpha > 0, np.abs(margins - 1) <= slack
-    is_free = is_support & (alpha < svc.C * svc.class_weight_[labels] * (1 - 1e-9))
-    # Under sample weights a row at its limit looks free, so any other sign of the margin will do.
-    shows_margin = (is_support & is_on_margin).any() or not is_support.all()
-    is_wrong_side = np.where(is_support, margins - 1, 1 - margins) > slack
-    if is_wrong_side.any() or ((is_free & ~is_on_margin).any() and not shows_margin):
-        raise ValueError(
-            "X and y do not reproduce this SVC: its support vectors are not on their margins. Pass "
-            "the very kernel matrix and labels that it was fitted on. (With sample weights, C must "
-            "be large enough for some row to reach the margin.)"
-        )
+    costs = fit.svc.C * fit.svc.class_weight_[fit.sample.labels]
+    for problem in fit.problems():
+        K, alpha = problem.predictor.rows, np.abs(problem.dual[:, 0])
+        margins = (problem.signs * problem.predictor.scores(K))[:, 0]
+        # libsvm holds kernel values as float32.
+        slack = 2 * fit.svc.tol + 1e-3 + 1e-7 * np.abs(K.diagonal()).max() * alpha.sum()
+        is_support, is_on_margin = alpha > 0, np.abs(margins - 1) <= slack
+        is_free = is_support & (alpha < costs[problem.rows] * (1 - 1e-9))
+        # Under sample weights a row at its limit looks free, so any sign of the margin will do.
+        shows_margin = (is_support & is_on_margin).any() or not is_support.all()
+        is_wrong_side = np.where(is_support, margins - 1, 1 - margins) > slack
+        if is_wrong_side.any() or ((is_free & ~is_on_margin).any() and not shows_margin):
+            raise ValueError(
+                "X and y do not reproduce this SVC: its support vectors are not on their margins. "
+                "Pass the very kernel matrix and labels that it was fitted on. (With sample "
+                "weights, C must be large enough for some row to reach the margin.)"
+            )

@@ -7,7 +7,7 @@ from sklearn.utils import get_tags
 from sklearn.utils.metaestimators import available_if
 
 from pbsvm._typing import Array
-from pbsvm.data.labels import class_index, plain
+from pbsvm.data.labels import class_index, to_jsonable
 from pbsvm.data.validation import count_rows, select_rows
 
 
@@ -73,7 +73,7 @@ class ThresholdedClassifier:
         self.estimator_ = estimator
         self.threshold_, self.classes_ = threshold, classes
         self.n_features_in_ = getattr(estimator, "n_features_in_", None)
-        self.pos_label_ = plain(self.classes_[positive])
+        self.pos_label_ = to_jsonable(self.classes_[positive])
 
     def _excess(self, X: Any) -> Array:
         """Positive for `classes_[1]`."""

@@ -13,19 +13,20 @@ from pbsvm.data.sample import Sample
 from pbsvm.fitting.settings import Settings
 from pbsvm.kernels.gram import Gram
 from pbsvm.kernels.kernel import overflow
-from pbsvm.kernels.vectors import Vectors, sum_of_rows
+from pbsvm.kernels.predictor import Predictor
 from pbsvm.runtime.progress import SolverLog
 from pbsvm.solvers.problem import Options, Problem, Solution
 
 #: A value of C, and one of eta.
 Point = tuple[float, float]
+NEARLY_HARD_C = 1e6
 
 
 @dataclass(frozen=True)
 class Model:
-    #: w as a sum of rows, with a column for each problem.
+    #: The coefficients of w as a sum of rows, with a column for each problem.
     dual: Array
-    vectors: Vectors
+    predictor: Predictor
     n_iter: Array
     duality_gap: float
     converged: bool
@@ -33,20 +34,10 @@ class Model:
 
 @dataclass(frozen=True)
 class FittedPrior:
-    """Vectors that carry no trace of the rows marked `unseen`."""
+    """A predictor that carries no trace of the rows marked `unseen`."""
 
     unseen: Array
-    vectors: Vectors
-
-
-@dataclass(frozen=True)
-class Contest:
-    """Two-class problems on the marked rows, a column to each, and a classifier's answers."""
-
-    rows: Array
-    signs: Array
-    dual: Array
-    vectors: Vectors
+    predictor: Predictor
 
 
 def warn_if_stopped(model: Model) -> None:
@@ -96,17 +87,17 @@ class Trainer:
             self.direction = self.signs * (weights / weights.sum())[:, None]
             self.weights = weights
         else:
-            (plain,) = _fit_rows(sample, settings, prior_rows, [(settings.prior_C, 0)], None, log)
-            self.direction, self.weights = plain.dual, np.where(prior_rows, 0.0, weights)
-            self.learned = FittedPrior(~prior_rows, plain.vectors)
-        is_rough = settings.solver != "cvxpy"
-        self.gram = Gram(settings.feature_map, sample.X, settings.cache_size * 2**20, is_rough)
+            (svm,) = _fit_rows(sample, settings, prior_rows, [(settings.prior_C, 0)], None, log)
+            self.direction, self.weights = svm.dual, np.where(prior_rows, 0.0, weights)
+            self.learned = FittedPrior(~prior_rows, svm.predictor)
+        cache_bytes, allow_float32 = settings.cache_size * 2**20, settings.solver != "cvxpy"
+        self.gram = Gram(settings.feature_map, sample.X, cache_bytes, allow_float32)
         self._direction_scores: Array | None = None
         self.last: tuple[Point, list[Solution]] | None = None
 
     @property
     def direction_scores(self) -> Array:
-        # Not a cached_property, whose class-wide lock a forked child could inherit held.
+        # A cached_property has a class-wide lock, which a forked child could inherit held.
         if self._direction_scores is None:
             self.log.say(f"scoring {len(self.sample)} rows against the prior")
             self._direction_scores = self.gram.dot(self.direction)
@@ -123,12 +114,12 @@ class Trainer:
                 self.log.say(f"done after {solution.n_iter} rounds, duality gap {gap:.2e}")
                 solutions.append(solution)
             dual = eta * self.direction + np.column_stack([s.coef for s in solutions])
-            vectors = self._vectors(dual, solutions)
-        if not all(np.isfinite(part).all() for part in (gap, vectors.coef, vectors.intercept)):
+            predictor = self._predictor(dual, solutions)
+        if not all(np.isfinite(part).all() for part in (gap, predictor.coef, predictor.intercept)):
             raise overflow("The model's coefficients or decision values")
         self.last = (C, eta), solutions
         n_iter = np.array([solution.n_iter for solution in solutions])
-        return Model(dual, vectors, n_iter, gap, all(s.converged for s in solutions))
+        return Model(dual, predictor, n_iter, gap, all(s.converged for s in solutions))
 
     def _problem(self, C: float, eta: float, column: int) -> Problem:
         signs, costs, start = self.signs[:, column], C * self.weights, np.zeros(len(self.sample))
@@ -140,13 +131,13 @@ class Trainer:
             scores = scores + C / last_C * (last.scores - scores)
         return Problem(self.gram, signs, costs, eta * self.direction[:, column], start, scores)
 
-    def _vectors(self, dual: Array, solutions: list[Solution]) -> Vectors:
-        kernel = self.gram.kernel
+    def _predictor(self, dual: Array, solutions: list[Solution]) -> Predictor:
+        kernel, X = self.gram.kernel, self.sample.X
         explicit = [solution.weights for solution in solutions if solution.weights is not None]
         if not explicit:
-            return sum_of_rows(kernel, self.sample.X, dual)
+            return Predictor.from_dual(kernel, X, dual)
         weights = np.column_stack(explicit)
-        return Vectors(weights[:-1], np.sqrt(kernel.offset) * weights[-1])
+        return Predictor(kernel, X, weights[:-1], np.sqrt(kernel.offset) * weights[-1])
 
 
 def classifier_trainer(
@@ -177,11 +168,11 @@ def fit_without(
 ) -> list[FittedPrior]:
     """The same estimator on all other rows, at each point, with C scaled up to match."""
     factor = sample.count() / max(sample.count(~fold), 1)
-    scaled = [(C * factor, eta) for C, eta in points]
+    # For an SVC with C=inf, a large C stands in.
+    scaled = [((C if np.inf > C else NEARLY_HARD_C) * factor, eta) for C, eta in points]
     prior_rows = None if learned is None else ~learned.unseen[~fold]
-    return [
-        FittedPrior(fold, m.vectors) for m in _fit_rows(sample, settings, ~fold, scaled, prior_rows)
-    ]
+    models = _fit_rows(sample, settings, ~fold, scaled, prior_rows)
+    return [FittedPrior(fold, model.predictor) for model in models]
 
 
 def _fit_rows(
@@ -198,18 +189,17 @@ def _fit_rows(
     of these: it finds its own class weights and never sees a sample weight.
     """
     kernel = settings.feature_map
-    own = sample.only(rows, kernel.is_precomputed)
-    weights = row_weights(own, settings, None)
-    if not has_two_classes(own, weights):
+    subset = sample.only(rows, kernel.is_precomputed)
+    weights = row_weights(subset, settings, None)
+    if not has_two_classes(subset, weights):
         zeros = np.zeros(sample.signs.shape)
-        nothing = Model(zeros, sum_of_rows(kernel, sample.X, zeros), np.zeros(0), 0.0, True)
+        nothing = Model(zeros, Predictor.from_dual(kernel, sample.X, zeros), np.zeros(0), 0.0, True)
         return [nothing] * len(points)
-    trainer = Trainer(own, settings, weights, prior_rows, log)
-    models = []
-    for point in points:
-        model = trainer.fit(*point)
+    trainer, models = Trainer(subset, settings, weights, prior_rows, log), []
+    for model in (trainer.fit(C, eta) for C, eta in points):
         dual = np.zeros((len(sample), model.dual.shape[1]))
         dual[rows] = model.dual
-        vectors = model.vectors if kernel.is_linear else replace(model.vectors, coef=dual)
-        models.append(replace(model, dual=dual, vectors=vectors))
+        coef = model.predictor.coef if kernel.is_linear else dual
+        predictor = replace(model.predictor, rows=sample.X, coef=coef)
+        models.append(replace(model, dual=dual, predictor=predictor))
     return models

@@ -14,8 +14,8 @@ from pbsvm.data.labels import label_indices
 from pbsvm.data.overlap import comparable
 from pbsvm.data.validation import count_rows, select_rows
 from pbsvm.fitting.steps import transform, unwrap
+from pbsvm.guards.notes import warned
 from pbsvm.kernels.matrices import dense
-from pbsvm.reports.statements import warned
 
 _BATCH_SIZE = 64
 _N_SINGLES = 8
@@ -26,6 +26,11 @@ _REMEDY = "Learn such statistics in fit, as StandardScaler does."
 
 def check_steps(steps: Sequence[Any], X: Any, transformed: Any) -> None:
     """Refuse a search's transformers unless they are a fixed function of one row."""
+    if count_rows(transformed) != count_rows(X):
+        raise ValueError(
+            f"BoundSearch cannot certify transformers that turn {count_rows(X)} rows into "
+            f"{count_rows(transformed)}, as a resampler does. Each row must give exactly one."
+        )
     if _steps_depend_on_batch(steps, X, transformed):
         raise ValueError(
             "BoundSearch cannot certify these transformers: a row's output depends on the other "

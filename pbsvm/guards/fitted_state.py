@@ -6,14 +6,16 @@ from functools import partial
 from types import CodeType, FunctionType, MethodType, ModuleType
 from typing import Any
 
+from sklearn.base import BaseEstimator
 from sklearn.frozen import FrozenEstimator
+from sklearn.utils import get_tags
 
 _DEEPEST = 12
 # Every fit records these, even one that learns nothing.
 _SHAPE_ONLY = {"n_features_in_", "feature_names_in_"}
 
 
-def find_fitted(thing: Any) -> str | None:
+def _find_fitted(thing: Any) -> str | None:
     """The class of a fitted or frozen estimator that the thing holds or calls, if one is seen."""
     level, seen = [thing], {id(thing): thing}
     for _ in range(_DEEPEST):
@@ -26,11 +28,21 @@ def find_fitted(thing: Any) -> str | None:
 
 
 def refuse_fitted(thing: Any, subject: str) -> None:
-    if name := find_fitted(thing):
+    if name := _find_fitted(thing):
         raise ValueError(
             f"{subject}: it holds a {name} that is frozen or already fitted, perhaps on the "
             "counted rows. Pass it unfitted or, if other data trained it, transform X first."
         )
+
+
+def refuse_fitted_steps(steps: list[Any]) -> None:
+    """For a pipeline that was fitted outside a search, and so on the counted rows."""
+    for step in steps:
+        if not isinstance(step, BaseEstimator) or get_tags(step).requires_fit or _find_fitted(step):
+            raise ValueError(
+                f"The pipeline's {type(step).__name__} was fitted on the counted rows, which voids "
+                "the bound. Fit the pipeline with BoundSearch, and plot that."
+            )
 
 
 def _has_learned(thing: Any) -> bool:
@@ -66,7 +78,7 @@ def _variables(function: FunctionType) -> Iterator[Any]:
     for cell in function.__closure__ or ():
         try:
             yield cell.cell_contents
-        except ValueError:  # not assigned yet
+        except ValueError:  # The variable is not assigned yet.
             continue
     if "site-packages" not in function.__code__.co_filename:
         yield from map(function.__globals__.get, _global_names(function.__code__))

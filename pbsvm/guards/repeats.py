@@ -48,8 +48,8 @@ def _surplus_repeats(X: Matrix, labels: Array) -> int:
         # this covers pairs from one class and from two.
         table, chance = sparse.csr_array(subsample), 0.0
         for rows in (np.flatnonzero(labels == label) for label in np.unique(labels)):
-            own = _collision_chance(table[rows], widths) if len(rows) > 1 else 0.0
-            chance += len(rows) / len(labels) * np.sqrt(own)
+            within_class = _collision_chance(table[rows], widths) if len(rows) > 1 else 0.0
+            chance += len(rows) / len(labels) * np.sqrt(within_class)
     observed = counts @ (counts - 1.0) / (n_rows * (n_rows - 1.0))
     return repeats if observed > _TIMES_CHANCE * chance**2 or len(counts) == 1 else 0
 

@@ -13,8 +13,8 @@ from pbsvm.data.overlap import Overlap, comparable, row_hashes
 from pbsvm.fitting import state, steps
 from pbsvm.fitting.folds import asks_for_groups
 from pbsvm.fitting.wrapping import is_pairwise
+from pbsvm.guards.notes import warned
 from pbsvm.reports.certificate import Certificate
-from pbsvm.reports.statements import warned
 
 # An ensemble may keep hundreds of tables, and the largest few tell as much as all of them.
 _MOST_TABLES = 8
@@ -52,7 +52,7 @@ def notes_on_missing_groups(model: Any) -> tuple[str, ...]:
     """For test rows that were given without groups, a note if the model was fitted with them."""
     for part, _ in _parts(model, set(), enters_pipelines=True):
         takes_groups = hasattr(type(part), "get_n_splits") and asks_for_groups(part)
-        is_grouped_svm = isinstance(part, state.KeepsFit) and state.was_given_groups(part)
+        is_grouped_svm = isinstance(part, state.BasePriorSVC) and state.was_given_groups(part)
         if takes_groups or is_grouped_svm or (isinstance(part, Certificate) and part.is_grouped):
             return warned(
                 "The model was fitted with groups, but the test rows were given none. If several "

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from pbsvm.data.groups import group_names, number_groups
+from pbsvm.data.labels import group_names, number_groups
 from pbsvm.data.overlap import Overlap, comparable
 from pbsvm.data.sample import Sample
 from pbsvm.data.validation import count_rows

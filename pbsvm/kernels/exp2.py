@@ -24,7 +24,7 @@ _ROUNDER_32 = np.float32(1.5 * 2**23 + 127)
 @compiled("contract", "nnan")
 def exp2_float64(values: Array) -> None:
     for i in range(values.size):
-        x = values[i] if values[i] > -1023.0 else -1023.0  # whose bit pattern below is 0.0
+        x = values[i] if values[i] > -1023.0 else -1023.0  # Then the power below has the bits of 0.
         shifted = x + _ROUNDER_64
         rest = x - (shifted - _ROUNDER_64)
         series = 0.0
@@ -35,7 +35,7 @@ def exp2_float64(values: Array) -> None:
 
 @compiled("contract", "nnan")
 def exp2_float32(values: Array) -> None:
-    lowest = np.float32(-60)  # its square is still a normal number; subnormal ones are slow
+    lowest = np.float32(-60)  # Lower powers have subnormal squares, which are slow.
     for i in range(values.size):
         x = values[i] if values[i] > lowest else lowest
         shifted = x + _ROUNDER_32

@@ -18,14 +18,14 @@ from pbsvm.kernels.tiles import SPARSE_NEAR, exp2, polynomial
 from pbsvm.runtime.loading import load
 
 _MOST_ROWS = 8
-# Entries visited in one compiled call, which Ctrl-C cannot interrupt.
+# Ctrl-C cannot interrupt a compiled call, so one may visit only this many entries.
 _MOST_ENTRIES = 2**27
 
 
 def quick_values(
     kernel: Kernel, X: Matrix, support: Any, dual_coef: Any, intercept: Any, X_new: Matrix
 ) -> Array | None:
-    """k(X_new, X[support]) @ dual_coef.T + intercept, or None to leave it to `decision_values`.
+    """k(X_new, X[support]) @ dual_coef.T + intercept, or None to leave it to a `Predictor`.
 
     Both matrices are float64, and if sparse are CSR with no repeated entries.
     """

@@ -17,9 +17,9 @@ from pbsvm._typing import Array
 from pbsvm.kernels.exp2 import SERIES
 from pbsvm.runtime.jit import compiled
 
-# Eight AVX2 registers: enough independent work to hide each instruction's latency.
+# Eight AVX2 registers are enough independent work to hide each instruction's latency.
 _BITS = 2048
-# Terms added in A's own type before their sum moves to float64.
+# This many terms are added in A's own type before their sum moves to float64.
 _RUN = 32
 # Compiled code calls these without their first argument, which mypy cannot know.
 _intrinsic: Any = intrinsic

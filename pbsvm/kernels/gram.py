@@ -4,7 +4,7 @@ import numpy as np
 
 from pbsvm._typing import Array, Matrix
 from pbsvm.kernels.kernel import Kernel
-from pbsvm.kernels.matrices import stripes, times, transposed_times
+from pbsvm.kernels.matrices import batches, times, transposed_times
 from pbsvm.kernels.products import fill_symmetric, product, symmetric_product
 from pbsvm.kernels.tiles import SMALL
 
@@ -15,14 +15,16 @@ _WORTH_STORING = 150.0
 class Gram:
     """K + offset on the rows X, computed on demand within about `cache_bytes` of storage.
 
-    A `rough` matrix may be float32, which is good for steering a solver and for nothing else.
+    With `allow_float32` the values are good for steering a solver, and for nothing else.
     """
 
-    def __init__(self, kernel: Kernel, X: Matrix, cache_bytes: float, rough: bool = False) -> None:
+    def __init__(
+        self, kernel: Kernel, X: Matrix, cache_bytes: float, allow_float32: bool = False
+    ) -> None:
         self.kernel, self.X, self.cache_bytes = kernel, X, cache_bytes
         self.size: int = X.shape[0]
         self.diagonal = kernel.diagonal(X) + kernel.offset
-        self.tiles = kernel.tiles(X, rough=rough and self.size > SMALL)
+        self.tiles = kernel.tiles(X, allow_float32=allow_float32 and self.size > SMALL)
         self._buffer = np.empty(0, self.tiles.dtype)
         self._buffered: Array | None = None
         self._exact: Gram | None = None
@@ -61,7 +63,7 @@ class Gram:
             result = np.zeros(V.shape)
             # Gathering rows costs three times as much as reading them where they are.
             is_most = 3 * len(used) > self.size
-            for part in stripes(self.size if is_most else len(used), 256):
+            for part in batches(self.size if is_most else len(used), 256):
                 index = part if is_most else used[part]
                 result += self._stored[index].T @ V[index].astype(self.tiles.dtype)
             result = result if rows is None else result[rows]
@@ -87,7 +89,7 @@ class Gram:
         elif np.array_equal(index, np.arange(self.size)):
             np.add(self._stored, self.kernel.offset, out=out)
         else:
-            for part in stripes(size, 64):
+            for part in batches(size, 64):
                 self._stored[index[part]].take(index, axis=1, out=out[part], mode="clip")
             out += self.kernel.offset
         self._buffered = index.copy()

@@ -9,10 +9,10 @@ from scipy import sparse
 
 from pbsvm._typing import Array, Matrix
 from pbsvm.kernels import tiles
-from pbsvm.kernels.matrices import dense, fastest_format, squared_norms, stripes, take_rows
+from pbsvm.kernels.matrices import batches, dense, fastest_format, squared_norms, take_rows
 from pbsvm.runtime.loading import load
 
-# Leaves room to multiply by two large coefficients and sum.
+# This leaves room to multiply by two large coefficients and sum.
 _LARGEST_VALUE = 1e250
 
 
@@ -59,8 +59,10 @@ class Kernel:
         """The argument B of `tiles` that stands for these ascending training rows."""
         return rows if self.is_precomputed else take_rows(X, rows)
 
-    def tiles(self, A: Matrix, B: Matrix | None = None, *, rough: bool = False) -> tiles.Tiles:
-        """k(A, B) without the offset; B defaults to A. `rough` allows float32 where it is safe."""
+    def tiles(
+        self, A: Matrix, B: Matrix | None = None, *, allow_float32: bool = False
+    ) -> tiles.Tiles:
+        """k(A, B) without the offset; B defaults to A. float32 is used only where it is safe."""
         if self.is_precomputed:
             return tiles.StoredTiles(A, np.arange(len(A)) if B is None else B)
         if callable(self.function):
@@ -80,8 +82,8 @@ class Kernel:
         fused = tiles.FusedRbfTiles
         is_narrow = A.shape[1] <= fused.MOST_COLUMNS and len(A) * len(B) > tiles.SMALL**2
         if is_narrow and self.has_plain_gamma and load("pbsvm.runtime.jit").IS_COMPILING:
-            return fused(A, B, self.gamma, rough)
-        if rough:
+            return fused(A, B, self.gamma, allow_float32)
+        if allow_float32:
             narrow = tiles.DenseRbfTiles(A, B, self.gamma, np.float32)
             if narrow.far_in_A.mean() < 0.1:
                 return narrow
@@ -93,7 +95,7 @@ class Kernel:
             return np.ones(X.shape[0])
         if self.is_user_supplied:
             source = self.tiles(X)
-            values = np.concatenate([source(s, s).diagonal() for s in stripes(X.shape[0], 128)])
+            values = np.concatenate([source(s, s).diagonal() for s in batches(X.shape[0], 128)])
         elif self.is_linear:
             values = squared_norms(X)
         else:

@@ -45,7 +45,7 @@ def take_rows(X: Matrix, rows: Array) -> Matrix:
     return X if len(rows) == X.shape[0] else X[rows]
 
 
-def stripes(length: int, step: int, start: int = 0) -> list[slice]:
+def batches(length: int, step: int, start: int = 0) -> list[slice]:
     return [slice(first, min(first + step, length)) for first in range(start, length, step)]
 
 
@@ -54,21 +54,21 @@ def dense_chunks(
 ) -> Iterator[tuple[Index, Array]]:
     """The rows of X, or the listed ones, as cache-sized dense chunks with their positions."""
     height = max(_CHUNK_ENTRIES // X.shape[1], least, 1)
-    for part in stripes(X.shape[0] if rows is None else len(rows), height):
+    for part in batches(X.shape[0] if rows is None else len(rows), height):
         check_cancelled()
         index = part if rows is None else rows[part]
         yield index, dense(X[index])
 
 
-def _tall_stripes(X: Array) -> list[slice]:
-    return stripes(X.shape[0], max(8 * _CHUNK_ENTRIES // X.shape[1], 1))
+def _tall_batches(X: Array) -> list[slice]:
+    return batches(X.shape[0], max(8 * _CHUNK_ENTRIES // X.shape[1], 1))
 
 
 def times(X: Matrix, W: Array) -> Array:
     """X @ W, on several threads."""
     if sparse.issparse(X) or X.size <= 8 * _CHUNK_ENTRIES:
         return X @ W
-    return np.concatenate(list(ordered_map(lambda rows: X[rows] @ W, _tall_stripes(X))))
+    return np.concatenate(list(ordered_map(lambda rows: X[rows] @ W, _tall_batches(X))))
 
 
 def transposed_times(X: Matrix, V: Array) -> Array:
@@ -76,7 +76,7 @@ def transposed_times(X: Matrix, V: Array) -> Array:
     if sparse.issparse(X) or X.size <= 8 * _CHUNK_ENTRIES:
         return X.T @ V
     used = np.flatnonzero(V if V.ndim == 1 else V.any(axis=1))
-    tasks: list[Any] = _tall_stripes(X)
+    tasks: list[Any] = _tall_batches(X)
     if 4 * len(used) < len(V):
         tasks = np.array_split(used, len(tasks))
     parts = ordered_map(lambda rows: X[rows].T @ V[rows], tasks)

@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 
 from pbsvm._typing import Array, Index
-from pbsvm.kernels.matrices import stripes
+from pbsvm.kernels.matrices import batches
 from pbsvm.kernels.tiles import FusedRbfTiles, Tiles
 from pbsvm.runtime.threads import ordered_map, serial_map
 
 _TILE = 384
-# Entries for one task, and the fewest that repay waking the other threads.
+# A task takes this many entries, and other threads are worth waking from the second number on.
 _TASK_ENTRIES = 2**21
 _THREADED_ENTRIES = 2**19
 # More vectors than this are multiplied faster by BLAS, from stored tiles.
@@ -30,19 +30,19 @@ def _run_all(tiles: Tiles, entries: int, work: Callable[[Any], None], tasks: Seq
         pass
 
 
-def _even_stripes(length: int) -> list[slice]:
+def _even_batches(length: int) -> list[slice]:
     count = -(-length // _TILE)
-    return stripes(length, -(-length // count)) if length else []
+    return batches(length, -(-length // count)) if length else []
 
 
 def _pick(index: Array | None, part: slice) -> Index:
     return part if index is None else index[part]
 
 
-def _fused_stripes(n_rows: int, n_columns: int) -> list[slice]:
+def _fused_batches(n_rows: int, n_columns: int) -> list[slice]:
     """Tasks of about a millisecond or two, in whole vectors of rows."""
     entries = min(max(n_rows * n_columns // 8, _THREADED_ENTRIES // 2), _TASK_ENTRIES)
-    return stripes(n_rows, 64 * min(max(entries // max(64 * n_columns, 1), 1), 64))
+    return batches(n_rows, 64 * min(max(entries // max(64 * n_columns, 1), 1), 64))
 
 
 def product(
@@ -59,9 +59,9 @@ def product(
             sums, _ = tiles.code.sums(tiles.A[_pick(rows, part)], B, tiles.scale, flat)
             result[part] = sums.reshape(result[part].shape)
 
-        _run_all(tiles, n_rows * len(V), fused, _fused_stripes(n_rows, len(V)))
+        _run_all(tiles, n_rows * len(V), fused, _fused_batches(n_rows, len(V)))
         return result
-    column_parts = _even_stripes(len(V))
+    column_parts = _even_batches(len(V))
     # Few columns make for tall tiles, so that Python's share of the time stays small.
     height = _TILE * min(max(_TILE // max(len(V), 1), 1), 8)
 
@@ -70,7 +70,7 @@ def product(
             for across in column_parts:
                 result[part] += tiles(_pick(rows, part), _pick(columns, across)) @ V[across]
 
-    _run_all(tiles, n_rows * len(V), work, stripes(n_rows, height))
+    _run_all(tiles, n_rows * len(V), work, batches(n_rows, height))
     return result
 
 
@@ -81,8 +81,8 @@ def symmetric_product(tiles: Tiles, V: Array) -> Array:
     span = _TASK_ENTRIES // _TILE // _TILE * _TILE
     tasks = [
         (down, across)
-        for down in stripes(size, _TILE)
-        for across in stripes(size, span, down.start)
+        for down in batches(size, _TILE)
+        for across in batches(size, span, down.start)
     ]
 
     def work(task: tuple[slice, slice]) -> tuple[Array, Array]:
@@ -90,11 +90,11 @@ def symmetric_product(tiles: Tiles, V: Array) -> Array:
         if isinstance(tiles, FusedRbfTiles) and V.size <= _MOST_FUSED_SUMS * size:
             flat, A, B = V.reshape(size, -1), tiles.A[down], tiles.B[across]
             direct, mirrored = tiles.code.sums(A, B, tiles.scale, flat[across], flat[down])
-            mirrored[: max(down.stop - across.start, 0)] = 0.0  # the diagonal tile counts once
+            mirrored[: max(down.stop - across.start, 0)] = 0.0  # The diagonal tile counts once.
             return direct.reshape(V[down].shape), mirrored.reshape(V[across].shape)
         direct = np.zeros(V[down].shape)
         mirrored = np.zeros(V[across].shape)
-        for part in stripes(across.stop, _TILE, across.start):
+        for part in batches(across.stop, _TILE, across.start):
             tile = tiles(down, part)
             direct += tile @ V[part]
             if part != down:
@@ -111,15 +111,15 @@ def symmetric_product(tiles: Tiles, V: Array) -> Array:
 
 def fill_symmetric(tiles: Tiles, index: Array, out: Array, offset: float = 0.0) -> Array:
     """Write K[index, index] + offset to `out`."""
-    if isinstance(tiles, FusedRbfTiles):  # which computes faster than a tile is transposed
+    if isinstance(tiles, FusedRbfTiles):  # These compute a tile faster than it is transposed.
         rows = tiles.A[index]
 
         def fused(part: slice) -> None:
             tiles.code.fill(rows[part], rows, tiles.scale, offset, out[part])
 
-        _run_all(tiles, len(index) ** 2, fused, _fused_stripes(len(index), len(index)))
+        _run_all(tiles, len(index) ** 2, fused, _fused_batches(len(index), len(index)))
         return out
-    parts = _even_stripes(len(index))
+    parts = _even_batches(len(index))
 
     def work(task: tuple[slice, slice]) -> None:
         down, across = task

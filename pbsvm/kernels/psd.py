@@ -5,10 +5,10 @@ from scipy.linalg import LinAlgError, cholesky
 
 from pbsvm._typing import Array, Matrix
 from pbsvm.kernels.kernel import Kernel
-from pbsvm.kernels.matrices import stripes
+from pbsvm.kernels.matrices import batches
 from pbsvm.runtime.cancellation import check_cancelled
 
-# Shares of the diagonal that rounding may account for, from float64 arithmetic up to float32.
+# Rounding may account for these shares of the diagonal, from float64 arithmetic up to float32.
 _ROUNDINGS = (1e-11, 1e-8, 1e-6, 2e-5)
 # Larger matrices are factorised in interleaved blocks of at most this size.
 _LARGEST_FACTORISED = 5000
@@ -26,8 +26,8 @@ def psd_rounding(kernel: Kernel, X: Matrix) -> float:
     tiles, diagonal, size = kernel.tiles(X), kernel.diagonal(X), X.shape[0]
     roots = np.sqrt(np.abs(diagonal))
     asymmetry = 0.0
-    for down in stripes(size, 512):
-        for across in stripes(size, 512, down.start):
+    for down in batches(size, 512):
+        for across in batches(size, 512, down.start):
             check_cancelled()
             tile, mirror = tiles(down, across), tiles(across, down).T
             scale = np.maximum(np.outer(roots[down], roots[across]), np.abs(tile)) + 1e-290

@@ -9,7 +9,7 @@ from scipy import sparse
 from scipy.spatial.distance import cdist
 
 from pbsvm._typing import Array, Index, Matrix
-from pbsvm.kernels.matrices import dense, squared_norms, stripes
+from pbsvm.kernels.matrices import batches, dense, squared_norms
 from pbsvm.runtime.loading import load
 
 #: The side of a matrix too small to repay float32, or the second that fused code takes to compile.
@@ -158,11 +158,11 @@ class FusedRbfTiles(Tiles):
     #: Wider rows are faster through BLAS.
     MOST_COLUMNS = 32
 
-    def __init__(self, A: Array, B: Array, gamma: float, rough: bool) -> None:
+    def __init__(self, A: Array, B: Array, gamma: float, allow_float32: bool) -> None:
         super().__init__(np.asarray(A, np.float64), np.asarray(B, np.float64))
         self.scale, self.cost = -gamma / math.log(2), A.shape[1] + 10.0
         self.code = load("pbsvm.kernels.fused")
-        if rough and B is A:
+        if allow_float32 and B is A:
             with np.errstate(over="ignore", invalid="ignore"):
                 rows = (A - np.median(A[:: len(A) // 64 + 1], axis=0)) * math.sqrt(-self.scale)
             # Rounding the rows then moves a kernel value by less than 1e-5.
@@ -194,7 +194,7 @@ class SparseRbfTiles(Tiles):
         is_far = sums > SPARSE_NEAR
         if is_far.any():
             i, j = np.nonzero(is_far & (exponents + 1e-12 * sums > -(_REACH**2)))
-            for part in stripes(len(i), 8192):
+            for part in batches(len(i), 8192):
                 squared = squared_norms(left[i[part]] - right[j[part]])
                 exponents[i[part], j[part]] = -self.scale * squared
         return exp2(exponents)

@@ -5,10 +5,9 @@ from dataclasses import dataclass
 from numbers import Real
 from typing import Any
 
-from pbsvm.bounds.planning import predictive_value
 from pbsvm.bounds.record import Record
 from pbsvm.data.fingerprint import fingerprint
-from pbsvm.data.labels import equal_labels, plain
+from pbsvm.data.labels import equal_labels, to_jsonable
 from pbsvm.reports import printout, serialisation, verification
 
 
@@ -69,12 +68,28 @@ class Certificate(Record):
         """Recompute every bound from its terms. Return True, or raise ValueError on a mismatch.
 
         This checks the arithmetic. It is no signature: terms that were made up can add up.
+
+        Returns
+        -------
+        bool
+            Always True.
         """
         verification.verify(self)
         return True
 
     def matches(self, X: Any, y: Any) -> bool:
-        """Whether these are the rows and labels, in order, that the certificate was made from."""
+        """Whether these are the rows and labels, in order, that the certificate was made from.
+
+        Parameters
+        ----------
+        X, y : array-like
+            The rows and their labels, in any container and number type.
+
+        Returns
+        -------
+        bool
+            Whether their hash is `fingerprint`.
+        """
         return any(fingerprint(X, labels) == self.fingerprint for labels in equal_labels(y))
 
     def predictive_values(self, prevalence: float, pos_label: Any = None) -> tuple[float, float]:
@@ -83,24 +98,53 @@ class Certificate(Record):
         They hold together with the class bounds, for every prevalence at once. After case-control
         sampling these, and not `error_bound`, describe the population. With groups, they describe
         a mix in which each group weighs the same.
+
+        Parameters
+        ----------
+        prevalence : float
+            The share of positive rows in the population, from 0 to 1.
+        pos_label : label, default=None
+            The positive class. None is the certificate's own.
+
+        Returns
+        -------
+        ppv, npv : float
+            The least shares of positive and of negative predictions that are right.
         """
         if len(self.class_bounds) != 2:
             raise ValueError("Predictive values need two classes, certified with per_class=True.")
         if not (isinstance(prevalence, Real) and 0 <= prevalence <= 1):  # type: ignore[operator]
             raise ValueError(f"prevalence must be a share from 0 to 1; got {prevalence!r}.")
         share = float(prevalence)
-        miss, false_alarm = (self.class_bounds[label] for label in self.sides(plain(pos_label)))
-        return predictive_value(share, miss, false_alarm), predictive_value(
-            1 - share, false_alarm, miss
+        miss, false_alarm = (
+            self.class_bounds[label] for label in self.sides(to_jsonable(pos_label))
         )
+        return _precision(share, miss, false_alarm), _precision(1 - share, false_alarm, miss)
 
     def to_json(self) -> str:
-        """The whole certificate as JSON text."""
+        """The whole certificate as JSON text.
+
+        Returns
+        -------
+        str
+            The text, which `from_json` reads.
+        """
         return serialisation.dumps(self)
 
     @classmethod
     def from_json(cls, text: str | bytes) -> "Certificate":
-        """Read and verify the output of `to_json`; raise ValueError if it is damaged or newer."""
+        """Read and verify the output of `to_json`; raise ValueError if it is damaged or newer.
+
+        Parameters
+        ----------
+        text : str or bytes
+            The JSON itself, not a path.
+
+        Returns
+        -------
+        Certificate
+            Equal to the one that was stored, in this release or an earlier one.
+        """
         certificate = cls(**serialisation.loads(text))
         certificate.verify()
         return certificate
@@ -129,6 +173,12 @@ class Certificate(Record):
 
     def _repr_html_(self) -> str:
         return printout.html(self)
+
+
+def _precision(prevalence: float, miss_bound: float, false_alarm_bound: float) -> float:
+    """A lower bound on the share of a class's predictions that are right."""
+    right, wrong = prevalence * (1 - miss_bound), (1 - prevalence) * false_alarm_bound
+    return right / (right + wrong) * (1 - 1e-15) if right else 0.0
 
 
 # Pickles, and the lists of trusted types that skops takes, name the class by this path.

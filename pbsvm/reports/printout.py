@@ -6,9 +6,10 @@ from decimal import ROUND_CEILING, ROUND_FLOOR, Decimal
 from html import escape
 from typing import Any
 
-from pbsvm.bounds.methods import method_of
+from pbsvm import statements
 from pbsvm.bounds.record import Record
-from pbsvm.reports import statements, tables
+from pbsvm.methods.registry import method_of
+from pbsvm.reports import tables
 
 _PLACES = Decimal("0.0001")
 
@@ -29,7 +30,7 @@ def confidence(delta: float) -> str:
 
 
 def _headline(cert: Record) -> str:
-    where = " on a new group" * cert.is_grouped
+    where = " on a new group" if cert.is_grouped else ""
     return (
         f"With {confidence(cert.delta)} confidence, the true error of predict(){where} is at most "
         f"{up(cert.error_bound)}."
@@ -38,8 +39,10 @@ def _headline(cert: Record) -> str:
 
 def _basis(cert: Record) -> str:
     sentences = [method_of(cert.error_terms).describe(cert)]
-    sentences += [statements.GROUP_FIGURES] * cert.is_grouped
-    sentences += [statements.GROUP_CLASSES] * (cert.is_grouped and bool(cert.class_bounds))
+    if cert.is_grouped:
+        sentences.append(statements.GROUP_FIGURES)
+    if cert.is_grouped and cert.class_bounds:
+        sentences.append(statements.GROUP_CLASSES)
     return " ".join(sentences)
 
 

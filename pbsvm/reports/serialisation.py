@@ -11,9 +11,9 @@ from copy import deepcopy
 from dataclasses import asdict, fields, is_dataclass
 from typing import Any, get_args, get_origin, get_type_hints
 
-from pbsvm.bounds.methods import METHODS, method_of
 from pbsvm.bounds.record import Record
 from pbsvm.bounds.terms import Terms
+from pbsvm.methods.registry import METHODS, method_of
 from pbsvm.reports import migrations
 from pbsvm.reports.migrations import BY_LABEL, Document
 
@@ -25,8 +25,8 @@ _DEEPEST = 40
 def to_document(record: Record) -> Document:
     def stored(terms: Terms) -> Document:
         values = asdict(terms)
-        own = {field.name: values[field.name] for field in fields(terms) if field.init}
-        return {"kind": method_of(terms).tag} | own
+        kept = {field.name: values[field.name] for field in fields(terms) if field.init}
+        return {"kind": method_of(terms).name} | kept
 
     document = {"format": FORMAT, "format_version": FORMAT_VERSION, "method": record.method}
     document |= {name: stored(v) if isinstance(v, Terms) else v for name, v in vars(record).items()}
@@ -139,7 +139,7 @@ def _read(kind: Any, value: Any, name: str) -> Any:
     if kind is Terms and isinstance(value, dict):
         value = dict(value)
         tag = value.pop("kind", None)
-        kind = next((method.terms for method in METHODS if method.tag == tag), None)
+        kind = next((method.terms for method in METHODS if method.name == tag), None)
         if kind is None:
             raise _damaged(f"{name} cannot be of the kind {tag!r:.60}")
     if isinstance(kind, type) and is_dataclass(kind) and isinstance(value, dict):

@@ -2,10 +2,10 @@
 
 from dataclasses import asdict
 
-from pbsvm.bounds.base import agree, require
-from pbsvm.bounds.methods import method_of
+from pbsvm.bounds.checks import agree, require
 from pbsvm.bounds.prices import check_same_features
 from pbsvm.bounds.record import Record
+from pbsvm.methods.registry import method_of
 
 
 def verify(cert: Record) -> None:

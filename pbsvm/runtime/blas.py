@@ -37,7 +37,7 @@ class Library:
 
     def restore(self, limit: int) -> None:
         if self.is_mkl:
-            self.set(0)  # follows the process's limit again, as it most likely did
+            self.set(0)  # MKL then follows the process's limit again, as it most likely did.
         if self.get() != limit:
             self.set(limit)
 

@@ -32,12 +32,12 @@ class _Allowance:
         self.saved: dict[blas.Library, int] = {}
 
     def enter(self, thread: int) -> None:
-        blas.libraries()  # may wait for a compilation, so not under the lock
+        blas.libraries()  # This may wait for a compilation, so it is outside the lock.
         with self.lock:
             caller = self.callers[thread] = _Caller()
             blas.hold(self.saved, is_local=False)
             caller.pool = Workers(blas.allowed_threads(self.saved), _prepare_worker)
-            blas.hold(caller.saved, is_local=True)  # last, as it may lower OpenMP's limit too
+            blas.hold(caller.saved, is_local=True)  # This is last, as it can limit OpenMP too.
 
     def leave(self, thread: int) -> None:
         """Safe to repeat, and safe after an `enter` that was cut short."""
@@ -82,7 +82,7 @@ def managed_threads() -> Iterator[None]:
     finally:
         try:
             _allowance.leave(thread)
-        except KeyboardInterrupt:  # or else BLAS would keep to one thread for good
+        except KeyboardInterrupt:  # Without this, BLAS would keep to one thread for good.
             _allowance.leave(thread)
             raise
 

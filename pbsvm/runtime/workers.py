@@ -41,8 +41,8 @@ class Workers:
         self._prepare()
         while (job := self._jobs.get()) is not None and not self._is_closed:
             job()
-            del job  # its arrays may be large
-        self._jobs.put(None)  # wakes the next thread
+            del job  # Its arrays may be large.
+        self._jobs.put(None)  # This wakes the next thread.
 
 
 def _start(target: Callable[[], None]) -> threading.Thread:

@@ -9,15 +9,14 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from pbsvm.kernels.matrices import stripes
+from pbsvm.kernels.matrices import batches
 from pbsvm.solvers import newton
-from pbsvm.solvers.linear_rows import LinearRows
-from pbsvm.solvers.problem import Options, Problem, Solution
+from pbsvm.solvers.problem import LinearRows, Options, Problem, Solution
 from pbsvm.solvers.sweep import sweep_dense, sweep_sparse
 
-# Entries visited in one compiled call, which Ctrl-C cannot interrupt.
+# Ctrl-C cannot interrupt a compiled call, so one may visit only this many entries.
 _CALL_ENTRIES = 2**22
-# Passes' worth of work after which violations as large as the margin mean that it has stalled.
+# It has stalled if violations are still as large as the margin after this many passes.
 _PATIENCE = 200
 
 
@@ -60,7 +59,7 @@ def _descend(problem: Problem, options: Options, rows: LinearRows) -> Solution:
     epochs, entries, converged, review_at = 0, 0, False, np.inf
     while not converged and not options.is_spent(epochs, entries, entry_limit):
         order, violations = random.permutation(active), np.empty(len(active))
-        for part in stripes(len(order), _CALL_ENTRIES // row_length + 1):
+        for part in batches(len(order), _CALL_ENTRIES // row_length + 1):
             sweep(X, rows.constant, weights, table, order[part], violations[part])
         epochs, entries = epochs + 1, entries + max(len(order) * row_length, 50_000)
         worst = violations.max(initial=0.0)
@@ -70,7 +69,7 @@ def _descend(problem: Problem, options: Options, rows: LinearRows) -> Solution:
             break
         if len(active) == len(eligible):
             review_at = max(worst / 20, options.target)
-            if worst <= options.target:  # but later steps may have undone earlier ones
+            if worst <= options.target:  # Later steps may have undone earlier ones, so look again.
                 residual = problem.signs - rows.score(weights)
                 converged = problem.violations(table[:, 0], residual).max() <= options.target
         active = eligible if worst <= review_at else order[violations > -worst]

@@ -15,8 +15,7 @@ from pbsvm.kernels.kernel import overflow
 from pbsvm.kernels.matrices import dense
 from pbsvm.kernels.psd import psd_rounding
 from pbsvm.runtime.cancellation import check_cancelled
-from pbsvm.solvers.linear_rows import LinearRows
-from pbsvm.solvers.problem import Options, Problem, Solution
+from pbsvm.solvers.problem import LinearRows, Options, Problem, Solution
 
 
 def solve(problem: Problem, options: Options) -> Solution:

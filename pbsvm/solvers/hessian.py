@@ -12,20 +12,20 @@ from scipy.linalg import cho_factor, cho_solve
 
 from pbsvm._typing import Array, Matrix
 from pbsvm.kernels.matrices import (
+    batches,
     count_non_zeros,
     dense_chunks,
     squared_norms,
-    stripes,
     times,
     transposed_times,
 )
 from pbsvm.runtime.cancellation import check_cancelled
-from pbsvm.solvers.linear_rows import LinearRows
+from pbsvm.solvers.problem import LinearRows
 
 _FEW_COLUMNS, _FIRST_BLOCK, _LARGEST_BLOCK = 600, 256, 4096
-# Multiplications that a factorisation may take: this many, or so many for each entry of X.
+# A factorisation may take this many multiplications, or so many for each entry of X.
 _WORK, _WORK_PER_ENTRY = 2e9, 3000
-# Steps of conjugate gradients that call for a larger block, and the most that are ever taken.
+# So many steps of conjugate gradients call for a larger block, and the second number is the limit.
 _MANY_STEPS, _MOST_STEPS = 100, 1000
 _SPARSE_DENSITY = 0.03
 
@@ -104,7 +104,7 @@ def _column_squares(X: Matrix, weights: Array) -> Array:
 def _factorise(X: Matrix, free: Array, constant: float, sigma: Array) -> Callable[[Array], Array]:
     hessian = np.eye(X.shape[1] + 1)
     if sparse.issparse(X) and X.nnz < _SPARSE_DENSITY * X.shape[0] * X.shape[1]:
-        for rows in stripes(len(free), 2**14):
+        for rows in batches(len(free), 2**14):
             check_cancelled()
             chunk = sparse.hstack([X[free[rows]], np.full((len(free[rows]), 1), constant)], "csr")
             hessian += (chunk.T @ (sparse.diags_array(sigma[free[rows]]) @ chunk)).toarray()
@@ -115,7 +115,7 @@ def _factorise(X: Matrix, free: Array, constant: float, sigma: Array) -> Callabl
             hessian += chunk.T @ chunk
     if not np.isfinite(hessian).all():
         return lambda b: np.full(len(b), np.nan)
-    # Keeps the factorisation alive where the identity has been lost to rounding.
+    # This keeps the matrix positive definite where the identity has been lost to rounding.
     hessian[np.diag_indices_from(hessian)] *= 1 + 1e-15 * (len(hessian) + 10)
     factor = cho_factor(hessian.T, overwrite_a=True, check_finite=False)
     return lambda b: cho_solve(factor, b, check_finite=False)

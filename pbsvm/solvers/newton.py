@@ -10,8 +10,7 @@ from scipy.optimize import brentq
 
 from pbsvm._typing import Array
 from pbsvm.solvers.hessian import Hessian
-from pbsvm.solvers.linear_rows import LinearRows
-from pbsvm.solvers.problem import Options, Problem, Solution
+from pbsvm.solvers.problem import LinearRows, Options, Problem, Solution
 
 _STEP_LIMIT = 1000
 _GROWTH = 4.0

@@ -46,7 +46,7 @@ def descend(
             return step
         i = best & _POSITION
 
-        # The partner that gains most once i has moved, and follows it.
+        # The second variable is the one that gains most once i has moved.
         row_i, k_ii, r_i = K[i], np.float64(diagonal[i]), np.float64(residual[i])
         low_i, high_i = lower[i] - coef[i], upper[i] - coef[i]
         alone = r_i / k_ii
@@ -67,7 +67,7 @@ def descend(
             best = keys[k] if keys[k] > best else best
         j = best & _POSITION
 
-        # The exact optimum in the pair's box: clip j, answer with i, and if i is clipped redo j.
+        # For the optimum in the pair's box, clip j, solve for i, and if i is clipped redo j.
         move_i, move_j = alone, 0.0
         low_j, high_j = lower[j] - coef[j], upper[j] - coef[j]
         if j != i:

@@ -7,6 +7,7 @@ With signed coefficients β = yα, the dual of the shifted SVM is
 and its gradient is the residual y − f, where f = K(prior + β) holds the decision values.
 """
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
@@ -14,6 +15,7 @@ import numpy as np
 
 from pbsvm._typing import Array
 from pbsvm.kernels.gram import Gram
+from pbsvm.kernels.matrices import times, transposed_times
 from pbsvm.runtime.cancellation import check_cancelled
 
 
@@ -78,3 +80,16 @@ class Solution:
     #: The linear solvers' w, then the weight of the constant feature. It is more accurate than a
     #: sum of rows.
     weights: Array | None = None
+
+
+class LinearRows:
+    """The rows with the intercept's constant feature appended, which is never stored."""
+
+    def __init__(self, gram: Gram) -> None:
+        self.X, self.constant = gram.X, math.sqrt(gram.kernel.offset)
+
+    def score(self, weights: Array) -> Array:
+        return times(self.X, weights[:-1]) + self.constant * weights[-1]
+
+    def combine(self, coef: Array) -> Array:
+        return np.append(transposed_times(self.X, coef), self.constant * coef.sum())

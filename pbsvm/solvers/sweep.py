@@ -15,7 +15,7 @@ from numba.extending import intrinsic
 from pbsvm._typing import Array
 from pbsvm.runtime.jit import IS_COMPILING, compiled
 
-# How many rows ahead to ask for memory. Rows come in random order, which the hardware cannot guess.
+# The hardware cannot guess a random order, so memory is asked for this many rows ahead.
 _AHEAD = 4
 
 
@@ -25,7 +25,8 @@ def _prefetch_code(_: Any, array: Any, position: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
         data = context.make_array(array)(context, builder, values[0]).data
         address = builder.bitcast(builder.gep(data, [values[1]]), ir.IntType(8).as_pointer())
-        flags = [ir.IntType(32)(flag) for flag in (0, 3, 1)]  # to read, to keep, and not code
+        # The flags ask for data, to be read and kept in the cache.
+        flags = [ir.IntType(32)(flag) for flag in (0, 3, 1)]
         kind = ir.FunctionType(ir.VoidType(), [value.type for value in (address, *flags)])
         prefetch = get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
         builder.call(prefetch, [address, *flags])

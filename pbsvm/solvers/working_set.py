@@ -10,21 +10,21 @@ from pbsvm.solvers.problem import Options, Problem, Solution
 
 _NEW_ROWS = 1024
 _MOST_ROWS = min(4096, LARGEST_BLOCK)
-# Entries visited in one compiled call, which Ctrl-C cannot interrupt: some tens of milliseconds.
+# Ctrl-C cannot interrupt a compiled call, so one may visit only this many entries.
 _CALL_ENTRIES = 2**24
-# Set-aside rows get one look at this violation, so that the endgame is played on the right rows.
+# Rows that were set aside are checked once at this violation, before the last steps are taken.
 _REVIEW_AT = 0.03
 # float32 decision values are never closer to the truth than about this.
-_ROUGH_TOL = 1e-5
+_FLOAT32_TOL = 1e-5
 
 
 def solve(problem: Problem, options: Options) -> Solution:
     run = _Run(problem, options)
     converged = False
-    # A rough pass, an exact one, and one more in case rounding has built up in the residuals.
+    # A float32 pass and a float64 one are followed by a third if rounding has built up.
     for _ in range(3):
-        is_final = run.gram.is_exact or options.tol >= _ROUGH_TOL
-        reached = run.optimise(options.target if is_final else 100 * _ROUGH_TOL)
+        is_final = run.gram.is_exact or options.tol >= _FLOAT32_TOL
+        reached = run.optimise(options.target if is_final else 100 * _FLOAT32_TOL)
         if is_final and reached and run.has_true_residuals():
             converged = True
             break
@@ -55,7 +55,7 @@ class _Run:
     def optimise(self, target: float) -> bool:
         """Work until no violation exceeds the target, and say whether that point was reached."""
         is_reviewed = False
-        # Rough values that have not settled by then never will.
+        # float32 values that have not settled by then never will.
         patience = np.inf if self.gram.is_exact else self.steps + self.step_limit // 4
         while True:
             violations = self.problem.violations(self.coef, self.residual, self.active)

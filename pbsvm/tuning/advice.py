@@ -1,10 +1,10 @@
 """Warnings about a search that is valid, but is not what its user hoped for."""
 
 import warnings
-from typing import Any
 
+from pbsvm import statements
 from pbsvm.bounds.prices import CODES
-from pbsvm.reports import printout, statements
+from pbsvm.reports import printout
 from pbsvm.reports.certificate import Certificate
 from pbsvm.tuning.defaults import LEARNED_FITS
 from pbsvm.tuning.plan import Plan
@@ -13,13 +13,13 @@ _WINNER = "The search's winner "
 
 
 def warn_of_traps(plan: Plan, cert: Certificate) -> None:
-    for message in filter(None, (_on_the_grid(plan), _on_the_winner(plan.search, cert))):
+    for message in filter(None, (_on_the_grid(plan), _on_the_winner(plan, cert))):
         warnings.warn(message, UserWarning, stacklevel=3)
 
 
 def _on_the_grid(plan: Plan) -> str | None:
     etas = {c.settings.eta for c in plan.candidates if c.settings.learns_prior}
-    is_chosen = any("eta" in candidate.own_params for candidate in plan.candidates)
+    is_chosen = any("eta" in candidate.svc_params for candidate in plan.candidates)
     if etas != {CODES["eta"].default} or is_chosen:
         return None
     return (
@@ -29,11 +29,11 @@ def _on_the_grid(plan: Plan) -> str | None:
     )
 
 
-def _on_the_winner(search: Any, cert: Certificate) -> str | None:
+def _on_the_winner(plan: Plan, cert: Certificate) -> str | None:
     elsewhere = "CertifiedClassifier, whose hold-out bound is tighter on hard or small data"
     if statements.CONSTANT in cert.notes:
         remedy = 'objective="balanced_accuracy" with per_class=True'
-        if search.objective == "balanced_accuracy":
+        if plan.objective.is_balanced:
             remedy = "a wider grid"
         return (
             f"{_WINNER}is a constant classifier: it gives every row the same class, which is "

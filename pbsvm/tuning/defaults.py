@@ -2,11 +2,11 @@
 
 from typing import Any
 
-from pbsvm.bounds.pac_bayes.priors import LEARNED
 from pbsvm.bounds.prices import CODES, DEFAULT_INTERCEPT_SCALING
-from pbsvm.certification.request import COMPRESSION, PAC_BAYES
+from pbsvm.methods.priors import LEARNED
+from pbsvm.methods.registry import PAC_BAYES, svm_methods
 from pbsvm.tuning.grid import last_step
-from pbsvm.tuning.objectives import SCORES
+from pbsvm.tuning.objectives import OBJECTIVES
 
 # gamma is in multiples of its "scale". The larger intercept is for classes that differ in size or
 # spread. PAC-Bayes is tightest with more regularisation than cross-validation would choose.
@@ -35,21 +35,22 @@ LEARNED_BOUND_OPTIONS: dict[str, Any] = {
 def default_grid(search: Any, base_gamma: float | None) -> list[dict[str, list[Any]]]:
     """A setting that the user has moved from its default is left as it is."""
     prefix, svc = last_step(search.estimator)
-    method = method_for(search, svc.prior == LEARNED.name)
-    grids: list[dict[str, list[Any]]] = [_LEARNED]
-    if svc.prior != LEARNED.name:
-        grids = [_REGULARISED] * (method != COMPRESSION)
-        if method != PAC_BAYES or search.objective in SCORES:
-            grids += [_PLAIN] if base_gamma is None else [_PLAIN, _WIDE]
-    if search.objective == "balanced_accuracy":
+    objective, methods = OBJECTIVES[search.objective], svm_methods(method_for(search, {svc.prior}))
+    grids: list[dict[str, list[Any]]] = []
+    if not all(method.suits_large_C for method in methods):
+        grids += [_REGULARISED]
+    if any(method.suits_large_C for method in methods) or objective.is_scored:
+        grids += [_PLAIN] if base_gamma is None else [_PLAIN, _WIDE]
+    grids = [_LEARNED] if svc.prior == LEARNED.name else grids
+    if objective.is_balanced:
         grids = [grid | {"class_weight": [None, "balanced"]} for grid in grids]
     kept = {name for name in grids[0] if getattr(svc, name) != CODES[name].default}
     kept |= {"gamma"} if base_gamma is None else set()
     kept |= set() if svc.fit_intercept else {"intercept_scaling"}
 
-    def values(name: str, own: list[Any]) -> list[Any]:
+    def values(name: str, defaults: list[Any]) -> list[Any]:
         if name not in kept:
-            return [value * base_gamma for value in own] if name == "gamma" else own
+            return [value * base_gamma for value in defaults] if name == "gamma" else defaults
         return [getattr(svc, name)]
 
     # Programs read C, eta and prior_C from `best_params_` even where they are not searched.
@@ -58,26 +59,21 @@ def default_grid(search: Any, base_gamma: float | None) -> list[dict[str, list[A
     return [grid for index, grid in enumerate(tried) if grid not in tried[:index]]
 
 
-def method_for(search: Any, has_learned_prior: bool) -> str:
-    """Both methods race, unless the user has asked for something that only PAC-Bayes has."""
+def method_for(search: Any, estimator_priors: set[str]) -> str:
+    """Every method is tried, unless the user has asked for something that only PAC-Bayes has."""
     if search.method is not None:
         return search.method
     is_asked = search.prior is not None or search.form is not None
-    return (
-        PAC_BAYES if is_asked or has_learned_prior or search.objective == "gibbs_bound" else "auto"
-    )
+    is_asked = is_asked or search.objective == "gibbs_bound" or LEARNED.name in estimator_priors
+    return PAC_BAYES.name if is_asked else "auto"
 
 
-def bound_options(search: Any, estimator_prior: str, method: str) -> dict[str, Any]:
+def bound_options(search: Any, estimator_prior: str, method: str, seed: int) -> dict[str, Any]:
     """The arguments of `PriorSVC.bound` for a search's candidates with this prior."""
     usual = LEARNED.name if estimator_prior == LEARNED.name else "auto"
     prior = usual if search.prior is None else search.prior
-    options = {
-        "delta": search.delta,
-        "prior": prior,
-        "per_class": search.per_class,
-        "method": method,
-    }
+    options = {"prior": prior, "method": method, "random_state": seed}
+    options |= {"delta": search.delta, "per_class": search.per_class}
     if search.form is not None:
         return options | {"form": search.form}
     is_default_learned = prior == LEARNED.name and search.param_grid is None

@@ -1,21 +1,19 @@
 """One task of a search: the work on candidates that differ only in C and eta."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
 from pbsvm._typing import Array
-from pbsvm.bounds.scope import Scope
-from pbsvm.certification.examination import examine
-from pbsvm.certification.measurement import predicted_labels
-from pbsvm.certification.request import Request
+from pbsvm.certification.svm import compute_bounds
 from pbsvm.data.sample import Sample
+from pbsvm.fitting.fit import FitState, SearchRecord
 from pbsvm.fitting.settings import Settings
-from pbsvm.fitting.state import Selection, Trained
 from pbsvm.fitting.training import Point, classifier_trainer, has_two_classes, row_weights
-from pbsvm.kernels.vectors import decision_values
+from pbsvm.methods.base import Request
 from pbsvm.runtime.threads import managed_threads
-from pbsvm.tuning.objectives import Row, merit
+from pbsvm.tuning.objectives import Objective, Row
 
 _FOLDS = 5
 # On few rows the folds are drawn several times, or their luck would pick the best score.
@@ -31,8 +29,8 @@ class Task:
     #: The candidates that each point stands for. C ascends within each eta, for warm starts.
     points: dict[Point, list[int]]
     request: Request
-    selection: Selection
-    objective: str
+    search: SearchRecord
+    objective: Objective
     prior_seed: int
     #: What earlier rounds have found out about the candidates.
     known: dict[int, Row]
@@ -49,53 +47,38 @@ class Task:
         )
 
     @managed_threads()
-    def train(self) -> list[Trained]:
-        trainer = classifier_trainer(
-            self.sample, self.settings, self.sample_weight, self.prior_seed
-        )
-        return [
-            Trained(
-                self.sample,
-                replace(self.settings, C=C, eta=eta),
-                trainer.fit(C, eta),
-                trainer.learned,
-                selection=self.selection,
-            )
-            for C, eta in self.points
-        ]
+    def train(self) -> list[FitState]:
+        sample, settings = self.sample, self.settings
+        trainer = classifier_trainer(sample, settings, self.sample_weight, self.prior_seed)
+        shared = partial(FitState, sample, learned=trainer.learned, search=self.search)
+        return [shared(replace(settings, C=C, eta=e), trainer.fit(C, e)) for C, e in self.points]
 
 
 #: A row of results for each candidate, and the best one with its fit, if fits are kept.
-Outcome = tuple[dict[int, Row], tuple[int, Trained] | None]
+Outcome = tuple[dict[int, Row], tuple[int, FitState] | None]
 
 
 def evaluate(task: Task) -> Outcome:
-    return judge(task, list(zip(task.points.values(), task.train(), strict=True)))
+    return judge(task, dict(zip(task.points, task.train(), strict=True)))
 
 
-def judge(task: Task, trained: list[tuple[list[int], Trained]]) -> Outcome:
-    """Bound the fits, each of which comes with the candidates that it stands for."""
-    examined = examine(
-        [fit for _, fit in trained], task.request, task.selection.seed, is_ranking=True
-    )
+def judge(task: Task, fits: dict[Point, FitState]) -> Outcome:
+    """Bound the fits at these points of the task."""
+    results = compute_bounds(list(fits.values()), task.request, is_ranking=True)
     rows: dict[int, Row] = {}
-    fits = {}
-    for (members, _), (fit, finding) in zip(trained, examined, strict=True):
-        error, is_wrong = finding.figures[0], finding.predicted != task.sample.labels
-        row = {
-            "error_bound": error.bound,
-            "gibbs_bound": (finding.gibbs or error).bound,
+    for (point, fit), result in zip(fits.items(), results, strict=True):
+        (scope, error), is_wrong = result.overall, result.predicted != task.sample.labels
+        row = result.bounds | {
             "method": error.method,
             "prior": error.prior,
             "n_samples": error.n_samples,
-            "train_error": float(np.mean(is_wrong[finding.counted])),
+            "train_error": float(np.mean(is_wrong[scope.rows])),
             "converged": fit.model.converged,
             "pruned": False,
         }
-        rows |= {member: task.known.get(member, {}) | row for member in members}
-        fits[members[0]] = fit
-    best = min(fits, key=lambda member: merit(rows[member], task.objective))
-    return rows, (best, fits[best])
+        rows |= {member: task.known.get(member, {}) | row for member in task.points[point]}
+    best = min(fits, key=lambda point: task.objective.merit(rows[task.points[point][0]]))
+    return rows, (task.points[best][0], fits[best])
 
 
 @managed_threads()
@@ -105,23 +88,14 @@ def cross_validate(task: Task) -> Outcome:
     repeats = min(_MOST_REPEATS, max(_PREDICTIONS // len(sample), 1))
     is_right = np.zeros((len(task.points), repeats, len(sample)))
     for repeat in range(repeats):
-        for fold in sample.parts(_FOLDS, task.selection.seed + repeat):
+        for fold in sample.cv_folds(_FOLDS, task.search.seed + repeat):
             rest, X = task.only(~fold), sample.X[np.flatnonzero(fold)]
             if not fold.any() or not rest.can_train:
                 continue
             X = X[:, ~fold] if kernel.is_precomputed else X
             for right, fit in zip(is_right, rest.train(), strict=True):
-                scores = decision_values(kernel, rest.sample.X, fit.model.vectors, X)
-                right[repeat, fold] = predicted_labels(scores) == sample.labels[fold]
-    strata = sample.labels * (task.objective == "balanced_accuracy")
-    scopes = [Scope(sample.draws, strata == stratum) for stratum in np.unique(strata)]
+                right[repeat, fold] = fit.model.predictor.predict(X) == sample.labels[fold]
     rows: dict[int, Row] = {}
     for members, right in zip(task.points.values(), is_right, strict=True):
-        by_draw = [scope.means(right.mean(axis=0)) for scope in scopes]
-        variance = sum(np.var(means) / len(means) for means in by_draw)
-        row = {
-            "mean_test_score": float(np.mean([means.mean() for means in by_draw])),
-            "sem_test_score": float(np.sqrt(variance) / len(scopes)),
-        }
-        rows |= dict.fromkeys(members, row)
+        rows |= dict.fromkeys(members, task.objective.score(sample, right.mean(axis=0)))
     return rows, None

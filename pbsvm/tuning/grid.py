@@ -12,10 +12,10 @@ from sklearn.pipeline import Pipeline
 
 from pbsvm import guards
 from pbsvm._typing import Array
-from pbsvm.certification.sources import REFERENCE, SOURCES
 from pbsvm.data.sample import as_seed
 from pbsvm.fitting.settings import Settings, check_settings
-from pbsvm.fitting.state import KeepsFit
+from pbsvm.fitting.state import BasePriorSVC
+from pbsvm.methods.pricing import PLAIN_SVM, PRICINGS, PRIOR_FIT, Pricing
 
 MOST_CANDIDATES = 100_000
 
@@ -27,7 +27,7 @@ class Candidate:
     transformer_params: dict[str, Any]
     #: The last step before this candidate's parameters are set, and those parameters.
     template: Any
-    own_params: dict[str, Any]
+    svc_params: dict[str, Any]
     settings: Settings
     #: Picks a learned prior's rows.
     seed: int
@@ -36,19 +36,18 @@ class Candidate:
     def transformer_key(self) -> Hashable:
         return _key(self.transformer_params)
 
-    def prior_key(self, needs: str) -> Hashable:
-        """Equal for two candidates only if they have the same prior of this kind."""
-        source = SOURCES[needs]
-        seed = self.seed if source.uses_learned and self.settings.learns_prior else None
-        return self.transformer_key, _key(source.paid_for(self.settings)), seed
+    def key(self, pricing: Pricing) -> Hashable:
+        """Equal for two candidates only if they agree in all that this pricing pays for."""
+        seed = self.seed if pricing.covers_fits and self.settings.learns_prior else None
+        return self.transformer_key, _key(pricing.paid_for(self.settings)), seed
 
     def unfitted(self) -> Any:
-        return clone(self.template).set_params(**self.own_params)
+        return clone(self.template).set_params(**self.svc_params)
 
     @property
     def task_key(self) -> Hashable:
         """Equal for candidates that differ in nothing but C and eta."""
-        return self.prior_key("prior rows")
+        return self.key(PRIOR_FIT)
 
 
 def _key(params: Mapping[str, Any]) -> Hashable:
@@ -72,11 +71,11 @@ def last_step(estimator: Any) -> tuple[str, Any]:
     """The prefix of the PriorSVC's parameters, and the PriorSVC."""
     is_pipeline = isinstance(estimator, Pipeline) and estimator.steps
     name, step = estimator.steps[-1] if is_pipeline else ("", estimator)
-    return name + "__" * bool(name), _checked(step)
+    return f"{name}__" if name else "", _checked(step)
 
 
 def _checked(step: Any) -> Any:
-    if not isinstance(step, KeepsFit):
+    if not isinstance(step, BasePriorSVC):
         raise ValueError(
             "BoundSearch takes a PriorSVC, or a Pipeline whose last step is one; got "
             f"{type(step).__name__}. For other classifiers, use CertifiedClassifier or "
@@ -104,35 +103,30 @@ def expand(estimator: Any, grid: Any, classes: Array, seed: int) -> list[Candida
         if prefix and "steps" in params:
             raise ValueError("param_grid cannot replace all the steps. Name each step instead.")
         others = {key: value for key, value in params.items() if not key.startswith(prefix)}
-        own = {key.removeprefix(prefix): params[key] for key in params if key not in others}
+        svc_params = {key.removeprefix(prefix): params[key] for key in params if key not in others}
         template = _checked(others.pop(prefix.removesuffix("__"), base))
-        merged = (base_params if template is base else template.get_params(deep=False)) | own
-        if own.keys() - base_params.keys():
-            clone(template).set_params(**own)  # raises scikit-learn's own message
+        merged = (base_params if template is base else template.get_params(deep=False)) | svc_params
+        if svc_params.keys() - base_params.keys():
+            clone(template).set_params(**svc_params)  # This raises scikit-learn's message.
         given = merged["random_state"]
-        own_seed = as_seed(given) if isinstance(given, Integral) else seed
+        prior_seed = as_seed(given) if isinstance(given, Integral) else seed
         settings = check_settings(merged, classes)
         guards.refuse_fitted(settings.kernel, "BoundSearch cannot certify the kernel function")
-        candidates.append(Candidate(params, others, template, own, settings, own_seed))
+        candidates.append(Candidate(params, others, template, svc_params, settings, prior_seed))
     if not candidates:
         raise ValueError("param_grid has no candidates. Pass None for the default grid.")
     return candidates
 
 
 def counts(candidates: Sequence[Candidate]) -> dict[str, dict[str, int]]:
-    """By the estimator's prior, then by `Prior.needs`: the number of shares that δ is cut into.
+    """By the estimator's prior, then by `Pricing.name`: the number of shares that δ is cut into.
 
     The estimator's priors share δ evenly, and each shares its part among its distinct candidates.
     """
-    kinds = {candidate.settings.prior for candidate in candidates}
-    # The compression bound does not know the estimator's prior, so its δ is not cut by them.
-    references = {REFERENCE.name: len({c.prior_key(REFERENCE.name) for c in candidates})}
-    return {
-        kind: {
-            needs: len(kinds)
-            * len({c.prior_key(needs) for c in candidates if c.settings.prior == kind})
-            for needs in SOURCES
-        }
-        | references
-        for kind in kinds
-    }
+    kinds, table = {candidate.settings.prior for candidate in candidates}, {}
+    for kind in kinds:
+        alike = [candidate for candidate in candidates if candidate.settings.prior == kind]
+        table[kind] = {p.name: len(kinds) * len({c.key(p) for c in alike}) for p in PRICINGS}
+        # The plain SVM does not know the estimator's prior, so its δ is not cut by them.
+        table[kind][PLAIN_SVM.name] = len({c.key(PLAIN_SVM) for c in candidates})
+    return table

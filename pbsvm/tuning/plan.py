@@ -10,18 +10,20 @@ import numpy as np
 from sklearn.pipeline import Pipeline
 
 from pbsvm._typing import Array
-from pbsvm.bounds.pac_bayes.priors import LEARNED
 from pbsvm.certification.request import make_request
 from pbsvm.data import validation
-from pbsvm.data.labels import checked_pos_label, plain
+from pbsvm.data.labels import checked_pos_label, to_jsonable
+from pbsvm.data.options import check_choice
 from pbsvm.data.sample import Sample
+from pbsvm.fitting.fit import SearchRecord
 from pbsvm.fitting.settings import Settings
-from pbsvm.fitting.state import Selection
+from pbsvm.methods.priors import LEARNED
+from pbsvm.methods.registry import svm_methods
 from pbsvm.tuning import grid, transformers
 from pbsvm.tuning.defaults import bound_options, default_grid, method_for
 from pbsvm.tuning.evaluation import Task
 from pbsvm.tuning.grid import Candidate
-from pbsvm.tuning.objectives import Row
+from pbsvm.tuning.objectives import OBJECTIVES, Row
 
 # A task holds three vectors of coefficients for each point, class and row.
 _MOST_POINTS = 32
@@ -45,16 +47,19 @@ class Plan:
 
     def __init__(self, search: Any, given: Sample, weights: Array | None, seed: int) -> None:
         self.search, self.weights, self.seed = search, weights, seed
+        self.objective = check_choice("objective", search.objective, OBJECTIVES)
         self.pos_label = checked_pos_label(given.classes, search.pos_label)
         estimator, is_default = search.estimator, search.param_grid is None
         values = default_grid(search, None) if is_default else search.param_grid
         self.candidates = grid.expand(estimator, values, given.classes, seed)
         kinds = {candidate.settings.prior for candidate in self.candidates}
-        self.method = method_for(search, LEARNED.name in kinds)
-        self.options = {kind: bound_options(search, kind, self.method) for kind in kinds}
-        self.requests = {kind: make_request(**own) for kind, own in self.options.items()}
-        is_both = any(len(request.methods) > 1 for request in self.requests.values())
-        self.is_racing = is_both and search.objective == "error_bound"
+        self.method = method_for(search, kinds)
+        self.methods = svm_methods(self.method)
+        is_randomised = any(method.terms.is_randomised for method in self.methods)
+        if self.objective.figure == "gibbs_bound" and not is_randomised:
+            raise ValueError(f"The {self.method} bound has no Gibbs bound to be the objective.")
+        self.options = {kind: bound_options(search, kind, self.method, seed) for kind in kinds}
+        self.requests = {kind: make_request(**self.options[kind]) for kind in kinds}
         distinct = {c.transformer_key: c.transformer_params for c in self.candidates}
         self.heads = {
             key: transformers.configure(estimator, params, seed) for key, params in distinct.items()
@@ -71,34 +76,34 @@ class Plan:
 
     def _reserve(self, given: Sample) -> Array:
         n_draws, size = given.count(), self.search.reserved_size
-        every = [candidate.settings for candidate in self.candidates]
+        all_settings = [candidate.settings for candidate in self.candidates]
         has_transformers = not all(map(transformers.is_trivial, self.heads.values()))
-        if has_transformers and any(settings.kernel == "precomputed" for settings in every):
+        if has_transformers and any(settings.kernel == "precomputed" for settings in all_settings):
             raise ValueError(
                 "BoundSearch cannot certify a precomputed kernel behind transformers. Pass the "
                 "kernel as a function instead."
             )
         # A learned prior's rows are never counted, so reserving them all costs nothing.
-        is_free = all(
-            request.prior == LEARNED.name and not request.wants_compression
-            for request in self.requests.values()
-        )
+        is_free = all(r.prior == LEARNED.name for r in self.requests.values())
+        is_free = is_free and all(method.terms.is_randomised for method in self.methods)
         if size is not None:
-            count = given.amount(size, "reserved_size")
+            count = given.resolve_size(size, "reserved_size")
         elif is_free:
-            count = given.share(min(settings.prior_size for settings in every))
+            count = given.n_from_fraction(min(settings.prior_size for settings in all_settings))
         else:
             count = min(max(30, math.ceil(n_draws / 20)), math.ceil(n_draws / 3), n_draws - 1)
         serves_gamma = is_free or size is not None or self.search.param_grid is None
-        serves_gamma = serves_gamma and any(settings.takes_gamma_from_rows for settings in every)
-        return given.pick(count * (has_transformers or serves_gamma), self.seed, "reserved")
+        serves_gamma = serves_gamma and any(
+            settings.takes_gamma_from_rows for settings in all_settings
+        )
+        return given.pick(count if has_transformers or serves_gamma else 0, self.seed, "reserved")
 
     def _resolved(self, settings: Settings, sample: Sample) -> Settings:
         """Taken from reserved rows, gamma's scale costs nothing."""
         if not (settings.takes_gamma_from_rows and sample.reserved.any()):
             return settings.resolved(sample.X, self.weights)
-        own = settings.resolved(sample.X[np.flatnonzero(sample.reserved)])
-        return replace(own, gamma_from_data=None)
+        resolved = settings.resolved(sample.X[np.flatnonzero(sample.reserved)])
+        return replace(resolved, gamma_from_data=None)
 
     def _features(self, candidate: Candidate) -> Features:
         key, given = candidate.transformer_key, self.given
@@ -122,7 +127,7 @@ class Plan:
         sample, head = features.sample, features.head
         most = min(_MOST_POINTS, max(_TASK_ENTRIES // (3 * sample.signs.size), 1))
         shown = {
-            "transformers": [plain(repr(step)) for _, step in (head.steps if head else ())],
+            "transformers": [to_jsonable(repr(step)) for _, step in (head.steps if head else ())],
             "n_reserved": int(sample.reserved.sum()),
             "search_seed": self.seed,
         }
@@ -130,17 +135,26 @@ class Plan:
             first = self.candidates[members[0]]
             settings = self._resolved(first.settings, sample)
             request, counts = self.requests[settings.prior], self.counts[settings.prior]
-            selection = Selection(request.prior, self.method, counts, "", (), shown, self.pos_label)
-            how = request, selection, self.search.objective, first.seed
+            record = SearchRecord(request.prior, self.method, counts, "", (), shown, self.pos_label)
             by_point = defaultdict(list)
             for index in members:
-                own = self.candidates[index].settings
-                by_point[own.C, own.eta].append(index)
+                chosen = self.candidates[index].settings
+                by_point[chosen.C, chosen.eta].append(index)
             ordered = sorted(by_point, key=lambda point: point[::-1])
             for start in range(0, len(ordered), most):
                 points = {point: by_point[point] for point in ordered[start : start + most]}
                 found = {i: known[i] for i in members if i in known}
-                yield Task(sample, settings, self.weights, points, *how, found)
+                yield Task(
+                    sample,
+                    settings,
+                    self.weights,
+                    points,
+                    request,
+                    record,
+                    self.objective,
+                    first.seed,
+                    found,
+                )
 
     def waves(
         self, indices: Iterable[int], known: dict[int, Row]

@@ -16,14 +16,14 @@ def _request(estimator: Any) -> bool | str | None:
     return get_routing_for_object(last_step(estimator)[1]).fit.requests["sample_weight"]
 
 
-def routing_of(search: Any, own: Any) -> Any:
+def routing_of(search: Any, requests: Any) -> Any:
     """Until the classifier makes a request, the search takes the weights on its own."""
     if _request(search.estimator) is None:
-        return own
-    own = deepcopy(own)
-    if own.fit.requests["sample_weight"] is None:
-        own.fit.add_request(param="sample_weight", alias=False)
-    return router_to(last_step(search.estimator)[1], search).add_self_request(own)
+        return requests
+    requests = deepcopy(requests)
+    if requests.fit.requests["sample_weight"] is None:
+        requests.fit.add_request(param="sample_weight", alias=False)
+    return router_to(last_step(search.estimator)[1], search).add_self_request(requests)
 
 
 def routed_weights(estimator: Any, sample_weight: Any, aliased: dict[str, Any]) -> Any:

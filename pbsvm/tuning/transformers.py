@@ -8,7 +8,7 @@ from sklearn.pipeline import Pipeline
 
 from pbsvm import guards
 from pbsvm._typing import Array
-from pbsvm.data.validation import count_rows, select_rows
+from pbsvm.data.validation import select_rows
 from pbsvm.fitting import steps
 from pbsvm.fitting.wrapping import seeded
 
@@ -16,7 +16,7 @@ from pbsvm.fitting.wrapping import seeded
 def configure(estimator: Any, params: dict[str, Any], seed: int) -> Pipeline | None:
     """Unfitted copies of the steps before the last, or None if there are none."""
     if not isinstance(estimator, Pipeline) or len(estimator.steps) == 1:
-        clone(estimator).set_params(**params)  # names any parameter that does not exist
+        clone(estimator).set_params(**params)  # This names any unknown parameter.
         return None
     head = clone(estimator).set_params(**clone(params, safe=False))[:-1]
     for name, step in head.steps:
@@ -27,8 +27,7 @@ def configure(estimator: Any, params: dict[str, Any], seed: int) -> Pipeline | N
             raise ValueError(
                 f"BoundSearch cannot certify step {name!r}: it has no transform method."
             )
-    for name, value in head.get_params(deep=True).items():
-        _refuse_resampler(name, value)
+    guards.refuse_resamplers(head)
     return seeded(head, seed)
 
 
@@ -38,15 +37,6 @@ def _active(head: Pipeline) -> list[Any]:
 
 def is_trivial(head: Pipeline | None) -> bool:
     return head is None or not _active(head)
-
-
-def _refuse_resampler(name: str, step: Any) -> None:
-    if hasattr(step, "fit_resample"):
-        raise ValueError(
-            f"BoundSearch cannot certify step {name!r}: a resampler adds or drops rows, so they "
-            "are no longer independent draws. Remove it, and use PriorSVC's class_weight or "
-            "CertifiedClassifier."
-        )
 
 
 def fit_transform(head: Pipeline | None, X: Any, y: Array, reserved: Array) -> Any:
@@ -65,16 +55,5 @@ def fit_transform(head: Pipeline | None, X: Any, y: Array, reserved: Array) -> A
             "they may miss a category or a class. If that is the cause, give encoders "
             'handle_unknown="ignore" or their categories, or raise reserved_size.'
         ) from error
-    _check_row_by_row(head, X, transformed, len(y))
-    return transformed
-
-
-def _check_row_by_row(head: Pipeline, X: Any, transformed: Any, n_rows: int) -> None:
-    """A step that looks at the batch that it transforms has seen the counted rows after all."""
-    n_out = count_rows(transformed)
-    if n_out != n_rows:
-        raise ValueError(
-            f"BoundSearch cannot certify transformers that turn {n_rows} rows into {n_out}, as a "
-            "resampler does. Each row must give exactly one."
-        )
     guards.check_steps(_active(head), X, transformed)
+    return transformed

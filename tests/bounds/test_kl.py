@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import beta
 
-from pbsvm.bounds.kl import clopper_pearson, kl_inverse, log_xi, rough_kl_inverse
+from pbsvm.bounds.kl import approximate_kl_inverse, clopper_pearson, kl_inverse, log_xi
 
 
 def exact_kl(q, p):
@@ -39,7 +39,7 @@ def test_inverse_is_one_when_nothing_is_known(q, budget):
 
 @given(st.floats(0, 1), st.floats(1e-7, 50))
 def test_rough_inverse_follows_the_exact_one(q, budget):
-    rough = rough_kl_inverse(np.array([q]), np.array([budget]))[0]
+    rough = approximate_kl_inverse(np.array([q]), np.array([budget]))[0]
     assert rough == pytest.approx(kl_inverse(q, budget), abs=1e-8)
 
 

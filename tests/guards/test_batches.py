@@ -1,17 +1,30 @@
 import numpy as np
 import pytest
 from samples import blobs
+from sklearn.decomposition import PCA
 from sklearn.dummy import DummyClassifier
 from sklearn.ensemble import BaggingClassifier, StackingClassifier, VotingClassifier
 from sklearn.kernel_approximation import Nystroem
 from sklearn.linear_model import LogisticRegression
 from sklearn.multiclass import OneVsRestClassifier
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import FunctionTransformer, minmax_scale, scale
+from sklearn.preprocessing import (
+    FunctionTransformer,
+    minmax_scale,
+    scale,
+)
+from sklearn.svm import SVC
 
-from pbsvm import BoundSearch, CertifiedClassifier, PriorSVC, disagreement_bound, holdout_bound
+from pbsvm import (
+    BoundSearch,
+    CertifiedClassifier,
+    PriorSVC,
+    disagreement_bound,
+    holdout_bound,
+)
 
 X, Y = blobs(400, spread=3)
+
 NEW = blobs(400, spread=3, seed=1)
 
 
@@ -66,3 +79,29 @@ def test_dependence_on_the_place_in_the_batch_is_noted():
     with pytest.warns(UserWarning, match="smaller batch"):
         model = CertifiedClassifier(DummyClassifier(strategy="uniform")).fit(X, Y)
     assert "smaller batch" in model.certificate_.notes[0]
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("large", [lambda rows: 0 * rows + 1e5, lambda rows: 1e5 * rows])
+def test_a_large_column_does_not_hide_a_step_that_centres_on_the_batch(large, dtype):
+    def centre(rows):
+        return np.column_stack([rows - rows.mean(axis=0), large(rows[:, 0])]).astype(dtype)
+
+    model = make_pipeline(FunctionTransformer(centre), PriorSVC(gamma=0.1))
+    with pytest.raises(ValueError, match="depends on the other rows"):
+        BoundSearch(model).fit(X, Y)
+    with pytest.raises(ValueError, match="depends on the other rows"):
+        holdout_bound(model.fit(X, Y), *NEW)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_a_column_of_rounding_noise_is_not_taken_for_batch_dependence(dtype):
+    rows = np.column_stack([X, X @ np.ones((4, 30))]).astype(dtype)
+    assert BoundSearch(make_pipeline(PCA(), PriorSVC()), {}).fit(rows, Y).certificate_.verify()
+
+
+def test_a_step_that_adds_fresh_noise_can_be_held_out():
+    noisy = FunctionTransformer(
+        lambda rows: rows + np.random.default_rng().normal(0, 0.01, rows.shape)
+    )
+    assert holdout_bound(make_pipeline(noisy, SVC()).fit(X, Y), *NEW).error_bound < 0.2

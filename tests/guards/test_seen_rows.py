@@ -4,8 +4,11 @@ import pandas as pd
 import pytest
 from samples import blobs, noise
 from sklearn.calibration import CalibratedClassifierCV
+from sklearn.decomposition import PCA
 from sklearn.ensemble import BaggingClassifier, RandomForestClassifier, VotingClassifier
+from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.gaussian_process import GaussianProcessClassifier
+from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.model_selection import GridSearchCV, GroupKFold
 from sklearn.multiclass import OneVsOneClassifier, OneVsRestClassifier
 from sklearn.naive_bayes import GaussianNB
@@ -17,8 +20,11 @@ from sklearn.svm import SVC
 from pbsvm import BoundSearch, CertifiedClassifier, PriorSVC, disagreement_bound, holdout_bound
 
 X, Y = noise(200, 10)
+
 NEW = noise(200, 10, seed=1)
+
 GROUPS = np.arange(200) // 2
+
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
 
 
@@ -88,3 +94,62 @@ def test_a_model_that_was_fitted_with_groups_asks_for_them(model):
     with pytest.warns(UserWarning, match="fitted with groups"):
         assert "pass groups" in holdout_bound(model, *new).notes[0]
     assert holdout_bound(model, *new, groups=GROUPS).notes == ()
+
+
+BLOBS, LABELS = blobs(spread=3)
+
+NEW_BLOBS = blobs(spread=3, seed=1)
+
+WORDS = np.array([f"word{i}" for i in range(300)])
+
+TEXTS = [
+    " ".join(np.random.default_rng(i).choice(WORDS[100 * y :], 30)) for i, y in enumerate(LABELS)
+]
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        PriorSVC(eta=0),
+        SVC(),
+        make_pipeline(StandardScaler(), PCA(3), SVC()),
+        GridSearchCV(make_pipeline(StandardScaler(), PriorSVC()), {"priorsvc__C": [1]}, cv=2),
+        BoundSearch(make_pipeline(StandardScaler(), PriorSVC()), {}),
+    ],
+    ids=lambda model: type(model).__name__,
+)
+def test_holdout_bound_knows_the_training_rows(model, recwarn):
+    model.fit(BLOBS, LABELS)
+    for rows in (slice(None), slice(None, None, -1)):
+        with pytest.raises(ValueError, match="fitted on"):
+            holdout_bound(model, BLOBS[rows], LABELS[rows])
+    assert holdout_bound(model, *NEW_BLOBS).notes == ()
+    assert not recwarn
+    with pytest.warns(UserWarning, match="more than chance"):
+        cert = holdout_bound(
+            model, np.vstack([BLOBS[:120], NEW_BLOBS[0]]), np.append(LABELS[:120], NEW_BLOBS[1])
+        )
+    assert "training rows" in cert.notes[0]
+
+
+@pytest.mark.parametrize("kind", [SVC, PriorSVC])
+def test_holdout_bound_knows_texts_and_kernel_matrices(kind):
+    for model, rows in ((make_pipeline(TfidfVectorizer(), kind()), TEXTS), (kind(), BLOBS > 1)):
+        with pytest.raises(ValueError, match="fitted on"):
+            holdout_bound(model.fit(rows, LABELS), rows, LABELS)
+    model = kind(kernel="precomputed").fit(rbf_kernel(BLOBS), LABELS)
+    with pytest.raises(ValueError, match="fitted on"):
+        holdout_bound(model, rbf_kernel(BLOBS), LABELS)
+    assert holdout_bound(model, rbf_kernel(NEW_BLOBS[0], BLOBS), NEW_BLOBS[1]).error_bound < 0.2
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("kind", [SVC, PriorSVC])
+@pytest.mark.parametrize("sizes", [(20, 1000), (300, 300), (800, 15)])
+@pytest.mark.parametrize("width", [1, 4, 8, 14])
+def test_rows_that_repeat_by_chance_are_not_taken_for_training_rows(kind, sizes, width):
+    for seed in range(3):
+        rows, y = noise(sum(sizes), width, seed)
+        rows, n = 1.0 * (rows + y[:, None] > 0.5), sizes[0]
+        cert = holdout_bound(kind().fit(rows[:n], y[:n]), rows[n:], y[n:])
+        assert "training rows" not in " ".join(cert.notes)

@@ -43,14 +43,14 @@ def test_products_and_blocks_match_scikit_learn(function, density, cache_bytes):
         np.testing.assert_allclose(gram.block(rows), K[np.ix_(rows, rows)], **close)
 
 
-@pytest.mark.parametrize("rough", [False, True])
+@pytest.mark.parametrize("allow_float32", [False, True])
 @pytest.mark.parametrize("offsets", [(1e9, 1e9), (0, 1e7), (-1e12, 40)])
-def test_distances_survive_large_offsets(offsets, rough):
+def test_distances_survive_large_offsets(offsets, allow_float32):
     random = np.random.default_rng(0)
     X = random.normal(size=(300, 3)) + np.where(np.arange(300) < 280, *offsets)[:, None]
-    tile = Kernel("rbf", 0.5).tiles(X, rough=rough)(ALL, ALL)
+    tile = Kernel("rbf", 0.5).tiles(X, allow_float32=allow_float32)(ALL, ALL)
     expected = np.exp(-0.5 * cdist(X, X, "sqeuclidean"))
-    np.testing.assert_allclose(tile, expected, atol=2e-5 if rough else 1e-12)
+    np.testing.assert_allclose(tile, expected, atol=2e-5 if allow_float32 else 1e-12)
 
 
 def test_sparse_distances_survive_a_large_offset():
@@ -76,15 +76,15 @@ def test_a_singular_float32_gram_matrix_passes_at_a_wider_rounding():
     assert psd_rounding(kernel, exact) <= 1e-11 < psd_rounding(kernel, rounded) <= 2e-5
 
 
-@pytest.mark.parametrize(("rough", "error"), [(False, 2e-14), (True, 2e-6)])
+@pytest.mark.parametrize(("allow_float32", "error"), [(False, 2e-14), (True, 2e-6)])
 @pytest.mark.parametrize("n_vectors", [1, 3, 9])
 @pytest.mark.parametrize("outliers", [0, 1e7, 1e200])
-def test_products_on_few_columns_match_plain_distances(outliers, n_vectors, rough, error):
+def test_products_on_few_columns_match_plain_distances(outliers, n_vectors, allow_float32, error):
     random = np.random.default_rng(0)
     X = 1e6 + random.normal(size=(1101, 7)) + outliers * (np.arange(1101) < 20)[:, None]
     K = np.exp(-0.2 * cdist(X, X, "sqeuclidean")) + 0.25
-    gram = Gram(Kernel("rbf", 0.2, offset=0.25), X, 2**30, rough)
-    assert gram.is_exact == (not rough or outliers > 0)
+    gram = Gram(Kernel("rbf", 0.2, offset=0.25), X, 2**30, allow_float32)
+    assert gram.is_exact == (not allow_float32 or outliers > 0)
     V = random.random((1101, n_vectors)).squeeze()
     few = (V.T * (np.arange(1101) % 9 == 0)).T
     with managed_threads():

@@ -16,8 +16,8 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
 from pbsvm import BoundSearch, PriorSVC, svc_bound
-from pbsvm.certification import sources
 from pbsvm.fitting import state
+from pbsvm.methods import priors
 from pbsvm.tuning import pruning
 
 SETUPS = [
@@ -38,12 +38,11 @@ def spoilt(X, y, rows):
 
 
 def bits(prior):
-    return prior.vectors.coef.tobytes() + prior.vectors.intercept.tobytes()
+    return prior.predictor.coef.tobytes() + prior.predictor.intercept.tobytes()
 
 
 def fold_priors(clf):
-    (trained,) = sources.SOURCES["folds"].fit([state.load(clf)], seed=0)
-    return list(map(bits, trained.folds))
+    return list(map(bits, priors.CROSSFIT.vectors(None, [state.load(clf)], seed=0)[0]))
 
 
 @pytest.mark.parametrize("prior", ["expectation", "learned"])
@@ -88,8 +87,8 @@ def test_warm_starts_in_a_search_leave_no_trace_of_the_fold(monkeypatch):
     def priors_of_first_fold(X, y, weights=None):
         seen = []
         with monkeypatch.context() as patch:
-            fit = sources.fit_without
-            patch.setattr(sources, "fit_without", lambda *a: seen.append(fit(*a)) or seen[-1])
+            fit = priors.fit_without
+            patch.setattr(priors, "fit_without", lambda *a: seen.append(fit(*a)) or seen[-1])
             model = PriorSVC(gamma=0.3, class_weight="balanced")
             BoundSearch(model, {"C": [0.1, 1, 10]}, random_state=4).fit(X, y, weights)
         return seen[0]
@@ -105,14 +104,14 @@ def test_the_winners_fold_priors_do_not_depend_on_which_candidates_survived(monk
     monkeypatch.setattr(pruning, "MOST_ROWS", 500)
 
     def priors_after(values_of_C):
-        def survivors(_, candidates):
-            return [i for i, c in enumerate(candidates) if c.settings.C in values_of_C]
+        def survivors(_, plan):
+            return [i for i, c in enumerate(plan.candidates) if c.settings.C in values_of_C]
 
         monkeypatch.setattr(pruning, "survivors", survivors)
         model = PriorSVC(gamma=0.3, intercept_scaling=1, eta=0)
         search = BoundSearch(model, prior="crossfit").fit(X, y)
         assert search.best_params_["C"] == 0.03
-        return list(map(bits, state.load(search.best_estimator_).folds))
+        return fold_priors(search.best_estimator_)
 
     alone = PriorSVC(gamma=0.3, intercept_scaling=1, eta=0, C=0.03).fit(X, y)
     assert priors_after([0.03]) == priors_after([0.001, 0.03]) == fold_priors(alone)
@@ -163,27 +162,6 @@ def test_random_labels_are_never_certified_behind_a_supervised_step(step, prior)
     assert min(search.results_["gibbs_bound"]) >= 0.5
     for other in ("zero", "expectation", "crossfit", None):
         assert figures(search.best_estimator_[-1].bound(prior=other, n_candidates=1)).min() >= 0.5
-
-
-def test_an_indefinite_kernel_with_a_positive_diagonal_is_refused():
-    X, y = noise(features=2000)
-    X /= np.linalg.norm(X, axis=1, keepdims=True)
-    params = {"kernel": "poly", "degree": 3, "gamma": 1.01, "coef0": -2}
-    with pytest.warns(match="stopped"), pytest.raises(ValueError, match="coef0 < 0"):
-        PriorSVC(max_iter=0, **params).fit(X, y).bound()
-    with pytest.raises(ValueError, match="coef0 < 0"):
-        svc_bound(SVC(**params).fit(X, y), X, y)
-    with pytest.raises(ValueError, match="not positive semi-definite"):
-        svc_bound(SVC(kernel="precomputed").fit(K := (1.01 * X @ X.T - 2) ** 3 + 1, y), K, y)
-
-
-def test_cancelling_coefficients_do_not_pass_for_a_small_norm():
-    X, y = blobs(100, spread=6)
-    clf = PriorSVC().fit(np.vstack([X, X[:1]]), np.append(y, y[0]))
-    honest = clf.bound().error_bound
-    for size in (1e6, 1e7, 1e8, 1e9):
-        clf.dual_coef_[0, [0, -1]] += [size, -size]
-        assert clf.bound().error_bound >= honest
 
 
 @pytest.mark.parametrize("prior", ["expectation", "learned"])

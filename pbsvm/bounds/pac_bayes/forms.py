@@ -28,7 +28,7 @@ FORMS = {
     form.name: form
     for form in (
         Form("tight", {0.0: 0.5, **dict.fromkeys(_MIDDLE_SHIFTS, 0.1), 2.5: 0.1}, log_xi, 1.0),
-        # For a posterior so far out that its noise is negligible, where the largest shift wins.
+        # This suits a posterior whose noise is negligible, so that the largest shift wins.
         Form("sharp", {0.0: 0.5, **dict.fromkeys(_MIDDLE_SHIFTS, 0.025), 2.5: 0.4}, log_xi, 1.0),
         Form("published", {0.0: 1.0}, math.log1p, 2.0),
     )

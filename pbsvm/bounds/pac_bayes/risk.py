@@ -10,7 +10,7 @@ from scipy.special import ndtr
 
 from pbsvm._typing import Array
 
-# Table entries for each doubling of μ.
+# The table has this many entries for each doubling of μ.
 _STEPS = 12
 LEAST_LOG2_MU = -10
 

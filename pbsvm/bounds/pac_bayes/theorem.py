@@ -8,7 +8,7 @@ from scipy.special import ndtr
 
 from pbsvm.bounds.kl import kl_inverse
 from pbsvm.bounds.pac_bayes.forms import Form
-from pbsvm.bounds.pac_bayes.priors import Prior, divergence
+from pbsvm.bounds.pac_bayes.gaussians import divergence
 from pbsvm.bounds.terms import PriorTerms, Terms
 
 
@@ -16,7 +16,9 @@ from pbsvm.bounds.terms import PriorTerms, Terms
 class Theorem:
     """A prior and a form, at a confidence from which the charges have yet to be taken."""
 
-    prior: Prior
+    prior: str
+    #: Whether the prior's direction is a sample mean that stands in for the true one.
+    is_estimated: bool
     form: Form
     delta: float
     #: Prices in nats that each replace δ by δe⁻ᴸ.
@@ -28,17 +30,17 @@ class Theorem:
 
     @property
     def radius(self) -> float:
-        if not self.prior.is_estimated:
+        if not self.is_estimated:
             return 0.0
         log_inverse_delta = math.fsum(self.charges.values()) - math.log(self.delta)
-        # That of one row's stacked (±ψ, …, ±ψ).
+        # This is the squared norm of one row's stacked feature vector.
         squared_length = 4 * (1 - 1 / self.n_outputs) if self.is_centred else self.n_outputs
         return self.form.radius(self.n_counted, squared_length, log_inverse_delta)
 
     def fixed_prices(self, part_sizes: Sequence[int], theta: float) -> dict[str, float]:
         """The prices that depend neither on μ nor on the scales. Each part pays them in full."""
         each = {"confidence": -math.log(self.delta), **self.charges}
-        if self.prior.is_estimated:
+        if self.is_estimated:
             each["mean estimate"] = math.log(2)
         each["theta"] = math.log(1 / self.form.shifts[theta])
         prices = {name: len(part_sizes) * price for name, price in each.items()}
@@ -60,7 +62,7 @@ class Theorem:
         divisor = 1.0 if is_gibbs else float(ndtr(theta))
         kl = math.fsum(part.kl for part in parts)
         terms = Terms(
-            1.0, self.prior.name, sum(sizes), mu, theta, risk, kl, prices, divisor, tuple(parts)
+            1.0, self.prior, sum(sizes), mu, theta, risk, kl, prices, divisor, tuple(parts)
         )
         bound = min(1.0, kl_inverse(risk, terms.rate) / divisor)
         return replace(terms, bound=bound, is_centred=self.is_centred)

@@ -1,0 +1,148 @@
+"""The search over μ, θ and the priors' scales. It is approximate; the final figures are not."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+from scipy.special import ndtr
+
+from pbsvm._typing import Array
+from pbsvm.bounds.kl import approximate_kl_inverse
+from pbsvm.bounds.pac_bayes.gaussians import Direction, PriorGrid, divergence
+from pbsvm.bounds.pac_bayes.risk import LEAST_LOG2_MU, gibbs_risk, risk_table
+from pbsvm.bounds.pac_bayes.theorem import Theorem
+from pbsvm.bounds.scope import Scope
+from pbsvm.bounds.terms import PriorTerms, Terms
+
+# A scan of log₂ μ in these steps finds this many local minima, which are then refined.
+_SCAN_STEP = 1 / 6
+_N_MINIMA = 4
+_ZOOMS = 3
+_MOST_CANDIDATES = 256
+# There are this many bands for each doubling of μ. This many costs are held at once.
+_BANDS = 24
+_ENTRIES = 2**18
+_ZOOM = np.linspace(-1, 1, 17)
+
+
+class Complexity:
+    """c(μ, θ) of one prior on one scope's rows, with the best scale for each of its directions."""
+
+    def __init__(
+        self, theorem: Theorem, grid: PriorGrid, directions: Sequence[Direction], scope: Scope
+    ) -> None:
+        self.theorem, self.grid, self.scope, self.radius = theorem, grid, scope, theorem.radius
+        self.parts = [(size, v) for v in directions if (size := scope.count(v.rows))]
+        sizes, thetas = [size for size, _ in self.parts], theorem.form.shifts
+        self.fixed = np.array([sum(theorem.fixed_prices(sizes, t).values()) for t in thetas])
+        self.grid_prices = -np.log(grid.weights)
+
+    def _costs(self, mu: Array, v: Direction) -> Array:
+        scales, taus = self.grid.scales, self.grid.taus
+        kl = divergence(mu, scales, taus, v.alignment, v.squared_norm, self.radius)
+        return kl + self.grid_prices
+
+    def _least(self, mu: Array, v: Direction) -> Array:
+        pieces = np.array_split(mu.reshape(-1, 1), mu.size * len(self.grid_prices) // _ENTRIES + 1)
+        least = [self._costs(piece, v).min(axis=1) for piece in pieces]
+        return np.concatenate(least).reshape(mu.shape)
+
+    def __call__(self, mu: Array, theta_index: Array) -> Array:
+        return sum((self._least(mu, v) for _, v in self.parts), self.fixed[theta_index])
+
+    def nearest_mu(self, v: Direction) -> Array:
+        """The values of μ at which the posterior is nearest to each prior's centre."""
+        mu = self.grid.scales * v.alignment
+        if len(mu) <= _MOST_CANDIDATES:
+            return mu
+        # Of a long grid, only the cheapest in each narrow band of μ is kept.
+        order = np.argsort(self._costs(mu, v))
+        bands = np.floor(_BANDS * np.log2(np.maximum(mu[order], 1.0)))
+        return mu[order[np.unique(bands, return_index=True)[1]]]
+
+    def choose(self, mu: float) -> list[PriorTerms]:
+        chosen = []
+        for size, v in self.parts:
+            best = self._costs(np.array(mu), v).argmin()
+            entry = (self.grid.scales[best], self.grid.taus[best], self.grid.weights[best])
+            scale, tau, weight = map(float, entry)
+            chosen.append(PriorTerms(size, scale, tau, weight, v.alignment, v.squared_norm))
+        return chosen
+
+
+class BoundObjective:
+    """The bound on one scope's rows, as a function of μ and θ, under the best of some priors."""
+
+    def __init__(self, complexities: Sequence[Complexity], gaps: Array) -> None:
+        self.complexities, scope = complexities, complexities[0].scope
+        self.scope, self.size, self.weights = scope, scope.size, scope.weights
+        self.gaps = gaps[scope.rows]
+        self.thetas = np.array(list(complexities[0].theorem.form.shifts))
+
+    def candidate_minima(self) -> Array:
+        """The values of μ at which the bound may have a minimum that is too narrow for a scan."""
+        return np.concatenate([c.nearest_mu(v) for c in self.complexities for _, v in c.parts])
+
+    def tightest(self, is_gibbs: Sequence[bool]) -> list[Terms]:
+        """The best terms for each kind of figure: the Gibbs risk, or the error of `predict`."""
+        if not self.size:
+            theorem = self.complexities[0].theorem
+            return [theorem.terms(1.0, 0.0, 1.0, [], kind) for kind in is_gibbs]
+        return [
+            min((self.terms_at(*point, kind) for point in points), key=lambda terms: terms.bound)
+            for kind, points in zip(is_gibbs, self._search(is_gibbs), strict=True)
+        ]
+
+    def terms_at(self, mu: float, theta: float, is_gibbs: bool) -> Terms:
+        index = np.flatnonzero(self.thetas == theta)[0]
+        best = min(self.complexities, key=lambda complexity: float(complexity(np.array(mu), index)))
+        risk = gibbs_risk(self.gaps, self.weights, mu, theta)
+        return best.theorem.terms(mu, theta, risk, best.choose(mu), is_gibbs)
+
+    def _search(self, is_gibbs: Sequence[bool]) -> list[list[tuple[float, float]]]:
+        """For each kind of figure, the pairs of μ and θ that may be its best."""
+        candidates = self.candidate_minima()
+        # Past this, the divergence from every prior puts the bound at 1.
+        top = math.ceil(math.log2(max(candidates.max(), 0) + 10 * math.sqrt(self.size) + 10))
+        table = risk_table(self.gaps, self.weights, self.thetas, top)
+
+        def bound_at(log2_mu: Array, theta_index: Array) -> Array:
+            risks = np.take_along_axis(table(log2_mu), theta_index[None], axis=0)[0]
+            least = np.minimum.reduce([c(np.exp2(log2_mu), theta_index) for c in self.complexities])
+            return approximate_kl_inverse(risks, least / self.size) / ndtr(self.thetas[theta_index])
+
+        scan = np.concatenate(
+            [
+                np.arange(LEAST_LOG2_MU, -2),
+                np.arange(-2, top, _SCAN_STEP),
+                np.log2(candidates[candidates > 8]),
+            ]
+        )
+        scan.sort()
+        bounds = bound_at(scan[None, :], np.arange(len(self.thetas))[:, None])
+        padded = np.pad(bounds, ((0, 0), (1, 1)), constant_values=np.inf)
+        is_minimum = (bounds <= padded[:, :-2]) & (bounds <= padded[:, 2:])
+        minima = np.where(is_minimum, bounds, np.inf)
+        picks = [
+            np.argsort(minima[0] if kind else minima, axis=None)[:_N_MINIMA] for kind in is_gibbs
+        ]
+        theta_index, position = np.divmod(np.concatenate(picks), len(scan))
+
+        centres, width = scan[position], _SCAN_STEP
+        for _ in range(_ZOOMS):
+            trials = np.clip(centres[:, None] + width * _ZOOM, LEAST_LOG2_MU, top)
+            bounds = bound_at(trials, theta_index[:, None])
+            centres = trials[np.arange(len(trials)), bounds.argmin(axis=1)]
+            width *= _ZOOM[1] - _ZOOM[0]
+        lows = bounds.min(axis=1).reshape(-1, _N_MINIMA)
+        # The table for several classes is too coarse to tell close minima apart.
+        is_close = lows <= lows.min(axis=1, keepdims=True) * (
+            1.005 if self.gaps.shape[1] > 1 else 1
+        )
+        mus, thetas = (
+            values.reshape(lows.shape) for values in (2**centres, self.thetas[theta_index])
+        )
+        return [
+            list(dict.fromkeys(zip(mu[close].tolist(), theta[close].tolist(), strict=True)))
+            for mu, theta, close in zip(mus, thetas, is_close, strict=True)
+        ]

@@ -1,0 +1,47 @@
+"""Checks on the options that several routes share."""
+
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+
+from pbsvm.data.validation import as_float
+
+
+def check_delta(delta: Any) -> float:
+    if not isinstance(delta, Real) or not 0 < as_float(delta) < 1:
+        raise ValueError(
+            f"delta must lie strictly between 0 and 1; got {delta!r}. It is the chance that the "
+            "certificate is false, so 0.05 gives 95% confidence."
+        )
+    return float(delta)
+
+
+def check_share(name: str, value: Any) -> float:
+    if not isinstance(value, Real) or not 0 < as_float(value) < 1:
+        raise ValueError(f"{name} must lie strictly between 0 and 1; got {value!r}.")
+    return float(value)
+
+
+def check_flag(name: str, value: Any) -> bool:
+    if not isinstance(value, bool | np.bool_):
+        raise ValueError(f"{name} must be True or False; got {value!r}.")
+    return bool(value)
+
+
+def check_count(n_candidates: Any) -> int | None:
+    if n_candidates is None:
+        return None
+    if isinstance(n_candidates, bool) or not isinstance(n_candidates, Integral) or n_candidates < 1:
+        raise ValueError(
+            "n_candidates must be None, or the number of settings that were tried (a whole "
+            f"number, at least 1); got {n_candidates!r}."
+        )
+    return int(n_candidates)
+
+
+def check_choice(name: str, value: Any, choices: Any) -> Any:
+    """The entry of `choices` under this name."""
+    if not isinstance(value, str) or value not in choices:
+        raise ValueError(f"{name} must be one of {list(choices)}; got {value!r:.60}.")
+    return choices[value]

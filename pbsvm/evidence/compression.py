@@ -1,0 +1,129 @@
+"""The evidence for the compression bound: a plain SVM's margins, and a classifier's distance.
+
+The exact optimum w* is never found. A feasible dual point with duality gap g is within √g of it,
+and every quantity is moved to its safe side by that radius and by a bound on its rounding error.
+"""
+
+import math
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from pbsvm._typing import Array
+from pbsvm.bounds.compression import FAR, PlainSvmMargins
+from pbsvm.evidence.feature_space import FeatureSpace
+from pbsvm.fitting.fit import BinaryProblems, FitState
+from pbsvm.fitting.plain_svm import class_weights, solve_plain
+from pbsvm.fitting.settings import Settings
+from pbsvm.kernels.gram import Gram
+from pbsvm.kernels.matrices import transposed_times
+
+
+class _Function(NamedTuple):
+    coef: Array
+    #: The kernel matrix times `coef`. Explicit weights are their own product.
+    product: Array
+    intercept: float
+
+
+class CompressionEvidence:
+    """For classifiers whose settings differ in C and eta alone."""
+
+    def __init__(self, space: FeatureSpace, settings: Settings) -> None:
+        self.sample, self.rounding = space.sample, space.rounding
+        self.kernel = replace(space.kernel, offset=settings.plain_svm_offset)
+        self.lengths = np.sqrt(space.gram.diagonal)
+        self.longest = float(self.lengths[~self.sample.reserved].max()) * (1 + self.rounding)
+        self.weights = class_weights(self.sample, settings)[self.sample.labels]
+        self.cache_bytes = settings.cache_size * 2**20
+        self._whole: Gram | None = None
+
+    @np.errstate(over="ignore", invalid="ignore")
+    def measure(self, fit: FitState) -> PlainSvmMargins:
+        margins, distance = np.full(len(self.sample), np.inf), 0.0
+        if len(np.unique(self.sample.labels)) < len(self.sample.classes):
+            return PlainSvmMargins(-margins, FAR)
+        for problems in fit.problems():
+            if fit.learned:  # Such a fit says nothing of the plain SVM, so the solver starts cold.
+                problems = replace(problems, dual=np.zeros(problems.dual.shape))
+            lowest, apart = self._measure(problems, fit.settings.C * self.weights[problems.rows])
+            margins[problems.rows] = np.minimum(margins[problems.rows], lowest)
+            distance = max(distance, apart if apart < FAR else FAR)
+        lengths = None if self.kernel.function == "rbf" else self.lengths
+        return PlainSvmMargins(margins, distance, lengths)
+
+    def _gram(self, rows: Array) -> Gram:
+        if rows.all() and self._whole is not None:
+            return self._whole
+        X = self.sample.only(rows, self.kernel.is_precomputed).X
+        gram = Gram(self.kernel, X, self.cache_bytes)
+        self._whole = gram if rows.all() else None
+        return gram
+
+    def _measure(self, problems: BinaryProblems, costs: Array) -> tuple[Array, float]:
+        """A lower bound on each row's least margin, and the largest D, over the problems."""
+        gram, signs, lengths = (
+            self._gram(problems.rows),
+            problems.signs,
+            self.lengths[problems.rows],
+        )
+        offset, w, n_columns = self.kernel.offset, problems.predictor, signs.shape[1]
+
+        def feasible(coef: Array) -> Array:
+            return signs * np.clip(signs * coef, 0, costs[:, None])
+
+        start = feasible(problems.dual)
+        both = start if self.kernel.is_linear else np.hstack([start, w.coef])
+        scores = gram.dot(both)
+        w_sums = (scores - offset * both.sum(axis=0))[:, n_columns:]
+        solved = [
+            solve_plain(gram, signs[:, j], costs, start[:, j], scores[:, j])
+            for j in range(n_columns)
+        ]
+        coef = feasible(np.column_stack(solved))
+        sums = gram.dot(coef) - offset * coef.sum(axis=0)
+        intercepts = offset * np.array([math.fsum(column) for column in coef.T])
+        sizes = lengths @ np.abs(coef)
+        margins = signs * (sums + intercepts)
+        errors = self.rounding * np.outer(lengths, sizes) + 1e-15 * (np.abs(intercepts) + 1)
+        # A row's part of the gap is convex in its margin, so it is largest at one of the ends.
+        alpha = np.abs(coef)
+        ends = [
+            np.where(m < 1, (costs[:, None] - alpha) * (1 - m), alpha * (m - 1))
+            for m in (margins - errors, margins + errors)
+        ]
+        radii = np.sqrt(np.maximum(*ends).sum(axis=0)) * (1 + 1e-9)
+        lowest = margins - errors - np.outer(np.sqrt(lengths**2 + offset), radii)
+
+        if self.kernel.is_linear:
+            w_sums, coef = w.coef, transposed_times(gram.X, coef)
+            sums = coef
+        classifiers = map(_Function, w.coef.T, w_sums.T, w.intercept)
+        plain_svms = map(_Function, coef.T, sums.T, intercepts)
+        pairs = zip(classifiers, plain_svms, strict=True)
+        distances = [self._distance(f, g, lengths) for f, g in pairs]
+        unsure = radii * math.sqrt(self.longest**2 + offset) + self.rounding * sizes * self.longest
+        return lowest.min(axis=1), float(np.max(distances + unsure))
+
+    def _distance(self, f: _Function, g: _Function, lengths: Array) -> float:
+        """A bound on |λf(x) − g(x)| for the best λ > 0."""
+        (c, Kc, b), (a, Ka, b_g), R = f, g, self.longest
+
+        def size(coef: Array) -> float:
+            return float(np.linalg.norm(coef) if self.kernel.is_linear else lengths @ np.abs(coef))
+
+        def at(scale: float) -> float:
+            apart, whole = scale * c - a, scale * size(c) + size(a)
+            squared = abs(apart @ (scale * Kc - Ka)) + self.rounding * size(apart) * whole
+            return (math.sqrt(squared) + self.rounding * whole) * R + abs(scale * b - b_g)
+
+        # The bound is convex in λ, so its minimum is at the intercepts' kink or where it is level.
+        scales, squared_norm = [1.0, b_g / b if b else 1.0], c @ Kc
+        if squared_norm > 0:
+            nearest = c @ Ka / squared_norm
+            rest, room = max(a @ Ka - nearest * (c @ Ka), 0.0), R * R * squared_norm - b * b
+            step = abs(b) * np.sqrt(rest / squared_norm / room) if room > 0 else 0.0
+            scales += [nearest - step, nearest + step]
+        bounds = (at(scale) for scale in scales if 0 < scale < math.inf)
+        return min((bound for bound in bounds if bound < math.inf), default=math.inf)

@@ -1,0 +1,42 @@
+"""The plain SVM that the compression bound is about, solved as finely as its count needs."""
+
+import math
+
+import numpy as np
+
+from pbsvm import solvers
+from pbsvm._typing import Array
+from pbsvm.data.sample import Sample
+from pbsvm.fitting.settings import Settings
+from pbsvm.kernels.gram import Gram
+from pbsvm.solvers.problem import Options, Problem
+
+_TOLERANCES = (1e-5, 1e-6, 1e-7, 1e-8, 1e-10)
+# Inaccuracy may add at most this share of the support vectors to the count.
+_DOUBTFUL_SHARE = 0.003
+
+
+def class_weights(sample: Sample, settings: Settings) -> Array:
+    """Balanced ones come from the data, so they are cut to two digits and can be paid for."""
+    if not settings.is_balanced:
+        return np.array(settings.class_weight or np.ones(len(sample.classes)))
+    sizes = np.maximum(np.bincount(sample.labels, minlength=len(sample.classes)), 1)
+    return np.array([float(f"{len(sample) / len(sizes) / size:.1e}") for size in sizes])
+
+
+def solve_plain(gram: Gram, signs: Array, costs: Array, coef: Array, scores: Array) -> Array:
+    """Improve feasible signed coefficients, whose decision values are `scores`."""
+    no_prior, reach = np.zeros(len(signs)), np.sqrt(gram.diagonal)
+    for tol in _TOLERANCES:
+        problem = Problem(gram, signs, costs, no_prior, coef, scores)
+        slack = math.sqrt(problem.duality_gap(coef, scores)) * reach
+        is_doubtful = (coef == 0) & (costs > 0) & (signs * scores <= 1 + slack)
+        if slack.max() < 0.1 and is_doubtful.sum() <= _DOUBTFUL_SHARE * np.count_nonzero(coef):
+            break
+        solution = solvers.solve("dual", problem, Options(tol, -1, lambda *_: None))
+        if not np.isfinite(solution.coef).all():
+            break
+        coef, scores, gram = solution.coef, solution.scores, gram.exact()
+        if not solution.converged:
+            break
+    return coef

@@ -1,0 +1,144 @@
+"""What a method of bounding is asked, and what it answers."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from pbsvm._typing import Array
+from pbsvm.bounds.pac_bayes.forms import Form
+from pbsvm.bounds.pac_bayes.gaussians import PriorGrid
+from pbsvm.bounds.record import Record
+from pbsvm.bounds.scope import EVERYTHING, Scope, ScopeName
+from pbsvm.bounds.terms import Terms
+from pbsvm.data.labels import to_jsonable
+from pbsvm.data.sample import Sample
+from pbsvm.evidence.feature_space import FeatureSpace
+from pbsvm.fitting.fit import FitState
+from pbsvm.methods.priors import Prior
+
+
+@dataclass(frozen=True)
+class Request:
+    """The checked options of `PriorSVC.bound`."""
+
+    delta: float
+    #: The methods that share δ.
+    methods: tuple["SvmMethod", ...]
+    #: The name that was asked for, and the priors that share PAC-Bayes's part of δ.
+    prior: str
+    priors: dict[Prior, PriorGrid]
+    form: Form
+    n_candidates: int | None
+    per_class: bool
+    pos_label: Any
+    seed: int
+
+    @property
+    def splits_rows(self) -> bool:
+        """Whether some prior is fitted on a random part of the rows."""
+        has_priors = any(method.terms.is_randomised for method in self.methods)
+        return has_priors and any(prior.pricing.covers_fits for prior in self.priors)
+
+
+class Figure(NamedTuple):
+    scope: Scope
+    terms: Terms
+
+
+@dataclass(frozen=True)
+class BoundResult:
+    """What a method of bounding makes of a classifier."""
+
+    figures: list[Figure]
+    #: The class index that each row is given. Only the counted rows' entries are read.
+    predicted: Array
+    gibbs: Terms | None = None
+    notes: tuple[str, ...] = ()
+    assumptions: tuple[str, ...] = ()
+
+    @property
+    def overall(self) -> Figure:
+        return next(figure for figure in self.figures if figure.scope.name == EVERYTHING)
+
+    @property
+    def bounds(self) -> dict[str, float]:
+        error = self.overall.terms
+        return {"error_bound": error.bound, "gibbs_bound": (self.gibbs or error).bound}
+
+
+def scopes_of(sample: Sample, counted: Array, per_class: bool) -> list[Scope]:
+    """A scope for each figure: all the counted rows, and if asked, those of each class."""
+    scopes = [Scope(sample.draws, counted)]
+    for index, label in enumerate(sample.classes if per_class else ()):
+        name = ScopeName(to_jsonable(label))
+        scopes.append(Scope(sample.draws, counted & (sample.labels == index), name))
+    return scopes
+
+
+class Method(ABC):
+    """Certificates, their JSON, `verify` and the reports know a method by this interface alone."""
+
+    #: The class of its terms, whose fields are stored.
+    terms: type[Terms]
+    #: Users ask for the method by this name, and its terms are stored under it.
+    name: str
+
+    @abstractmethod
+    def redo(self, record: Record, terms: Any, is_gibbs: bool) -> Terms:
+        """Work one figure's terms out again from their primitives, which it must check."""
+
+    @abstractmethod
+    def check(self, record: Record) -> None:
+        """Check its figures against each other, and against the rest of the record."""
+
+    @abstractmethod
+    def describe(self, record: Record) -> str:
+        """Say what `error_bound` rests on."""
+
+    def figures(self, record: Record) -> list[Any]:
+        return [terms for terms in record.all_terms if type(terms) is self.terms]
+
+    def partitions(self, record: Record) -> list[list[Any]]:
+        """The lists of its figures that take in each of the record's counted rows once."""
+        lists = [record.error_terms], [record.gibbs_terms], list(record.class_terms.values())
+        return [
+            figures
+            for figures in lists
+            if {type(terms) for terms in figures} == {self.terms}
+            and not record.is_grouped
+            and sum(terms.n_samples for terms in figures) == record.n_samples
+        ]
+
+
+class SvmMethod(Method):
+    """A method that certifies an SVM from its training rows, for `bound` and for the searches.
+
+    The fits that it is given share one `space`, and differ in C and eta alone.
+    """
+
+    #: Whether `method="auto"` includes it.
+    in_auto = False
+    #: Whether it can be tight for a large C. This picks a search's default grid.
+    suits_large_C = True
+
+    def obstacle(self, fit: FitState) -> str | None:
+        """Why the method does not apply to this fit, or None if it does."""
+        return None
+
+    @abstractmethod
+    def compute(
+        self, space: FeatureSpace, fits: Sequence[FitState], request: Request
+    ) -> list[BoundResult]:
+        """Each fit's figures."""
+
+    def estimate(
+        self, space: FeatureSpace, fits: Sequence[FitState], request: Request, figure: str
+    ) -> list[float]:
+        """Each fit's "error_bound" or "gibbs_bound", roughly. It only steers a search."""
+        return [result.bounds[figure] for result in self.compute(space, fits, request)]
+
+
+def errs_on(record: Record, kind: str) -> str:
+    text = f"errs on {record.n_errors} of the {record.n_rows} {kind} rows"
+    return f"{text}, in {record.n_samples} groups" if record.is_grouped else text

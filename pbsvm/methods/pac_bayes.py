@@ -1,0 +1,149 @@
+"""The PAC-Bayes bound."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from scipy.special import ndtr
+
+from pbsvm.bounds.checks import agree, require
+from pbsvm.bounds.pac_bayes.forms import FORMS
+from pbsvm.bounds.pac_bayes.objective import BoundObjective, Complexity
+from pbsvm.bounds.pac_bayes.theorem import Theorem
+from pbsvm.bounds.prices import shares_of_delta, tuning_prices
+from pbsvm.bounds.record import Record
+from pbsvm.bounds.scope import EVERYTHING
+from pbsvm.bounds.terms import Terms
+from pbsvm.evidence.feature_space import FeatureSpace
+from pbsvm.fitting.fit import FitState
+from pbsvm.methods.base import BoundResult, Figure, Request, SvmMethod, errs_on, scopes_of
+from pbsvm.methods.priors import PRIORS, priors_for
+from pbsvm.runtime.threads import managed_threads
+
+
+class PacBayes(SvmMethod):
+    terms, name = Terms, "pac-bayes"
+    in_auto, suits_large_C = True, False
+
+    def obstacle(self, fit: FitState) -> str | None:
+        if not fit.is_pairwise:
+            return None
+        return (
+            f"This SVC has {len(fit.sample.classes)} classes, and its one-against-one vote has no "
+            'PAC-Bayes bound. Use method="compression", or PriorSVC(eta=0).'
+        )
+
+    def objectives(
+        self, space: FeatureSpace, fits: Sequence[FitState], request: Request
+    ) -> list[list[BoundObjective]]:
+        """For each fit and each scope, the bound as a function of its terms."""
+        vectors = {prior: prior.vectors(space, fits, request.seed) for prior in request.priors}
+        fitted = [v for by_fit in vectors.values() for parts in by_fit for v in parts]
+        space.evaluate([v.predictor for v in fitted] + [fit.model.predictor for fit in fits])
+        counted = np.logical_or.reduce([v.unseen for v in fitted])
+        scopes, objectives = scopes_of(space.sample, counted, request.per_class), []
+        shares = shares_of_delta(len(scopes), len(request.priors), len(request.methods))
+        for index, fit in enumerate(fits):
+            w, complexities = fit.model.predictor, [list[Complexity]() for _ in scopes]
+            gaps, norm = space.gaps(w)
+            for prior, grid in request.priors.items():
+                prices = prior.pricing.prices(fit, request.n_candidates) | shares
+                theorem = Theorem(
+                    prior.name, prior.is_estimated, request.form, request.delta, prices,
+                    space.sample.count(counted), len(w.intercept), is_centred=len(w.intercept) > 1,
+                )  # fmt: skip
+                measure = space.direction if prior.is_estimated else space.unit_direction
+                directions = [measure(w, norm, v) for v in vectors[prior][index]]
+                for scope, by_prior in zip(scopes, complexities, strict=True):
+                    by_prior.append(Complexity(theorem, grid, directions, scope))
+            objectives.append([BoundObjective(by_prior, gaps) for by_prior in complexities])
+        return objectives
+
+    def compute(
+        self, space: FeatureSpace, fits: Sequence[FitState], request: Request
+    ) -> list[BoundResult]:
+        results = []
+        for fit, objectives in zip(fits, self.objectives(space, fits, request), strict=True):
+            figures, gibbs = [], None
+            for objective in objectives:
+                if objective.scope.name == EVERYTHING:
+                    error, gibbs = objective.tightest(is_gibbs=[False, True])
+                else:
+                    (error,) = objective.tightest(is_gibbs=[False])
+                figures.append(Figure(objective.scope, error))
+            predicted = fit.predicted(space.known_scores(fit.model.predictor))
+            results.append(BoundResult(figures, predicted, gibbs))
+        return results
+
+    @managed_threads()
+    def curve(
+        self, space: FeatureSpace, fit: FitState, request: Request, is_gibbs: bool
+    ) -> tuple[Terms, list[Terms]]:
+        """The best overall terms, and those along μ at the same θ."""
+        (objectives,) = self.objectives(space, [fit], request)
+        overall = next(o for o in objectives if o.scope.name == EVERYTHING)
+        (best,) = overall.tightest([is_gibbs])
+        mu = np.geomspace(min(best.mu / 10, 0.3), max(best.mu * 10, 30), 300)
+        mu = np.union1d(mu, np.clip([best.mu, *overall.candidate_minima()], mu[0], mu[-1]))
+        return best, [overall.terms_at(value, best.theta, is_gibbs) for value in mu]
+
+    def redo(self, record: Record, terms: Terms, is_gibbs: bool) -> Terms:
+        require(record.form in FORMS, f"the form {record.form!r:.40} is unknown")
+        form, priors = FORMS[record.form], priors_for(record.prior)
+        require(PRIORS.get(terms.prior) in priors, f"{terms.prior!r:.40} was not asked for")
+        require(terms.theta in ((0.0,) if is_gibbs else form.shifts), "theta was not on offer")
+        require(0 < terms.mu < 1e100, "mu is out of range")
+        prior = PRIORS[terms.prior]
+        for part in terms.parts:
+            is_possible = part.n_samples > 0 and 0 < part.weight <= 1 and 1 <= part.tau < 1e100
+            require(is_possible and 0 <= part.scale < 1e100, "a prior's terms are out of range")
+            require(0 <= part.squared_norm < 1e100, "a norm is wrong")
+            # Rounding allowances only ever lower an alignment.
+            most = math.sqrt(part.squared_norm) * (1 + 1e-6) + 1e-9
+            require(-2 * most - 1e-2 <= part.alignment <= most, "an alignment exceeds its norm")
+            is_zero = part.scale == part.alignment == part.squared_norm == 0
+            require(is_zero or any(prior.default_scales), "the prior is not zero")
+        shares = shares_of_delta(record.n_figures, len(priors), len(record.methods))
+        charges = tuning_prices(terms) | shares
+        n_outputs = record.n_classes if record.n_classes > 2 else 1
+        require(n_outputs > 1 or not terms.is_centred, "two classes cannot be centred")
+        n_counted = record.gibbs_terms.n_samples
+        theorem = Theorem(
+            prior.name, prior.is_estimated, form, record.delta, charges,
+            n_counted, n_outputs, terms.is_centred,
+        )  # fmt: skip
+        return theorem.terms(terms.mu, terms.theta, terms.empirical_risk, terms.parts, is_gibbs)
+
+    def check(self, record: Record) -> None:
+        n_counted, paid = record.gibbs_terms.n_samples, dict[Any, Any]()
+        for terms in self.figures(record):
+            n_parts, sizes = PRIORS[terms.prior].n_parts, [part.n_samples for part in terms.parts]
+            folds = [size for k in range(n_parts) if (size := (n_counted + k) // n_parts)]
+            if terms.n_samples == n_counted:
+                require(sizes == folds, f"the folds should have sizes {folds}")
+            require(len(sizes) <= n_parts and max(sizes, default=0) <= folds[-1], "a fold is wrong")
+            prices = tuning_prices(terms)
+            require("settings" in prices, "the price of the settings is missing")
+            if terms.parts:
+                agree("the price of tuning", prices, paid.setdefault(terms.prior, prices))
+        # A row that `predict` gets wrong has a loss of at least Φ(θ).
+        for whole in self.partitions(record):
+            most = sum(
+                terms.empirical_risk * terms.n_samples / ndtr(terms.theta) for terms in whole
+            )
+            require(most >= record.n_errors * (1 - 1e-7), "a risk is too low")
+
+    def describe(self, record: Record) -> str:
+        prior = record.error_terms.prior
+        chooser = "" if prior == record.prior else f' (by "{record.prior}")'
+        text = (
+            f"PAC-Bayes bound for {record.estimator}, {prior} prior{chooser}, {record.form} form; "
+            f"predict() {errs_on(record, 'counted')}."
+        )
+        if len(record.methods) > 1 or PRIORS[prior].is_near_holdout:
+            return text
+        return text + (
+            ' For an accurate model, method="auto" is often far tighter; choose one method, and '
+            "keep to it."
+        )

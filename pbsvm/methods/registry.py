@@ -1,0 +1,24 @@
+"""Every method of bounding. `bound`, the searches, the JSON and the reports all look here."""
+
+from typing import Any
+
+from pbsvm.bounds.terms import Terms
+from pbsvm.data.options import check_choice
+from pbsvm.methods.base import Method, SvmMethod
+from pbsvm.methods.compression import Compression
+from pbsvm.methods.held_out import Disagreement, Holdout, Recall
+from pbsvm.methods.pac_bayes import PacBayes
+
+PAC_BAYES = PacBayes()
+METHODS: list[Method] = [PAC_BAYES, Compression(), Holdout(), Disagreement(), Recall()]
+
+
+def method_of(terms: Terms) -> Method:
+    return next(method for method in METHODS if type(terms) is method.terms)
+
+
+def svm_methods(name: Any) -> tuple[SvmMethod, ...]:
+    """The methods that `bound(method=name)` asks for."""
+    methods = [method for method in METHODS if isinstance(method, SvmMethod)]
+    auto = tuple(method for method in methods if method.in_auto)
+    return check_choice("method", name, {m.name: (m,) for m in methods} | {"auto": auto})

@@ -1,0 +1,86 @@
+"""The sentences in a certificate: what it assumes, and what was noticed."""
+
+INDEPENDENT_ROWS = (
+    "The rows are independent draws (i.i.d.) from the population that the classifier will meet: no "
+    "oversampling, no repeated subjects, no drift."
+)
+INDEPENDENT_GROUPS = (
+    "The groups are independent draws (i.i.d.) from the population that the classifier will meet, "
+    "and no subject is in two of them. The rows within a group may depend on each other."
+)
+GROUP_FIGURES = (
+    "Each figure is about a random row of a new group, so every group weighs the same whatever its "
+    "size."
+)
+GROUP_CLASSES = (
+    "A class's figure is over the groups that hold that class, so predictive values describe a "
+    "group-weighted mix."
+)
+SPLIT_ONCE = (
+    "The estimator and the other arguments were chosen without looking at the held-out rows or at "
+    "an earlier certificate on them, and the seed was not retried."
+)
+FRESH_UNLABELED = (
+    "The unlabelled rows are further independent draws from the same population as the labelled "
+    "ones (so no case-control sampling), and played no part in making either classifier. The test "
+    "rows need be new to the reference alone."
+)
+FIXED_FEATURES = (
+    "The features in X, as given, were neither fitted nor tuned on the counted rows. A scaler, PCA "
+    "or feature selector fitted on them beforehand voids the certificate; as a step of a pipeline "
+    "inside BoundSearch or CertifiedClassifier it is safe."
+)
+SAME_MATRIX = (
+    "X is the very kernel matrix that the SVC was fitted on, and predict() will be given the same "
+    "kernel. This can be checked only in part."
+)
+USER_KERNEL = (
+    "The supplied kernel is positive semi-definite everywhere (only the training rows were "
+    "checked), and was fixed before the data were seen."
+)
+KNOWN_CLASSES = "The list of classes was known in advance, and every class occurs in the rows."
+CHOSEN_ONCE = (
+    "Delta, the bound's options, the reserved rows and any random split were chosen once, without "
+    "looking at the data, and not retried."
+)
+SEARCH_RUN_ONCE = (
+    "The search was run once: its arguments and its random seed were chosen without looking at "
+    "the data, and not retried."
+)
+UNTOUCHED_TEST_ROWS = (
+    "The test rows played no part in training, preprocessing or choosing the classifier, and "
+    "neither the split nor delta was retried."
+)
+RANDOM_POSITIONS = (
+    "A seed picks rows by their positions. So the rows are in an order that has nothing to do with "
+    "their content, or else the seed or the order was itself drawn at random, once."
+)
+CONSTANT = "predict() gives the same class to every counted row."
+CONSTANT_THRESHOLD = (
+    "At the threshold for min_recall, predict() calls every held-out row positive, so it is a "
+    "constant classifier. Use an estimator with finer scores, lower min_recall, or hold out "
+    "more rows."
+)
+HARD_MARGIN = (
+    "With C=inf there is no compression bound. Use a finite C, or for two classes "
+    'method="pac-bayes".'
+)
+STOPPED_EARLY = "The solver stopped early. The certificate is valid, but may be looser for it."
+
+
+def candidates(count: int | None) -> str:
+    if count == 1:
+        return "The settings were fixed before the data were seen (n_candidates=1)."
+    return f"The settings came from a list of {count} that was fixed before the data were seen."
+
+
+def on_distance(distance: float) -> tuple[str, ...]:
+    if distance <= 1:
+        return ()
+    effect = "says nothing" if distance > 3 else "is looser"
+    return (
+        f"The classifier is too far from the plain SVM (D = {distance:.3g}, "
+        f"where 1 is free and 3 the most), so the compression bound {effect}. To bring it closer, "
+        "lower eta, use the default prior and no sample weights, scale the features, and let the "
+        "solver converge.",
+    )

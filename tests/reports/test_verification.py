@@ -1,0 +1,80 @@
+"""Certificates that contradict themselves."""
+
+import json
+import math
+
+import numpy as np
+import pytest
+from samples import blobs
+from sklearn.svm import SVC
+
+from pbsvm import Certificate, PriorSVC, holdout_bound
+from pbsvm.bounds.kl import kl_inverse, log_xi
+
+X, Y = blobs(spread=3)
+
+NEW = blobs(spread=3, seed=1)
+
+
+def forged(cert, change):
+    """The certificate's file after `change`, with each changed figure worked out afresh."""
+    document = json.loads(cert.to_json())
+    change(document)
+    figures = [(document, name, document[name.replace("bound", "terms")]) for name in FIGURES]
+    for holder, name, terms in figures if cert.prior != "holdout" else ():
+        rate = (terms["kl"] + math.fsum(terms["prices"].values())) / terms["n_samples"]
+        bound = min(1.0, kl_inverse(terms["empirical_risk"], rate) / terms["divisor"])
+        holder[name] = terms["bound"] = bound
+    return json.dumps(document)
+
+
+FIGURES = ("error_bound", "gibbs_bound")
+
+
+def one_fold(document):
+    terms = document["error_terms"]
+    terms["parts"] = [terms["parts"][0] | {"n_samples": 200}]
+    terms["kl"] = terms["parts"][0]["kl"]
+    terms["prices"] = {name: price / 2 for name, price in terms["prices"].items()}
+    terms["prices"]["sample size"] = log_xi(200)
+
+
+def too_aligned(document):
+    terms = document["error_terms"]
+    for part in terms["parts"]:
+        part["alignment"], part["kl"] = 1.5, (terms["mu"] - 1.5 * part["scale"]) ** 2 / 2
+    terms["kl"] = sum(part["kl"] for part in terms["parts"])
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (one_fold, "folds should have"),
+        (too_aligned, "alignment"),
+        (lambda d: d["error_terms"]["prices"].pop("gamma"), "price"),
+        (lambda d: d["gibbs_terms"]["prices"].pop("settings"), "price"),
+        (lambda d: d["error_terms"]["prices"].update(settings=0.0), "price"),
+        (lambda d: d.update(assumptions=[]), "no assumptions"),
+        (lambda d: d["settings"].update(C=math.nan), "holds nan"),
+        (lambda d: d["settings"].update(C=json.loads("[" * 300 + "]" * 300)), "nested too deeply"),
+    ],
+)
+def test_files_that_contradict_themselves_are_refused(change, message):
+    cert = PriorSVC().fit(X, Y).bound(prior="crossfit")
+    assert Certificate.from_json(forged(cert, lambda _: None)) == cert
+    with pytest.raises(ValueError, match=message) as caught:
+        Certificate.from_json(forged(cert, change))
+    assert len(str(caught.value)) < 200
+
+
+def test_a_holdouts_errors_must_add_up():
+    model = SVC().fit(*NEW)
+    cert = holdout_bound(model, X, Y, per_class=True)
+    rows = 3 * np.eye(2, 4)[Y] + 0.1 * X
+    perfect = json.loads(holdout_bound(model, rows, Y, per_class=True).to_json())
+    assert perfect["n_errors"] == 0 < cert.n_errors
+    for names in (["class_bounds", "class_terms"], ["n_errors"], ["gibbs_bound", "gibbs_terms"]):
+        with pytest.raises(ValueError, match="does not add up"):
+            Certificate.from_json(
+                json.dumps(json.loads(cert.to_json()) | {name: perfect[name] for name in names})
+            )

@@ -1,0 +1,35 @@
+"""Trials on some of the rows."""
+
+import pandas as pd
+import pytest
+from samples import blobs
+from sklearn.base import clone
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+from pbsvm import BoundSearch, PriorSVC
+from pbsvm.tuning import pruning
+
+
+def scaled(**params):
+    return make_pipeline(StandardScaler(), PriorSVC(**params))
+
+
+@pytest.mark.parametrize(
+    ("prior", "objective"),
+    [("learned", "error_bound"), ("expectation", "error_bound"), ("expectation", "accuracy")],
+)
+def test_a_large_default_search_drops_candidates_and_still_pays_for_them(
+    prior, objective, monkeypatch
+):
+    rows, y = blobs(1200, spread=3)
+    search = BoundSearch(scaled(prior=prior), objective=objective)
+    whole = clone(search).fit(rows, y).certificate_
+    monkeypatch.setattr(pruning, "MOST_ROWS", 500)
+    monkeypatch.setattr(pruning, "MOST_ROWS_WITH_COMPRESSION", 500)
+    results, cert = pd.DataFrame(search.fit(rows, y).results_), search.certificate_
+    assert 0.5 < results["pruned"].mean() < 1
+    assert set(results["error_bound"][results["pruned"]]) == {1}
+    assert not results["pruned"][search.best_index_]
+    assert cert.gibbs_terms.prices["settings"] == whole.gibbs_terms.prices["settings"]
+    assert cert.error_bound < 1.3 * whole.error_bound
