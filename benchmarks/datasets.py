@@ -31,3 +31,12 @@ def split(name: str, seed: int, most: int = 4500) -> tuple[Data, Data]:
     order = np.random.default_rng(seed).permutation(len(y))
     train, test = np.split(order, [min(int(0.8 * len(y)), most)])
     return (X[train], y[train]), (X[test], y[test])
+
+
+def populations(name: str) -> dict[str, Data]:
+    """The rows of "relapse" or "wine", by the population that they come from."""
+    table = pd.read_csv(FOLDER / f"{name}.csv.gz")
+    return {
+        str(population): (rows.iloc[:, 1:-1].to_numpy(float), rows["label"].to_numpy())
+        for population, rows in table.groupby(table.columns[0])
+    }

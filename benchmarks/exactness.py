@@ -102,9 +102,22 @@ def grouped(route: str, delta: float, seed: int) -> Verdicts:
     return verdicts[0], verdicts[1]
 
 
+def given_prior(delta: float, seed: int) -> Verdicts:
+    """The prior is the mean of yx over 300 rows. The fault takes those to be the counted rows."""
+    centre, random = np.append(1.0, np.zeros(999)), np.random.default_rng([5, seed])
+    (X, y), other, verdicts = draw(300, centre, random), draw(300, centre, random), []
+    for rows, labels in (other, (X, y)):
+        prior = (2 * labels - 1) @ rows / len(rows)
+        clf = PriorSVC(kernel="linear", prior=prior, C=1e-5).fit(X, y)
+        truth = below(prior + clf.coef_, clf.intercept_, centre).mean()
+        verdicts.append(clf.bound(delta, n_candidates=1).error_bound < truth)
+    return verdicts[0], verdicts[1]
+
+
 CHECKS: dict[str, tuple[Callable[[float, int], Verdicts], str]] = {
     "compression, P(margin ≤ t)": (compression, "k halved"),
     "refit with unlabelled rows": (refit, "no disagreement term"),
+    "given prior": (given_prior, "a prior from the same rows"),
     "min_recall": (min_recall, "the held-out recall claimed"),
     "groups, CertifiedClassifier": (partial(grouped, "CertifiedClassifier"), "groups left out"),
     "groups, learned prior": (partial(grouped, "learned"), "groups left out"),

@@ -4,6 +4,7 @@ The names here and in `pbsvm.plotting` are public. Every other module is interna
 """
 
 from pbsvm._version import __version__
+from pbsvm.adaptation import adapt
 from pbsvm.baselines import disagreement_bound, holdout_bound, svc_bound
 from pbsvm.bounds.terms import PriorTerms, Terms
 from pbsvm.certified import CertifiedClassifier, labels_needed
@@ -11,6 +12,7 @@ from pbsvm.comparison import Comparison, ComparisonRow, compare
 from pbsvm.estimator import PriorSVC
 from pbsvm.reports.certificate import Certificate
 from pbsvm.search import BoundSearch
+from pbsvm.shipping import for_prediction, to_onnx
 
 __all__ = [
     "BoundSearch",
@@ -22,9 +24,12 @@ __all__ = [
     "PriorTerms",
     "Terms",
     "__version__",
+    "adapt",
     "compare",
     "disagreement_bound",
+    "for_prediction",
     "holdout_bound",
     "labels_needed",
     "svc_bound",
+    "to_onnx",
 ]

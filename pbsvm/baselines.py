@@ -121,6 +121,7 @@ def holdout_bound(
     check_classifier(fitted_classifier, "fitted_classifier", "predict")
     sample, predicted, notes = _tested(fitted_classifier, X_test, y_test, groups)
     result = Holdout.by_errors(sample, predicted, delta, bool(per_class))
+    result = replace(result, assumptions=guards.check_given(fitted_classifier, X_test))
     if pos_label is None:
         pos_label = _inherited_pos_label(sample, fitted_classifier)
     return held_out.certify_held_out(
@@ -211,6 +212,9 @@ def disagreement_bound(
     unlabeled = replace(unlabeled, labels=said)
     notes += guards.notes_on_repeats(unlabeled, "unlabelled rows")
     result = Disagreement.by_disagreements(sample, predicted, unlabeled, others, delta, per_class)
+    assumed = guards.check_given(reference, X_test)
+    assumed += guards.check_given([classifier, reference], X_unlabeled)
+    result = replace(result, assumptions=result.assumptions + assumed)
     if pos_label is None:
         pos_label = _inherited_pos_label(sample, classifier, reference)
     return held_out.certify_held_out(classifier, sample, result, delta, notes, pos_label=pos_label)

@@ -26,7 +26,7 @@ from pbsvm.data.labels import class_index, label_indices, to_jsonable
 from pbsvm.data.options import check_delta, check_flag, check_share
 from pbsvm.data.sample import Sample, as_seed
 from pbsvm.estimator import PriorSVC
-from pbsvm.fitting import steps, wrapping
+from pbsvm.fitting import given, steps, wrapping
 from pbsvm.fitting.threshold import fit_threshold
 from pbsvm.methods.held_out import Disagreement, Holdout, Recall
 from pbsvm.tuning.cross_validation import tuned
@@ -155,7 +155,8 @@ class CertifiedClassifier(
                 validation.check_classifier(self.estimator, "estimator", "fit")
                 if groups is None:
                     groups = wrapping.groups_among(self.estimator, fit_params)
-            seed, sample = as_seed(self.random_state), validation.raw_sample(X, y, groups)
+            seed, known = as_seed(self.random_state), given.classes_for(self.estimator)
+            sample = validation.raw_sample(X, y, groups, known)
             validate_data(self, X, skip_check_array=True)
             classes = sample.classes
             positive = (
@@ -174,6 +175,7 @@ class CertifiedClassifier(
 
             model, notes = self._fit_reference(deepcopy(template), sample, fit_params)
             X_test = _seen_by(model, validation.select_rows(X, np.flatnonzero(holdout)), holdout)
+            assumed += guards.check_given(model, X_test)
             predicted, is_seen = np.zeros(len(sample), np.intp), ~holdout
             predicted[holdout] = held_out.predicted_indices(model, X_test, classes)
             notes += guards.check_batches(model, X_test, classes, predicted[holdout])
@@ -198,6 +200,7 @@ class CertifiedClassifier(
                 model = self._fit(
                     wrapping.chosen_settings(model, template), sample, is_seen, fit_params
                 )
+                assumed += guards.check_given(model, X_unlabeled)
                 others = held_out.predicted_indices(model, X_unlabeled, classes)
                 notes += guards.check_batches(model, X_unlabeled, classes, others)
                 unlabeled = replace(unlabeled, labels=said)
@@ -218,7 +221,9 @@ class CertifiedClassifier(
         self, model: Any, sample: Sample, params: dict[str, Any]
     ) -> tuple[Any, tuple[str, ...]]:
         """Fit on the rows that are not held out, and note any class that they lack."""
-        missing = to_jsonable(list(np.setdiff1d(sample.classes, sample.y[sample.reserved])))
+        missing = to_jsonable(list(np.setdiff1d(sample.y, sample.y[sample.reserved])))
+        if given.classes_for(model) is not None:
+            missing = []  # The prior knows them.
         cause = (
             f"Every row of the classes {missing} was held out, so the estimator never saw them. "
             "Give more rows of those classes, or lower holdout_size."
@@ -263,7 +268,9 @@ class CertifiedClassifier(
         if self.estimator is None:
             width = validation.numeric_table(sample.X, "CertifiedClassifier()").shape[1]
             # The RBF kernel ignores a shift, so the rows need no centring.
-            model = make_pipeline(StandardScaler(with_mean=False), PriorSVC(intercept_scaling=1.0))
+            model = make_pipeline(
+                StandardScaler(with_mean=False), PriorSVC(eta=0.0, intercept_scaling=1.0)
+            )
             grid = {"C": [1.0, 10.0, 100.0], "gamma": [m / width for m in (0.0625, 0.25, 1.0, 4.0)]}
             params = {f"priorsvc__{name}": value for name, value in params.items()}
             return tuned(model, grid, sample, sample.reserved, seed, self.n_jobs), params
@@ -288,7 +295,7 @@ class CertifiedClassifier(
     def _call(self, method: str, X: Any) -> Array:
         check_is_fitted(self)
         X = steps.protected(self.estimator_, X)
-        if not hasattr(self, "reference_"):
+        if hasattr(self, "holdout_") and not hasattr(self, "reference_"):
             X = _seen_by(self.estimator_, X, self.holdout_)
         return getattr(self.estimator_, method)(X)
 

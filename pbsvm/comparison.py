@@ -28,9 +28,11 @@ from pbsvm.data.sample import Sample, as_seed
 from pbsvm.data.validation import numeric_table, raw_sample, select_rows
 from pbsvm.estimator import PriorSVC
 from pbsvm.fitting import state, steps
+from pbsvm.fitting.given import classes_for
+from pbsvm.fitting.settings import prior_kind
 from pbsvm.fitting.svc import SHARED_WITH_SVC, read_svc
 from pbsvm.fitting.wrapping import fit_on, seeded
-from pbsvm.methods.priors import LEARNED, PRIORS
+from pbsvm.methods.priors import GIVEN, LEARNED, PRIORS
 from pbsvm.reports.certificate import Certificate
 from pbsvm.reports.comparison import Comparison, ComparisonRow
 from pbsvm.search import BoundSearch
@@ -60,14 +62,22 @@ class _Routes:
     seed: int
     n_jobs: int | None
 
+    @property
+    def has_given_prior(self) -> bool:
+        return prior_kind(last_step(self.estimator)[1].prior) == GIVEN.name
+
     def to_run(self) -> list[Callable[[], _Result]]:
-        routes: list[Any] = [self.plain_svc, *(partial(self.prior_svc, name) for name in PRIORS)]
+        priors = [p.name for p in PRIORS.values() if p.is_given == self.has_given_prior]
+        routes: list[Any] = [] if self.has_given_prior else [self.plain_svc]
+        routes += [partial(self.prior_svc, name) for name in priors]
         routes += [self.holdout, self.compression, self.certified]
         return [*routes, partial(self.certified, **self.unlabeled)] if self.unlabeled else routes
 
     def model(self, **params: Any) -> Any:
         """The estimator's steps and kernel, with what the routes tune put back to its default."""
         prefix, svc = last_step(self.estimator)
+        if self.has_given_prior:
+            return clone(self.estimator)
         defaults = {name: CODES[name].default for name in ("prior", "C", "prior_C", "eta")}
         if svc.eta == 0 and "prior" not in params:  # The plain SVM was asked for.
             del defaults["eta"]
@@ -90,7 +100,8 @@ class _Routes:
 
     def compression(self) -> _Result:
         search = self.search(self.model(eta=0.0), method="compression")
-        return "plain SVM, compression", search, search.certificate_, len(self.given)
+        name = "given prior, compression" if self.has_given_prior else "plain SVM, compression"
+        return name, search, search.certificate_, len(self.given)
 
     def plain_svc(self) -> _Result:
         """A search in SVC's feature space picks the settings, so that SVC is fitted only once."""
@@ -218,7 +229,10 @@ def compare(
     if y_test is not None:
         y_test = as_labels(y_test)
         check_consistent_length(X_test, y_test)
-    given, per_class = raw_sample(X, y, groups), check_flag("per_class", per_class)
+    given, per_class = (
+        raw_sample(X, y, groups, classes_for(estimator)),
+        check_flag("per_class", per_class),
+    )
     guards.check_unlabeled(given, groups, X_unlabeled, groups_unlabeled)
     unlabeled = {"X_unlabeled": X_unlabeled, "groups_unlabeled": groups_unlabeled}
     if is_default := estimator is None:

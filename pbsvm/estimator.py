@@ -11,12 +11,13 @@ from pbsvm import guards
 from pbsvm._typing import Array, Matrix
 from pbsvm.bounds.prices import DEFAULT_INTERCEPT_SCALING
 from pbsvm.certification.request import request_for
-from pbsvm.certification.svm import certify
+from pbsvm.certification.svm import certify, scored_by_prior
 from pbsvm.data import validation
 from pbsvm.data.sample import as_seed
-from pbsvm.fitting import state
+from pbsvm.fitting import given, state
 from pbsvm.fitting.fit import FitState
 from pbsvm.fitting.settings import check_settings
+from pbsvm.fitting.svc import ask
 from pbsvm.fitting.training import classifier_trainer
 from pbsvm.fitting.wrapping import RequestsWeights
 from pbsvm.kernels.few_rows import quick_values
@@ -53,8 +54,11 @@ class PriorSVC(ClassifierMixin, RequestsWeights, state.BasePriorSVC):
         As in LinearSVC, the intercept is the weight of a constant feature with this value.
     class_weight : dict or "balanced", default=None
         Changes the fit. The certificate is still about the plain error.
-    prior : {"expectation", "learned"}, default="expectation"
-        w_p is the mean of yφ(x), or a plain SVM fitted on a random share of the rows.
+    prior : {"expectation", "learned"}, classifier, array or callable, default="expectation"
+        w_p is the mean of yφ(x), or a plain SVM fitted on a random share of the rows. Or give your
+        own, made without these rows: a fitted classifier, a weight vector (a row for each class,
+        if there are several), or a function of X that returns scores. The decision values are then
+        eta × its scores plus a fitted correction. It is never refitted or changed.
     prior_size : float, default=0.5
         That share, reserved rows included.
     prior_C : float, default=1.0
@@ -81,7 +85,8 @@ class PriorSVC(ClassifierMixin, RequestsWeights, state.BasePriorSVC):
     support_vectors_ : array of shape (n_SV, n_features)
     n_support_ : ndarray of shape (n_classes,)
     dual_coef_ : ndarray of shape (1, n_SV), or (n_classes, n_SV) for more than two classes
-        The decision values are ``K(X, support_vectors_) @ dual_coef_.T + intercept_``.
+        The decision values are ``K(X, support_vectors_) @ dual_coef_.T + intercept_``,
+        plus eta × a given prior's scores.
     intercept_ : ndarray of shape (1,) or (n_classes,)
     coef_ : ndarray of shape (1, n_features) or (n_classes, n_features)
         For the linear kernel only.
@@ -96,6 +101,7 @@ class PriorSVC(ClassifierMixin, RequestsWeights, state.BasePriorSVC):
 
     See Also
     --------
+    adapt : Takes the steps and the kernel of an earlier model, and makes it the prior.
     BoundSearch : Picks the settings, and certifies a whole pipeline.
 
     Examples
@@ -118,7 +124,7 @@ class PriorSVC(ClassifierMixin, RequestsWeights, state.BasePriorSVC):
         fit_intercept: bool = True,
         intercept_scaling: float = DEFAULT_INTERCEPT_SCALING,
         class_weight: dict[Any, float] | str | None = None,
-        prior: str = "expectation",
+        prior: Any = "expectation",
         prior_size: float = 0.5,
         prior_C: float = 1.0,
         solver: str = "auto",
@@ -168,15 +174,16 @@ class PriorSVC(ClassifierMixin, RequestsWeights, state.BasePriorSVC):
             The fitted estimator.
         """
         with validation.fresh_fit(self, X), managed_threads():
-            sample = validation.training_sample(self, X, y, reserved)
+            sample = validation.training_sample(self, X, y, reserved, given.classes_of(self.prior))
             sample_weight = validation.check_sample_weight(sample_weight, len(sample))
             settings = check_settings(self.get_params(deep=False), sample.classes)
             settings = settings.resolved(sample.X, sample_weight)
+            sample, refusal = scored_by_prior(self.prior, X, sample, settings)
             seed = as_seed(self.random_state) if settings.learns_prior else 0
             log = SolverLog(bool(self.verbose))
             trainer = classifier_trainer(sample, settings, sample_weight, seed, log)
             model = trainer.fit(settings.C, settings.eta)
-            state.store(self, FitState(sample, settings, model, trainer.learned))
+            state.store(self, FitState(sample, settings, model, trainer.learned, refusal=refusal))
         return self
 
     @property
@@ -190,12 +197,14 @@ class PriorSVC(ClassifierMixin, RequestsWeights, state.BasePriorSVC):
 
     def _scores(self, X: Any) -> Array:
         kernel, rows = state.kernel_and_rows(self)
-        X = validation.new_matrix(self, X, kernel.is_precomputed)
-        scores = quick_values(kernel, rows, self.support_, self.dual_coef_, self.intercept_, X)
-        if scores is not None:
+        matrix = validation.new_matrix(self, X, kernel.is_precomputed)
+        scores = quick_values(kernel, rows, self.support_, self.dual_coef_, self.intercept_, matrix)
+        if scores is None:
+            with managed_threads():
+                scores = state.predictor_of(self).scores(matrix)
+        if (prior := state.given_prior(self)) is None:
             return scores
-        with managed_threads():
-            return state.predictor_of(self).scores(X)
+        return scores + state.fitted_eta(self) * given.scores(prior, X, matrix, self.classes_)
 
     def decision_function(self, X: Any) -> Array:
         """A score for each class; for two classes, one score that is positive for `classes_[1]`.
@@ -251,10 +260,10 @@ class PriorSVC(ClassifierMixin, RequestsWeights, state.BasePriorSVC):
         ----------
         delta : float, default=0.05
             The chance that the certificate is false.
-        prior : {"zero", "expectation", "crossfit", "auto", "learned"}, default=None
+        prior : {"zero", "expectation", "crossfit", "auto", "learned", "given"}, default=None
             None is the estimator's own, or the search's if `BoundSearch` picked it. "crossfit" is
             usually much tighter than "expectation", and costs two half-size fits. "auto" tries
-            both at delta/2.
+            both at delta/2. A fit with a prior of your own has "given" alone.
         form : {"tight", "sharp", "published"}, default="tight"
             "published" gives the theorems as their sources state them. "sharp" is "tight" with
             other weights on the shifts, which suit a learned prior with a very large `eta`.
@@ -294,8 +303,11 @@ class PriorSVC(ClassifierMixin, RequestsWeights, state.BasePriorSVC):
             n_candidates=n_candidates, per_class=per_class, random_state=random_state,
             pos_label=pos_label,
         )  # fmt: skip
-        guards.check_svm(self, "pbsvm", fit, fit.model.predictor.predict)
+        guards.check_svm(self, "pbsvm", fit, self._certified_rule)
         return certify(fit, request, groups)
+
+    def _certified_rule(self, X: Matrix) -> Array:
+        return Predictor.decide(ask(self, PriorSVC._scores, X))
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -17,6 +17,7 @@ from pbsvm.data import validation
 from pbsvm.data.sample import as_seed
 from pbsvm.estimator import PriorSVC
 from pbsvm.fitting import state, steps
+from pbsvm.fitting.given import classes_for
 from pbsvm.fitting.wrapping import RequestsWeights, has_tags
 from pbsvm.tuning.advice import warn_of_traps
 from pbsvm.tuning.grid import Candidate
@@ -55,7 +56,7 @@ class BoundSearch(MetaEstimatorMixin, ClassifierMixin, RequestsWeights, BaseEsti
         The figure to minimise, by default `error_bound`. With a score, the tightest candidate of
         those within one standard error of the best cross-validated score.
     prior : str, default=None
-        As in `PriorSVC.bound`. None is "auto", or "learned" if that is the estimator's prior.
+        As in `PriorSVC.bound`. None is "auto", or the estimator's own if it is learned or given.
     form : str, default=None
         As in `PriorSVC.bound`. None is "tight", or "sharp" for a learned prior's default grid.
     per_class : bool, default=False
@@ -166,7 +167,7 @@ class BoundSearch(MetaEstimatorMixin, ClassifierMixin, RequestsWeights, BaseEsti
         self, X: Any, y: Any, sample_weight: Any, groups: Any, aliased: dict[str, Any], warns: bool
     ) -> Self:
         with validation.fresh_fit(self, X):
-            given = validation.raw_sample(X, y, groups)
+            given = validation.raw_sample(X, y, groups, classes_for(self.estimator))
             sample_weight = routed_weights(self.estimator, sample_weight, aliased)
             weights = validation.check_sample_weight(sample_weight, len(given))
             validate_data(self, X, skip_check_array=True)
@@ -179,7 +180,7 @@ class BoundSearch(MetaEstimatorMixin, ClassifierMixin, RequestsWeights, BaseEsti
                 svc.set_params(random_state=candidate.seed)
             validate_data(svc, features.specimen, skip_check_array=True)
             state.store(svc, fit)
-            cert = self.certificate_ = svc.bound(**plan.options[svc.prior])
+            cert = self.certificate_ = svc.bound(**plan.options[fit.settings.prior])
             # The certificate redoes the winner's sums in another order, so its figures are shown.
             rows[best] = rows[best] | {name: getattr(cert, name) for name in _SHOWN}
             rows[best]["prior"] = cert.error_terms.prior
@@ -197,10 +198,15 @@ class BoundSearch(MetaEstimatorMixin, ClassifierMixin, RequestsWeights, BaseEsti
         best, n_rows = self.best_estimator_, validation.count_rows(X)
         guards.check_wrapper(self, lambda rows: BoundSearch.predict(self, rows), X)
         if isinstance(best, Pipeline):
+            assumed = guards.check_given(
+                best, validation.select_rows(X, np.flatnonzero(~self.reserved_))
+            )
             X = validation.select_rows(X, np.arange(0, n_rows, n_rows // 256 + 1))
             predicted = predicted_indices(best, X, self.classes_)
             notes = guards.check_batches(best, X, self.classes_, predicted)
-            self.certificate_ = replace(self.certificate_, notes=self.certificate_.notes + notes)
+            cert = self.certificate_
+            assumed = tuple(dict.fromkeys(cert.assumptions + assumed))
+            self.certificate_ = replace(cert, notes=cert.notes + notes, assumptions=assumed)
 
     def _assemble(self, head: Pipeline | None, svc: PriorSVC) -> Any:
         if not isinstance(self.estimator, Pipeline):

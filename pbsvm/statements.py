@@ -38,6 +38,11 @@ USER_KERNEL = (
     "The supplied kernel is positive semi-definite everywhere (only the training rows were "
     "checked), and was fixed before the data were seen."
 )
+GIVEN_PRIOR = (
+    "The given prior, and any steps that came with it, were made without these rows: neither "
+    "fitted nor chosen on any counted, held-out or unlabelled row, or on another row of its group."
+)
+CLASSES_OF_PRIOR = "The classes are those that the given prior knows."
 KNOWN_CLASSES = "The list of classes was known in advance, and every class occurs in the rows."
 CHOSEN_ONCE = (
     "Delta, the bound's options, the reserved rows and any random split were chosen once, without "
@@ -66,6 +71,10 @@ HARD_MARGIN = (
     'method="pac-bayes".'
 )
 STOPPED_EARLY = "The solver stopped early. The certificate is valid, but may be looser for it."
+
+
+def on_classes(are_all_present: bool) -> str:
+    return KNOWN_CLASSES if are_all_present else CLASSES_OF_PRIOR
 
 
 def candidates(count: int | None) -> str:

@@ -10,8 +10,17 @@ PACKAGE = Path(pbsvm.__file__).parent
 # Each may import those before it.
 LAYERS = [
     *("_typing", "_version", "statements", "runtime", "kernels", "solvers", "data", "fitting"),
-    *("bounds", "evidence", "methods", "reports", "guards", "certification", "tuning"),
-    *("estimator", "baselines", "search", "certified", "comparison", "plotting"),
+    *("bounds", "evidence", "methods", "reports", "guards", "certification", "tuning", "export"),
+    *(
+        "estimator",
+        "baselines",
+        "search",
+        "certified",
+        "adaptation",
+        "shipping",
+        "comparison",
+        "plotting",
+    ),
 ]
 MODULES = {
     ".".join(path.relative_to(PACKAGE).with_suffix("").parts).removesuffix(".__init__"): path

@@ -26,6 +26,7 @@ EXAMPLES = {
     "decision_boundary": "",
     "grid_search": "cross-validated error",
     "published_theorems": "five scales",
+    "two_cohorts": "made without these rows",
     "quick_start": "SVC: test error",
     "sensitivity_specificity": "sensitivity: recall of class 'malignant'",
 }
@@ -58,7 +59,9 @@ def test_code_runs_and_links_lead_somewhere(page, request):
 
 
 @pytest.mark.parametrize(
-    "module", [pbsvm.estimator, pbsvm.search, pbsvm.certified], ids=lambda m: m.__name__
+    "module",
+    [pbsvm.estimator, pbsvm.search, pbsvm.certified, pbsvm.adaptation, pbsvm.shipping],
+    ids=lambda m: m.__name__,
 )
 def test_docstring_examples(module):
     result = doctest.testmod(module)

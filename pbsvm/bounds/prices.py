@@ -18,19 +18,23 @@ DEFAULT_INTERCEPT_SCALING = 0.3
 
 @dataclass(frozen=True)
 class Code:
-    """¾ on the default, ⅛ shared evenly by the special values, and ⅛ on the other numbers."""
+    """¾ on the default, ⅛ shared evenly by the special values, and ⅛ on the other numbers.
+
+    Without numbers, the special values have that ⅛ too.
+    """
 
     default: Any
     specials: tuple[Any, ...] = ()
     is_signed: bool = False
+    has_numbers: bool = True
 
     def price(self, value: Any) -> float:
         if value == self.default:
             return -math.log(3 / 4)
         if value in self.specials:
-            return math.log(8 * len(self.specials))
+            return math.log((8 if self.has_numbers else 4) * len(self.specials))
         is_number = isinstance(value, Real) and 0 < abs(float(value)) < math.inf
-        if is_number and (self.is_signed or value > 0):
+        if is_number and self.has_numbers and (self.is_signed or value > 0):
             return math.log(16 if self.is_signed else 8) + number_price(abs(value))
         raise ValueError(
             f"The setting {value!r} has no price. Pass n_candidates, the number of settings that "
@@ -53,7 +57,7 @@ CODES = {
     "coef0": Code(0, is_signed=True),
     "fit_intercept": Code(True, (False,)),
     "intercept_scaling": Code(DEFAULT_INTERCEPT_SCALING),
-    "prior": Code("expectation", ("learned",)),
+    "prior": Code("expectation", ("learned", "given"), has_numbers=False),
     "prior_size": Code(0.5),
     "prior_C": Code(1),
     "C": Code(1),

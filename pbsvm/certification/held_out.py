@@ -54,7 +54,9 @@ def certify_held_out(
         assumptions = [statements.SPLIT_ONCE, statements.RANDOM_POSITIONS]
         notes += guards.notes_on_order(sample)
     if any(figure.scope.name.label is not None for figure in result.figures):
-        assumptions.append(statements.KNOWN_CLASSES)
+        assumptions.append(
+            statements.on_classes(sample.has_every_class or not sample.reserved.any())
+        )
     return issue(
         result,
         sample,

@@ -22,6 +22,7 @@ def issue(
     independent = (
         statements.INDEPENDENT_GROUPS if sample.is_grouped else statements.INDEPENDENT_ROWS
     )
+    assumptions = [independent, statements.FIXED_FEATURES, *assumptions, *result.assumptions]
     warn_if_unlabeled(sample.classes)
     certificate = Certificate(
         error_bound=error.bound,
@@ -35,7 +36,7 @@ def issue(
         n_errors=int(np.sum(result.predicted[scope.rows] != labels)),
         baseline_error=max(float((scope.size - commonest) / scope.size), 0.0),
         n_classes=len(sample.classes),
-        assumptions=(independent, statements.FIXED_FEATURES, *assumptions, *result.assumptions),
+        assumptions=tuple(dict.fromkeys(assumptions)),
         unit="group" if sample.is_grouped else "row",
         n_rows=len(labels),
         prior=details.pop("prior", error.prior),

@@ -10,7 +10,7 @@ from pbsvm.data.sample import as_seed
 from pbsvm.fitting.fit import FitState
 from pbsvm.methods.base import Request
 from pbsvm.methods.prior_grid import prior_grid
-from pbsvm.methods.priors import priors_for
+from pbsvm.methods.priors import applicable_prior, priors_for
 from pbsvm.methods.registry import svm_methods
 
 
@@ -44,9 +44,10 @@ def request_for(fit: FitState, prior: Any = None, method: Any = None, **options:
         method = search.method
     elif method is None:
         method = next((m.name for m in svm_methods("auto") if not m.obstacle(fit)), "auto")
-    request = make_request(
-        (search or fit.settings).prior if prior is None else prior, method, **options
-    )
+    prior = (search or fit.settings).prior if prior is None else prior
+    request = make_request(applicable_prior(prior, fit.settings.has_given_prior), method, **options)
+    if fit.refusal:
+        raise ValueError(fit.refusal)
     if all(obstacles := [m.obstacle(fit) for m in request.methods]):
         raise ValueError(" ".join(filter(None, obstacles)))
     if search:

@@ -11,11 +11,25 @@ from pbsvm._typing import Matrix
 from pbsvm.certification.issue import issue
 from pbsvm.data.fingerprint import fingerprint
 from pbsvm.data.labels import to_jsonable
+from pbsvm.data.sample import Sample
 from pbsvm.evidence.feature_space import FeatureSpace
 from pbsvm.fitting.fit import FitState
+from pbsvm.fitting.given import scores as prior_scores
+from pbsvm.fitting.settings import Settings
 from pbsvm.methods.base import BoundResult, Request
 from pbsvm.reports.certificate import Certificate
 from pbsvm.runtime.threads import managed_threads
+
+
+def scored_by_prior(
+    prior: Any, X: Any, sample: Sample, settings: Settings
+) -> tuple[Sample, str | None]:
+    """The sample with any given prior's scores of X, and the reason if it cannot be certified."""
+    if not settings.has_given_prior:
+        return sample, None
+    sample = replace(sample, prior_scores=prior_scores(prior, X, sample.X, sample.classes))
+    X = X if hasattr(X, "columns") else sample.X
+    return sample, guards.refusal_of_prior(prior, X, sample, settings.feature_map.is_precomputed)
 
 
 def space_of(fit: FitState) -> FeatureSpace:
@@ -73,7 +87,8 @@ def certify(
         statements.SAME_MATRIX: given is not None and kernel.is_precomputed,
         statements.candidates(request.n_candidates): request.n_candidates and not search,
         statements.USER_KERNEL: kernel.is_user_supplied,
-        statements.KNOWN_CLASSES: True,
+        statements.GIVEN_PRIOR: fit.settings.has_given_prior,
+        statements.on_classes(sample.has_every_class): True,
         statements.CHOSEN_ONCE: True,
         statements.SEARCH_RUN_ONCE: search,
         statements.RANDOM_POSITIONS: is_split,

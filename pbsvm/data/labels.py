@@ -40,12 +40,24 @@ def as_labels(y: Any) -> Array:
     return values
 
 
-def encode_labels(y: Array) -> tuple[Array, Array]:
-    """The sorted classes, of which there must be two or more, and each row's index into them."""
+def encode_labels(y: Array, known: Array | None = None) -> tuple[Array, Array]:
+    """The sorted classes, of which there must be two or more, and each row's index into them.
+
+    If a given prior has `known` classes, these are the classes, whether y has them all or not.
+    """
     if not len(y):
         raise ValueError("There are no rows (0 samples). Give rows of at least two classes.")
     check_classification_targets(y)
     classes, labels = np.unique(y, return_inverse=True)
+    if known is not None:
+        if len(unknown := classes[label_indices(classes, known) < 0]):
+            raise ValueError(
+                f"y has the classes {to_jsonable(list(unknown))}, which the prior does not know: "
+                f"its classes are {to_jsonable(list(known))}. Encode the labels alike, or drop "
+                "those rows."
+            )
+        classes = np.unique(typed_like(known, y))
+        labels = label_indices(y, classes)
     if len(classes) < 2:
         raise ValueError(
             f"y has only one class, {to_jsonable(classes[0])!r}. A classifier needs rows of at "

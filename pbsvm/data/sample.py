@@ -25,6 +25,8 @@ class Sample:
     reserved: Array
     #: The number of each row's group, from 0 with none left out; None if the rows are independent.
     groups: Array | None = None
+    #: A given prior's score for each row, with the columns of `signs`.
+    prior_scores: Array | None = None
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -47,6 +49,10 @@ class Sample:
     @property
     def is_grouped(self) -> bool:
         return self.groups is not None
+
+    @property
+    def has_every_class(self) -> bool:
+        return bool(np.bincount(self.labels, minlength=len(self.classes)).all())
 
     @property
     def first_rows(self) -> Array:
@@ -78,7 +84,8 @@ class Sample:
         groups = (
             None if self.groups is None else np.unique(self.groups[rows], return_inverse=True)[1]
         )
-        return Sample(X, self.labels[rows], self.classes, self.reserved[rows], groups)
+        scores = None if self.prior_scores is None else self.prior_scores[rows]
+        return Sample(X, self.labels[rows], self.classes, self.reserved[rows], groups, scores)
 
     def _shuffled(self, seed: int, purpose: str) -> Array:
         return np.random.default_rng([seed, _STREAMS[purpose]]).permutation(self.count())

@@ -91,7 +91,7 @@ def _private_matrix(estimator: Any, X: Any) -> Matrix:
     return copy
 
 
-def training_sample(estimator: Any, X: Any, y: Any, reserved: Any) -> Sample:
+def training_sample(estimator: Any, X: Any, y: Any, reserved: Any, known: Array | None) -> Sample:
     """A private copy of the rows. Records their features on the estimator."""
     y, is_precomputed = as_labels(y), estimator.kernel == "precomputed"
     X = canonical(_private_matrix(estimator, X), is_precomputed)
@@ -101,15 +101,15 @@ def training_sample(estimator: Any, X: Any, y: Any, reserved: Any) -> Sample:
             f"training row; got shape {X.shape}."
         )
     check_consistent_length(X, y)
-    classes, labels = encode_labels(y)
+    classes, labels = encode_labels(y, known)
     return Sample(X, labels, classes, check_reserved(reserved, len(y)))
 
 
-def raw_sample(X: Any, y: Any, groups: Any = None) -> Sample:
+def raw_sample(X: Any, y: Any, groups: Any, known: Array | None) -> Sample:
     """The rows in the user's own container, for steps that have yet to make numbers of them."""
     y = as_labels(y)
     check_consistent_length(X, y)
-    classes, labels = encode_labels(y)
+    classes, labels = encode_labels(y, known)
     sample = Sample(X, labels, classes, np.zeros(len(y), bool)).grouped(groups)
     if sample.count() < 2:
         raise ValueError("All the rows are in one group. Splitting them needs at least two groups.")

@@ -18,6 +18,7 @@ from pbsvm.fitting.plain_svm import class_weights, solve_plain
 from pbsvm.fitting.settings import Settings
 from pbsvm.kernels.gram import Gram
 from pbsvm.kernels.matrices import transposed_times
+from pbsvm.solvers.problem import Problem
 
 
 class _Function(NamedTuple):
@@ -37,12 +38,14 @@ class CompressionEvidence:
         self.longest = float(self.lengths[~self.sample.reserved].max()) * (1 + self.rounding)
         self.weights = class_weights(self.sample, settings)[self.sample.labels]
         self.cache_bytes = settings.cache_size * 2**20
+        # A given prior's part of the scores is the same in both, so neither may be rescaled.
+        self.may_rescale = not settings.has_given_prior
         self._whole: Gram | None = None
 
     @np.errstate(over="ignore", invalid="ignore")
     def measure(self, fit: FitState) -> PlainSvmMargins:
         margins, distance = np.full(len(self.sample), np.inf), 0.0
-        if len(np.unique(self.sample.labels)) < len(self.sample.classes):
+        if not self.sample.has_every_class:
             return PlainSvmMargins(-margins, FAR)
         for problems in fit.problems():
             if fit.learned:  # Such a fit says nothing of the plain SVM, so the solver starts cold.
@@ -77,16 +80,21 @@ class CompressionEvidence:
         both = start if self.kernel.is_linear else np.hstack([start, w.coef])
         scores = gram.dot(both)
         w_sums = (scores - offset * both.sum(axis=0))[:, n_columns:]
+        given, zeros = np.broadcast_to(problems.offsets, signs.shape), np.zeros(len(signs))
         solved = [
-            solve_plain(gram, signs[:, j], costs, start[:, j], scores[:, j])
+            solve_plain(
+                Problem(gram, signs[:, j], costs, zeros, start[:, j], scores[:, j], given[:, j])
+            )
             for j in range(n_columns)
         ]
         coef = feasible(np.column_stack(solved))
         sums = gram.dot(coef) - offset * coef.sum(axis=0)
         intercepts = offset * np.array([math.fsum(column) for column in coef.T])
         sizes = lengths @ np.abs(coef)
-        margins = signs * (sums + intercepts)
-        errors = self.rounding * np.outer(lengths, sizes) + 1e-15 * (np.abs(intercepts) + 1)
+        margins = signs * (sums + intercepts + given)
+        errors = self.rounding * np.outer(lengths, sizes) + 1e-15 * (
+            abs(intercepts) + abs(given) + 1
+        )
         # A row's part of the gap is convex in its margin, so it is largest at one of the ends.
         alpha = np.abs(coef)
         ends = [
@@ -125,5 +133,7 @@ class CompressionEvidence:
             rest, room = max(a @ Ka - nearest * (c @ Ka), 0.0), R * R * squared_norm - b * b
             step = abs(b) * np.sqrt(rest / squared_norm / room) if room > 0 else 0.0
             scales += [nearest - step, nearest + step]
-        bounds = (at(scale) for scale in scales if 0 < scale < math.inf)
+        bounds = (
+            at(scale) for scale in (scales if self.may_rescale else [1.0]) if 0 < scale < math.inf
+        )
         return min((bound for bound in bounds if bound < math.inf), default=math.inf)

@@ -108,18 +108,28 @@ class FeatureSpace:
         return math.sqrt(low if low > 0 else 0.0), math.sqrt(abs(high))
 
     @np.errstate(over="ignore", invalid="ignore")
+    def leads(self, w: Predictor, offsets: Array | float = 0.0) -> Array:
+        """Lower bounds on how far each row's class is ahead of each rival, divided by ‖φ(x)‖."""
+        evaluated = self._evaluated[id(w)]
+        scores = evaluated.sums + _centred(w.intercept) + offsets
+        slack = 1e-14 * np.abs(np.atleast_2d(offsets)).max(axis=1, keepdims=True)
+        leads = (_leads(scores, self.sample.labels) - slack) * self.inverse_norms[:, None]
+        leads -= 2 * self.rounding * evaluated.magnitude
+        leads[self.inverse_norms == 0] = -np.inf
+        return (
+            leads
+            if np.isfinite(scores).all() and (leads < np.inf).all()
+            else np.full(leads.shape, -np.inf)
+        )
+
     def gaps(self, w: Predictor) -> tuple[Array, float]:
         """The gaps that `risk` describes, and the ‖w‖ that they are divided by: 0 if unusable."""
-        evaluated, norm = self._evaluated[id(w)], self.norm(w)[1]
-        scores = evaluated.sums + _centred(w.intercept)
-        if not (_TINY < norm < math.inf and np.isfinite(scores).all()):
-            return np.full((len(scores), max(scores.shape[1] - 1, 1)), -np.inf), 0.0
-        leads = _leads(scores, self.sample.labels) * self.inverse_norms[:, None]
-        gaps = (leads - 2 * self.rounding * evaluated.magnitude) / norm
-        if np.max(gaps) > 1 + 1e-6:  # Cauchy and Schwarz rule this out for a true kernel.
+        leads, norm = self.leads(w), self.norm(w)[1]
+        if not _TINY < norm < math.inf:
+            return np.full(leads.shape, -np.inf), 0.0
+        if np.max(leads) > norm * (1 + 1e-6):  # Cauchy and Schwarz rule this out for a true kernel.
             raise not_psd()
-        gaps[self.inverse_norms == 0] = -np.inf
-        return gaps, norm
+        return leads / norm, norm
 
     def direction(self, w: Predictor, norm: float, v: FittedPrior) -> Direction:
         """v as it is, against the unit vector w / norm."""

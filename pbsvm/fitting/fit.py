@@ -42,6 +42,7 @@ class BinaryProblems:
     #: A guess at the plain SVM's dual coefficients.
     dual: Array
     predictor: Predictor
+    offsets: Array | float = 0.0
 
 
 @dataclass(frozen=True)
@@ -53,6 +54,8 @@ class FitState:
     #: The cross-fitted priors that searches of earlier releases stored.
     folds: tuple[FittedPrior, ...] = ()
     search: SearchRecord | None = None
+    #: Why no certificate may rest on these rows, if a given prior has shown a reason.
+    refusal: str | None = None
     #: The class name and parameters to show in the certificate.
     name: str = ""
     params: dict[str, Any] = field(default_factory=dict)
@@ -61,16 +64,24 @@ class FitState:
     def is_pairwise(self) -> bool:
         return isinstance(self.model.predictor, PairwisePredictor)
 
+    @property
+    def offsets(self) -> Array | float:
+        """A given prior's part of the training rows' decision values."""
+        given = self.sample.prior_scores
+        return 0.0 if given is None else self.settings.eta * given
+
     def predicted(self, scores: Array | None = None) -> Array:
         """The class index that `predict` gives each training row. Known scores save work."""
         predictor = self.model.predictor
-        return predictor.predict(self.sample.X) if scores is None else predictor.decide(scores)
+        scores = predictor.scores(self.sample.X) if scores is None else scores
+        return predictor.decide(scores + self.offsets)
 
     def problems(self) -> Iterator[BinaryProblems]:
         """Each class against the rest, or else each pair of classes."""
         sample, dual, predictor = self.sample, self.model.dual, self.model.predictor
         if not isinstance(predictor, PairwisePredictor):
-            yield BinaryProblems(np.ones(len(sample), bool), sample.signs, self.alpha(), predictor)
+            rows = np.ones(len(sample), bool)
+            yield BinaryProblems(rows, sample.signs, self.alpha(), predictor, self.offsets)
             return
         for index, (first, second) in enumerate(predictor.pairs()):
             rows = (sample.labels == first) | (sample.labels == second)
@@ -84,7 +95,7 @@ class FitState:
     def alpha(self) -> Array:
         """The dual coefficients without the expectation prior's part."""
         dual, eta = self.model.dual, self.settings.eta
-        if self.learned or not eta:
+        if self.settings.prior != "expectation" or not eta:
             return dual
         weights = row_weights(self.sample, self.settings, None)
         alpha = dual - eta * self.sample.signs * (weights / weights.sum())[:, None]

@@ -1,6 +1,7 @@
 """The plain SVM that the compression bound is about, solved as finely as its count needs."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
@@ -8,7 +9,6 @@ from pbsvm import solvers
 from pbsvm._typing import Array
 from pbsvm.data.sample import Sample
 from pbsvm.fitting.settings import Settings
-from pbsvm.kernels.gram import Gram
 from pbsvm.solvers.problem import Options, Problem
 
 _TOLERANCES = (1e-5, 1e-6, 1e-7, 1e-8, 1e-10)
@@ -24,13 +24,14 @@ def class_weights(sample: Sample, settings: Settings) -> Array:
     return np.array([float(f"{len(sample) / len(sizes) / size:.1e}") for size in sizes])
 
 
-def solve_plain(gram: Gram, signs: Array, costs: Array, coef: Array, scores: Array) -> Array:
-    """Improve feasible signed coefficients, whose decision values are `scores`."""
-    no_prior, reach = np.zeros(len(signs)), np.sqrt(gram.diagonal)
+def solve_plain(problem: Problem) -> Array:
+    """Improve the problem's start until the count of support vectors is nearly certain."""
+    signs, costs, reach = problem.signs, problem.costs, np.sqrt(problem.gram.diagonal)
+    coef, scores, gram = problem.start, problem.start_scores, problem.gram
     for tol in _TOLERANCES:
-        problem = Problem(gram, signs, costs, no_prior, coef, scores)
+        problem = replace(problem, gram=gram, start=coef, start_scores=scores)
         slack = math.sqrt(problem.duality_gap(coef, scores)) * reach
-        is_doubtful = (coef == 0) & (costs > 0) & (signs * scores <= 1 + slack)
+        is_doubtful = (coef == 0) & (costs > 0) & (signs * (scores - problem.targets) <= slack)
         if slack.max() < 0.1 and is_doubtful.sum() <= _DOUBTFUL_SHARE * np.count_nonzero(coef):
             break
         solution = solvers.solve("dual", problem, Options(tol, -1, lambda *_: None))

@@ -30,6 +30,7 @@ class Settings:
     intercept_scaling: float
     #: None, "balanced", or a weight for each class in order.
     class_weight: Any
+    #: "expectation", "learned", or "given" for a user's own.
     prior: str
     prior_size: float
     prior_C: float
@@ -45,6 +46,10 @@ class Settings:
     @property
     def learns_prior(self) -> bool:
         return self.prior == "learned"
+
+    @property
+    def has_given_prior(self) -> bool:
+        return self.prior == "given"
 
     @property
     def is_balanced(self) -> bool:
@@ -100,6 +105,17 @@ def inverse_variance(X: Matrix, sample_weight: Array | None = None) -> float:
     return float(f"{1 / spread:.1e}") if spread > 1e-300 else 1.0
 
 
+def prior_kind(prior: Any) -> str:
+    if not isinstance(prior, str | Real | None):
+        return "given"
+    if prior not in ("expectation", "learned"):
+        raise ValueError(
+            "prior must be one of ['expectation', 'learned'] (the others are options of bound()), "
+            f"a fitted classifier, a weight vector or a function; got {prior!r}."
+        )
+    return str(prior)
+
+
 def check_settings(params: Mapping[str, Any], classes: Array) -> Settings:
     def number(name: str, is_legal: Callable[[float], bool], legal: str) -> float:
         value = params[name]
@@ -144,7 +160,7 @@ def check_settings(params: Mapping[str, Any], classes: Array) -> Settings:
         fit_intercept=has_intercept,
         intercept_scaling=positive("intercept_scaling") if has_intercept else 0.0,
         class_weight=_class_weight(params["class_weight"], classes),
-        prior=choice("prior", ("expectation", "learned"), " (the others are options of bound())"),
+        prior=prior_kind(params["prior"]),
         prior_size=number("prior_size", lambda size: 0 < size < 1, "a share between 0 and 1"),
         prior_C=positive("prior_C"),
         solver=choice("solver", SOLVERS),

@@ -5,8 +5,10 @@ the fields of `Sample`, `Settings` and `SearchRecord`, change only with `VERSION
 """
 
 from collections.abc import Callable
+from contextlib import suppress
+from copy import copy, deepcopy
 from dataclasses import replace
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator
@@ -17,6 +19,7 @@ from pbsvm.data.labels import to_jsonable
 from pbsvm.data.sample import Sample
 from pbsvm.fitting.fit import FitState, SearchRecord
 from pbsvm.fitting.settings import Settings
+from pbsvm.fitting.steps import parts_of
 from pbsvm.fitting.training import FittedPrior, Model, warn_if_stopped
 from pbsvm.kernels.kernel import Kernel
 from pbsvm.kernels.predictor import Predictor
@@ -32,10 +35,11 @@ def _allow_compression_and_groups(state: dict[str, Any]) -> dict[str, Any]:
     return state | {"selection": selection, "sample": state["sample"] | {"groups": None}}
 
 
-def _add_pos_label_and_drop_pruned_folds(state: dict[str, Any]) -> dict[str, Any]:
-    """Past 2,400 rows, a search of version 2 may have let the counted rows steer its priors."""
+def _allow_given_priors(state: dict[str, Any]) -> dict[str, Any]:
+    state = state | {"given": None, "refusal": None, "has_rows": True}
     if state["selection"] is None:
         return state
+    # Past 2,400 rows, a search of version 2 may have let the counted rows steer its priors.
     folds = state["folds"] if len(state["sample"]["labels"]) <= 2400 else []
     return state | {"selection": state["selection"] | {"pos_label": None}, "folds": folds}
 
@@ -43,7 +47,7 @@ def _add_pos_label_and_drop_pruned_folds(state: dict[str, Any]) -> dict[str, Any
 #: The step from each version to the next.
 _UPGRADES: dict[int, Callable[[dict[str, Any]], dict[str, Any]]] = {
     1: _allow_compression_and_groups,
-    2: _add_pos_label_and_drop_pruned_folds,
+    2: _allow_given_priors,
 }
 
 
@@ -51,6 +55,24 @@ class BasePriorSVC(BaseEstimator):
     """An estimator whose fit `store` and `load` look after. No other code reads `_state`."""
 
     _state: dict[str, Any]
+    prior: Any
+
+    # A given prior is a parameter, but scikit-learn must neither unfit it nor reach into it.
+    def __sklearn_clone__(self) -> Self:
+        without_prior = copy(self)
+        without_prior.prior = None
+        cloned = super(BasePriorSVC, without_prior).__sklearn_clone__()
+        cloned.prior = self.prior
+        return cloned
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        params = super().get_params(deep)
+        return {name: params[name] for name in params if not name.startswith("prior__")}
+
+    def set_params(self, **params: Any) -> Self:
+        if nested := [name for name in params if name.startswith("prior__")]:
+            raise ValueError(f"A given prior is never changed, so {nested} cannot be set.")
+        return super().set_params(**params)
 
 
 def store(svc: Any, fit: FitState) -> None:
@@ -75,10 +97,59 @@ def store(svc: Any, fit: FitState) -> None:
         "params": to_jsonable(svc.get_params(deep=False) | {"gamma_": svc.gamma_}),
         "converged": model.converged,
         "learned": learned,
+        "given": _private_copy(svc.prior) if settings.has_given_prior else None,
+        "refusal": fit.refusal,
+        "has_rows": True,
         "folds": [],
         "selection": fit.search and dict(vars(fit.search)),
     }
     warn_if_stopped(model)
+
+
+def _private_copy(prior: Any) -> Any:
+    """A copy, so that refitting the user's object later changes no prediction."""
+    with suppress(TypeError):  # Some objects, such as open sessions, cannot be copied.
+        return without_training_rows(prior)
+    return prior
+
+
+def without_training_rows(model: Any) -> Any:
+    """A deep copy in which each fitted PriorSVC keeps only the rows that it predicts with."""
+    fitted = [part for part, _ in parts_of(model, set(), True) if _is_fitted_svm(part)]
+    # deepcopy takes what it finds in this table in place of copying.
+    copies: dict[int, Any] = {}
+    for svc in reversed(fitted):
+        copies[id(svc)] = _reduced(svc, copies)
+    return deepcopy(model, copies)
+
+
+def _is_fitted_svm(part: Any) -> bool:
+    return isinstance(part, BasePriorSVC) and hasattr(part, "_state")
+
+
+def _reduced(original: Any, copies: dict[int, Any]) -> Any:
+    svc, state, (kernel, X) = copy(original), _current(original), kernel_and_rows(original)
+    kept = svc.support_[:0] if kernel.is_linear else svc.support_
+    if kernel.is_precomputed:  # `support_` picks the columns of new rows, and must stay.
+        X, kept = X[:, :0], np.arange(len(X))
+    else:
+        svc.support_, svc.dual_coef_ = np.arange(len(kept)), svc.dual_coef_[:, : len(kept)]
+    if kernel.is_linear:
+        svc.n_support_ = np.zeros_like(svc.n_support_)
+    if state["given"] is not None:
+        svc.prior = state["given"]
+    vars(svc).pop("prior_rows_", None)
+    sample = Sample(**state["sample"])
+    groups = None if sample.groups is None else sample.groups[:0]
+    sample = Sample(X[kept], sample.labels[kept], sample.classes, sample.reserved[:0], groups)
+    svc._state = state | {"version": VERSION, "sample": dict(vars(sample)), "has_rows": False}
+    svc._state |= {"learned": None, "folds": []}
+    return deepcopy(svc, copies)
+
+
+def given_prior(svc: Any) -> Any:
+    """The fitted estimator's own copy of its given prior, or None."""
+    return _current(svc)["given"] if _is_fitted_svm(svc) else None
 
 
 def _current(svc: Any) -> dict[str, Any]:
@@ -95,6 +166,10 @@ def kernel_and_rows(svc: Any) -> tuple[Kernel, Matrix]:
     """What a prediction needs beside the public attributes, without the cost of `load`."""
     state = _current(svc)
     return Settings(**state["settings"]).feature_map, state["sample"]["X"]
+
+
+def fitted_eta(svc: Any) -> float:
+    return _current(svc)["settings"]["eta"]
 
 
 def was_given_groups(svc: Any) -> bool:
@@ -116,6 +191,11 @@ def predictor_of(svc: Any) -> Predictor:
 
 def load(svc: Any) -> FitState:
     state, predictor = _current(svc), predictor_of(svc)
+    if not state["has_rows"]:
+        raise ValueError(
+            "This copy came from for_prediction, which drops the training rows that a bound needs. "
+            "Certify the original, and keep its certificate."
+        )
 
     def unpacked(prior: dict[str, Any]) -> FittedPrior:
         fitted = replace(predictor, coef=prior["coef"], intercept=prior["intercept"])
@@ -129,6 +209,7 @@ def load(svc: Any) -> FitState:
         learned=state["learned"] and unpacked(state["learned"]),
         folds=tuple(map(unpacked, state["folds"])),
         search=state["selection"] and SearchRecord(**state["selection"]),
+        refusal=state["refusal"],
         name=state["name"],
         params=state["params"],
     )

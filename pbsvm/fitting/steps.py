@@ -1,7 +1,8 @@
 """The parts of a fitted model: the steps before its classifier, and the wrappers round it."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from copy import deepcopy
+from types import MethodType, ModuleType
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,22 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 
 from pbsvm._typing import Array
+from pbsvm.data.labels import class_index
 from pbsvm.data.validation import count_rows, select_rows
+from pbsvm.fitting.threshold import ThresholdedClassifier
+
+
+class FittedStep(FrozenEstimator):
+    """A step of the model that `adapt` was given, which is never refitted. Pickles name it."""
+
+    def fit(self, X: Any, y: Any = None, *args: Any, **kwargs: Any) -> "FittedStep":
+        return self
+
+    def transform(self, X: Any) -> Any:
+        return self.estimator.transform(deepcopy(X) if _may_overwrite(self.estimator) else X)
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return True
 
 
 def is_skipped(step: Any) -> bool:
@@ -71,13 +87,59 @@ def pos_label_of(model: Any) -> Any:
     return None if inner is None else pos_label_of(inner)
 
 
+def tunable(params: dict[str, Any]) -> list[Any]:
+    """The values of parameters, or of a grid, but for a given prior, which nothing may change."""
+    return [value for name, value in params.items() if str(name).split("__")[-1] != "prior"]
+
+
 def sub_estimators(estimator: Any) -> list[Any]:
-    """The estimators among an estimator's parameters, including those in steps and in grids."""
+    """The estimators that a fit will train: among the parameters, in steps and in grids."""
 
     def found_in(value: Any) -> list[Any]:
         if isinstance(value, list | tuple | dict):
-            items = value.values() if isinstance(value, dict) else value
+            items = tunable(value) if isinstance(value, dict) else value
             return [inner for item in items for inner in found_in(item)]
-        return [value] if hasattr(value, "get_params") and not isinstance(value, type) else []
+        is_estimator = hasattr(value, "get_params") and not isinstance(value, type)
+        return [value] if is_estimator and not isinstance(value, FrozenEstimator) else []
 
     return found_in(estimator.get_params(deep=False))
+
+
+def split_model(model: Any) -> tuple[list[Any], Any]:
+    """Steps, and a classifier that predicts on their output exactly as the model does.
+
+    Unlike `unwrap`, this stops at a wrapper that changes the scores, such as a calibration.
+    """
+    if isinstance(model, Pipeline):
+        steps, classifier = split_model(model.steps[-1][1])
+        return [step for _, step in model.steps[:-1] if is_applied(step)] + steps, classifier
+    if isinstance(model, ThresholdedClassifier):
+        steps, classifier = split_model(model.estimator_)
+        positive = class_index(model.classes_, model.pos_label_)
+        return steps, ThresholdedClassifier(classifier, model.threshold_, positive, model.classes_)
+    if isinstance(model, FrozenEstimator):
+        return split_model(model.estimator)
+    if hasattr(model, "best_estimator_"):
+        return split_model(model.best_estimator_)
+    is_certified = hasattr(model, "certificate_") and hasattr(model, "estimator_")
+    return split_model(model.estimator_) if is_certified else ([], model)
+
+
+def parts_of(model: Any, visited: set[int], enters_pipelines: bool) -> Iterator[tuple[Any, Any]]:
+    """Each array or object that the model holds at any depth, with the object that holds it."""
+    pending = [(model, None)]
+    while pending:
+        part, owner = pending.pop()
+        if isinstance(part, str | int | float | type | ModuleType | None) or id(part) in visited:
+            continue
+        visited.add(id(part))
+        if isinstance(part, dict | list | tuple):
+            pending += [
+                (item, owner) for item in (part.values() if isinstance(part, dict) else part)
+            ]
+            continue
+        if isinstance(part, MethodType):
+            pending.append((part.__self__, owner))
+        yield part, owner
+        if not hasattr(part, "shape") and (enters_pipelines or not isinstance(part, Pipeline)):
+            pending += [(item, part) for item in getattr(part, "__dict__", {}).values()]

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
+from scipy.optimize import least_squares
 from sklearn.utils.validation import check_consistent_length, check_is_fitted, validate_data
 
 from pbsvm._typing import Array, Matrix
@@ -16,7 +17,8 @@ from pbsvm.data.sample import Sample
 from pbsvm.fitting.fit import FitState
 from pbsvm.fitting.settings import Settings, check_settings
 from pbsvm.fitting.training import NEARLY_HARD_C, Model
-from pbsvm.kernels.matrices import batches, dense
+from pbsvm.kernels.kernel import Kernel
+from pbsvm.kernels.matrices import batches, dense, variance
 from pbsvm.kernels.predictor import PairwisePredictor, Predictor
 
 SHARED_WITH_SVC = ("C", "kernel", "gamma", "degree", "coef0", "class_weight")
@@ -71,12 +73,10 @@ def read_svc(
     kernel, (support, X) = settings.feature_map, _support_rows(svc, given.X)
     dual = np.zeros((len(given), n_classes - 1))
     np.add.at(dual, support, dense(svc.dual_coef_).T)
-    coef, intercept = dense(svc.coef_).T if kernel.is_linear else dual, np.ravel(svc.intercept_)
-    predictor = Predictor(kernel, X, coef, intercept)
-    if n_classes > 2:
-        if not np.array_equal(given.labels[support], np.repeat(range(n_classes), svc.n_support_)):
-            raise _not_the_training_rows()
-        predictor = PairwisePredictor(kernel, X, coef, intercept, given.labels, n_classes)
+    support_labels = np.repeat(range(n_classes), svc.n_support_)
+    if n_classes > 2 and not np.array_equal(given.labels[support], support_labels):
+        raise _not_the_training_rows()
+    predictor = _predictor(svc, kernel, X, dual, given.labels)
     model = Model(dual, predictor, svc.n_iter_, np.nan, getattr(svc, "fit_status_", 0) == 0)
     params = svc.get_params(deep=False) | {"gamma_": settings.gamma_value}
     sample = replace(given, X=X, groups=like.sample.groups if like else None)
@@ -86,6 +86,42 @@ def read_svc(
     if kernel.is_precomputed and model.converged:
         _check_optimal(fit)
     return fit, given.X
+
+
+def _predictor(svc: Any, kernel: Kernel, X: Matrix, dual: Array, labels: Array) -> Predictor:
+    coef, intercept = dense(svc.coef_).T if kernel.is_linear else dual, np.ravel(svc.intercept_)
+    if len(svc.classes_) == 2:
+        return Predictor(kernel, X, coef, intercept)
+    return PairwisePredictor(kernel, X, coef, intercept, labels, len(svc.classes_))
+
+
+def support_predictor(svc: Any) -> Predictor:
+    """An SVC with a built-in kernel, read from its support vectors alone."""
+    X = validation.canonical(svc.support_vectors_, False)
+    labels, dual = np.repeat(range(len(svc.classes_)), svc.n_support_), dense(svc.dual_coef_).T
+
+    def with_gamma(gamma: float) -> Predictor:
+        return _predictor(svc, Kernel(svc.kernel, gamma, svc.degree, svc.coef0), X, dual, labels)
+
+    if svc.gamma != "scale" or svc.kernel == "linear":
+        return with_gamma(1 / X.shape[1] if isinstance(svc.gamma, str) else svc.gamma)
+    # SVC does not publish the gamma that it took from its rows, but its scores give it away.
+    probe = X[:: X.shape[0] // 8 + 1]
+    expected = _pairwise_scores(svc, probe)
+
+    def misfit(log_gamma: Array) -> Array:
+        return (with_gamma(np.exp(log_gamma[0])).scores(probe) - expected).ravel()
+
+    scan = np.linspace(-6, 6, 49)[:, None] - np.log(X.shape[1] * (variance(X) or 1.0))
+    sizes = np.pad([np.linalg.norm(misfit(point)) for point in scan], 1, constant_values=np.inf)
+    starts = scan[(sizes[1:-1] < sizes[:-2]) & (sizes[1:-1] <= sizes[2:])]
+    solutions = (least_squares(misfit, x, bounds=(x - 1, x + 1), gtol=1e-15) for x in starts)
+    return with_gamma(float(np.exp(min(solutions, key=lambda s: s.cost).x[0])))
+
+
+def _pairwise_scores(svc: Any, X: Matrix) -> Array:
+    voter = copy.copy(svc).set_params(decision_function_shape="ovo", break_ties=False)
+    return ask(voter, "decision_function", X).reshape(X.shape[0], -1)
 
 
 def _not_the_training_rows() -> ValueError:
@@ -151,20 +187,19 @@ def _support_rows(svc: Any, X: Matrix) -> tuple[Array, Matrix]:
     return support, np.vstack([X, dense(vectors)])[order]
 
 
-def ask(model: Any, method: str, rows: Matrix) -> Array:
+def ask(model: Any, method: Any, rows: Matrix) -> Array:
     """Call a model on checked rows, which no longer have the names of their columns."""
     if not sparse.issparse(model.support_vectors_) and not callable(model.kernel):
         rows = dense(rows)
     model = copy.copy(model)
     vars(model).pop("feature_names_in_", None)
-    return getattr(model, method)(rows)
+    return method(model, rows) if callable(method) else getattr(model, method)(rows)
 
 
 def _check_scores(fit: SvcFit) -> None:
     """Compare our reading of the weights with the SVC's own decision function, on some rows."""
     probe = fit.sample.X[np.arange(0, len(fit.sample), len(fit.sample) // 200 + 1)]
-    voter = copy.copy(fit.svc).set_params(decision_function_shape="ovo", break_ties=False)
-    expected = ask(voter, "decision_function", probe).reshape(probe.shape[0], -1)
+    expected = _pairwise_scores(fit.svc, probe)
     slack = 1e-6 * np.abs(expected).max(axis=0) + 1e-13 * np.abs(fit.model.dual).sum()
     if not np.allclose(fit.model.predictor.scores(probe), expected, rtol=1e-6, atol=slack):
         raise _not_the_training_rows()

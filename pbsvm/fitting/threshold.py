@@ -75,20 +75,20 @@ class ThresholdedClassifier:
         self.n_features_in_ = getattr(estimator, "n_features_in_", None)
         self.pos_label_ = to_jsonable(self.classes_[positive])
 
-    def _excess(self, X: Any) -> Array:
-        """Positive for `classes_[1]`."""
+    def excess(self, X: Any) -> Array:
+        """How far the score is past the threshold, positive for `classes_[1]`."""
         positive = class_index(self.classes_, self.pos_label_)
         excess = positive_scores(self.estimator_, X, positive).astype(float) - self.threshold_
         return excess if positive else -excess
 
     def predict(self, X: Any) -> Array:
         """The positive class above the threshold, and the other below it."""
-        return self.classes_[(self._excess(X) > 0).astype(np.intp)]
+        return self.classes_[(self.excess(X) > 0).astype(np.intp)]
 
     @available_if(lambda self: hasattr(self.estimator_, "decision_function"))
     def decision_function(self, X: Any) -> Array:
         """The estimator's scores, shifted so that the threshold is at 0."""
-        return self._excess(X)
+        return self.excess(X)
 
     @available_if(lambda self: hasattr(self.estimator_, "predict_proba"))
     def predict_proba(self, X: Any) -> Array:

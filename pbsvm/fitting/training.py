@@ -62,8 +62,10 @@ def row_weights(sample: Sample, settings: Settings, sample_weight: Array | None)
     return weights * fair_share / np.where(totals > 0, totals, 1.0)[sample.labels]
 
 
-def has_two_classes(sample: Sample, weights: Array) -> bool:
-    return bool(np.count_nonzero(np.bincount(sample.labels, weights)) >= 2)
+def can_train(sample: Sample, weights: Array) -> bool:
+    """Whether two classes have weight. One is enough to correct a given prior."""
+    n_needed = 2 if sample.prior_scores is None else 1
+    return bool(np.count_nonzero(np.bincount(sample.labels, weights)) >= n_needed)
 
 
 class Trainer:
@@ -83,16 +85,18 @@ class Trainer:
         self.sample, self.settings, self.signs = sample, settings, sample.signs
         self.log = log or SolverLog(False)
         self.learned: FittedPrior | None = None
-        if prior_rows is None:
+        self._direction_scores: Array | None = None
+        self.weights = weights
+        if sample.prior_scores is not None:
+            self.direction = self._direction_scores = np.zeros(self.signs.shape)
+        elif prior_rows is None:
             self.direction = self.signs * (weights / weights.sum())[:, None]
-            self.weights = weights
         else:
             (svm,) = _fit_rows(sample, settings, prior_rows, [(settings.prior_C, 0)], None, log)
             self.direction, self.weights = svm.dual, np.where(prior_rows, 0.0, weights)
             self.learned = FittedPrior(~prior_rows, svm.predictor)
         cache_bytes, allow_float32 = settings.cache_size * 2**20, settings.solver != "cvxpy"
         self.gram = Gram(settings.feature_map, sample.X, cache_bytes, allow_float32)
-        self._direction_scores: Array | None = None
         self.last: tuple[Point, list[Solution]] | None = None
 
     @property
@@ -129,7 +133,12 @@ class Trainer:
             # Dividing by the old costs first keeps the rows at a bound exactly at it.
             start = last.coef / np.where(costs > 0, last_C * self.weights, 1.0) * costs
             scores = scores + C / last_C * (last.scores - scores)
-        return Problem(self.gram, signs, costs, eta * self.direction[:, column], start, scores)
+        given = self.sample.prior_scores
+        prior, offsets = (
+            eta * self.direction[:, column],
+            0.0 if given is None else eta * given[:, column],
+        )
+        return Problem(self.gram, signs, costs, prior, start, scores, offsets)
 
     def _predictor(self, dual: Array, solutions: list[Solution]) -> Predictor:
         kernel, X = self.gram.kernel, self.sample.X
@@ -150,7 +159,7 @@ def classifier_trainer(
     """The trainer of the classifier itself, which alone may see sample weights."""
     solvers.check_size(settings.solver, len(sample))
     weights = row_weights(sample, settings, sample_weight)
-    if not has_two_classes(sample, weights):
+    if not can_train(sample, weights):
         raise ValueError(
             "The weights leave only one class, or none. At least two classes need a positive "
             "sample_weight and class_weight."
@@ -191,7 +200,7 @@ def _fit_rows(
     kernel = settings.feature_map
     subset = sample.only(rows, kernel.is_precomputed)
     weights = row_weights(subset, settings, None)
-    if not has_two_classes(subset, weights):
+    if not can_train(subset, weights):
         zeros = np.zeros(sample.signs.shape)
         nothing = Model(zeros, Predictor.from_dual(kernel, sample.X, zeros), np.zeros(0), 0.0, True)
         return [nothing] * len(points)

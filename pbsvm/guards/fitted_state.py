@@ -10,6 +10,9 @@ from sklearn.base import BaseEstimator
 from sklearn.frozen import FrozenEstimator
 from sklearn.utils import get_tags
 
+from pbsvm.fitting.state import BasePriorSVC
+from pbsvm.fitting.steps import FittedStep, tunable
+
 _DEEPEST = 12
 # Every fit records these, even one that learns nothing.
 _SHAPE_ONLY = {"n_features_in_", "feature_names_in_"}
@@ -17,13 +20,14 @@ _SHAPE_ONLY = {"n_features_in_", "feature_names_in_"}
 
 def _find_fitted(thing: Any) -> str | None:
     """The class of a fitted or frozen estimator that the thing holds or calls, if one is seen."""
-    level, seen = [thing], {id(thing): thing}
+    level, seen = [] if isinstance(thing, FittedStep) else [thing], {id(thing): thing}
     for _ in range(_DEEPEST):
         for item in filter(_has_learned, level):
             return type(item).__name__
         found = {id(part): part for item in level for part in _parts(item) if id(part) not in seen}
         seen |= found
-        level = list(found.values())
+        # A given prior and its steps are fitted on purpose, and have a guard of their own.
+        level = [part for part in found.values() if not isinstance(part, FittedStep)]
     return None
 
 
@@ -31,13 +35,14 @@ def refuse_fitted(thing: Any, subject: str) -> None:
     if name := _find_fitted(thing):
         raise ValueError(
             f"{subject}: it holds a {name} that is frozen or already fitted, perhaps on the "
-            "counted rows. Pass it unfitted or, if other data trained it, transform X first."
+            "counted rows. Pass it unfitted or, if other data trained it, use adapt or "
+            "transform X first."
         )
 
 
 def refuse_fitted_steps(steps: list[Any]) -> None:
     """For a pipeline that was fitted outside a search, and so on the counted rows."""
-    for step in steps:
+    for step in (step for step in steps if not isinstance(step, FittedStep)):
         if not isinstance(step, BaseEstimator) or get_tags(step).requires_fit or _find_fitted(step):
             raise ValueError(
                 f"The pipeline's {type(step).__name__} was fitted on the counted rows, which voids "
@@ -60,7 +65,9 @@ def _parts(thing: Any) -> list[Any]:
     if isinstance(thing, list | tuple | set | frozenset):
         return list(thing)
     if isinstance(thing, dict):
-        return list(thing.values())
+        return tunable(thing)
+    if isinstance(thing, BasePriorSVC):
+        return tunable(dict(vars(thing)))
     if isinstance(thing, MethodType):
         return [thing.__self__, thing.__func__]
     if isinstance(thing, partial):

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
-from types import ModuleType
 from typing import Any
 
 import numpy as np
@@ -35,7 +34,7 @@ def check_unseen(model: Any, X: Any, name: str, y: Array | None = None) -> tuple
     if y is not None and isinstance(certificate, Certificate) and certificate.matches(X, y):
         raise _training_rows(name)
     most = None
-    for overlap, positions, is_surprising in _overlaps(model, X, name):
+    for overlap, positions, is_surprising in _overlaps(model, X):
         if overlap.is_at(positions) or (is_surprising and overlap.is_whole):
             raise _training_rows(name)
         if is_surprising and (most is None or overlap.count > most.count):
@@ -48,9 +47,17 @@ def check_unseen(model: Any, X: Any, name: str, y: Array | None = None) -> tuple
     )
 
 
+def has_seen(model: Any, X: Any) -> bool:
+    """Whether the model keeps more of these rows than chance explains."""
+    return any(
+        is_surprising or overlap.is_at(positions)
+        for overlap, positions, is_surprising in _overlaps(model, X)
+    )
+
+
 def notes_on_missing_groups(model: Any) -> tuple[str, ...]:
     """For test rows that were given without groups, a note if the model was fitted with them."""
-    for part, _ in _parts(model, set(), enters_pipelines=True):
+    for part, _ in steps.parts_of(model, set(), enters_pipelines=True):
         takes_groups = hasattr(type(part), "get_n_splits") and asks_for_groups(part)
         is_grouped_svm = isinstance(part, state.BasePriorSVC) and state.was_given_groups(part)
         if takes_groups or is_grouped_svm or (isinstance(part, Certificate) and part.is_grouped):
@@ -61,9 +68,9 @@ def notes_on_missing_groups(model: Any) -> tuple[str, ...]:
     return ()
 
 
-def _overlaps(model: Any, X: Any, name: str) -> Iterator[tuple[Overlap, Array, bool]]:
+def _overlaps(model: Any, X: Any) -> Iterator[tuple[Overlap, Array, bool]]:
     """For each record of training rows: its overlap with X, their positions, and the verdict."""
-    for parts, features in _views(model, X, set()):
+    for parts, features in views(model, X, set()):
         tables = [(p, owner) for p, owner in parts if len(getattr(p, "shape", ())) == 2]
         for part, _ in parts:
             if record := getattr(part, "__dict__", {}).get("_seen_rows"):
@@ -74,7 +81,8 @@ def _overlaps(model: Any, X: Any, name: str) -> Iterator[tuple[Overlap, Array, b
             continue
         rows = comparable(features)
         if _is_own_kernel_matrix(rows) and any(is_pairwise(part) for part, _ in parts):
-            raise _training_rows(name)
+            positions = np.arange(rows.shape[0])
+            yield Overlap(positions, positions), positions, True
         tables = [
             pair for pair in tables if pair[0].shape[1] == rows.shape[1] and pair[0].shape[0] > 1
         ]
@@ -93,14 +101,14 @@ def _is_own_kernel_matrix(rows: Any) -> bool:
     return bool(abs(rows - rows.T).max() <= 1e-6 * abs(rows).max())
 
 
-def _views(model: Any, X: Any, visited: set[int]) -> Iterator[tuple[list[tuple[Any, Any]], Any]]:
+def views(model: Any, X: Any, visited: set[int]) -> Iterator[tuple[list[tuple[Any, Any]], Any]]:
     """Each set of the model's parts that see the same features, and X as those features."""
-    parts = list(_parts(model, visited, enters_pipelines=False))
+    parts = list(steps.parts_of(model, visited, enters_pipelines=False))
     yield parts, X
     for pipeline in (part for part, _ in parts if isinstance(part, Pipeline)):
         features = X
         for _, step in pipeline.steps:
-            yield from _views(step, features, visited)
+            yield from views(step, features, visited)
             if step is not pipeline.steps[-1][1] and steps.is_applied(step):
                 features = _transformed(step, features)
             if features is None:
@@ -115,24 +123,6 @@ def _transformed(step: Any, X: Any) -> Any:
     with suppress(Exception):
         return steps.transform([step], X)
     return None
-
-
-def _parts(model: Any, visited: set[int], enters_pipelines: bool) -> Iterator[tuple[Any, Any]]:
-    """Each array or object that the model holds at any depth, with the object that holds it."""
-    pending = [(model, None)]
-    while pending:
-        part, owner = pending.pop()
-        if isinstance(part, str | int | float | type | ModuleType | None) or id(part) in visited:
-            continue
-        visited.add(id(part))
-        if isinstance(part, dict | list | tuple):
-            pending += [
-                (item, owner) for item in (part.values() if isinstance(part, dict) else part)
-            ]
-            continue
-        yield part, owner
-        if not hasattr(part, "shape") and (enters_pipelines or not isinstance(part, Pipeline)):
-            pending += [(item, part) for item in getattr(part, "__dict__", {}).values()]
 
 
 def _training_rows(name: str) -> ValueError:

@@ -47,9 +47,6 @@ class Predictor:
         """Each row's class index: by the sign of one score, or the first largest of several."""
         return (scores[:, 0] > 0).astype(np.intp) if scores.shape[1] == 1 else scores.argmax(axis=1)
 
-    def predict(self, X: Matrix) -> Array:
-        return self.decide(self.scores(X))
-
     def _kernel_scores(self, X: Matrix) -> Array:
         return self._sum_over(np.flatnonzero(self.coef.any(axis=1)), X)
 
@@ -90,3 +87,16 @@ class PairwisePredictor(Predictor):
             support = np.flatnonzero(is_support & (self.labels == label))
             scores[:, (first == label) | (second == label)] += self._sum_over(support, X)
         return scores
+
+    def by_pair(self, rows: Array) -> Array:
+        """These rows' coefficients, with a column for each pair."""
+        table = np.zeros((len(rows), len(self.intercept)))
+        columns = np.nonzero(incidence(self.n_classes).T)[1].reshape(self.n_classes, -1)
+        np.put_along_axis(table, columns[self.labels[rows]], self.coef[rows], axis=1)
+        return table
+
+
+def incidence(n_classes: int) -> Array:
+    """For each pair of classes, a row with 1 at its first class and -1 at its second."""
+    first, second = np.eye(n_classes)[np.array(np.triu_indices(n_classes, 1))]
+    return first - second

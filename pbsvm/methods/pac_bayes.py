@@ -1,6 +1,7 @@
 """The PAC-Bayes bound."""
 
 import math
+from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
 
@@ -9,7 +10,7 @@ from scipy.special import ndtr
 
 from pbsvm.bounds.checks import agree, require
 from pbsvm.bounds.pac_bayes.forms import FORMS
-from pbsvm.bounds.pac_bayes.objective import BoundObjective, Complexity
+from pbsvm.bounds.pac_bayes.objective import Objective
 from pbsvm.bounds.pac_bayes.theorem import Theorem
 from pbsvm.bounds.prices import shares_of_delta, tuning_prices
 from pbsvm.bounds.record import Record
@@ -36,28 +37,24 @@ class PacBayes(SvmMethod):
 
     def objectives(
         self, space: FeatureSpace, fits: Sequence[FitState], request: Request
-    ) -> list[list[BoundObjective]]:
-        """For each fit and each scope, the bound as a function of its terms."""
+    ) -> list[list[Objective]]:
+        """For each fit, the bound of each prior and scope as a function of its terms."""
         vectors = {prior: prior.vectors(space, fits, request.seed) for prior in request.priors}
-        fitted = [v for by_fit in vectors.values() for parts in by_fit for v in parts]
-        space.evaluate([v.predictor for v in fitted] + [fit.model.predictor for fit in fits])
-        counted = np.logical_or.reduce([v.unseen for v in fitted])
-        scopes, objectives = scopes_of(space.sample, counted, request.per_class), []
-        shares = shares_of_delta(len(scopes), len(request.priors), len(request.methods))
-        for index, fit in enumerate(fits):
-            w, complexities = fit.model.predictor, [list[Complexity]() for _ in scopes]
-            gaps, norm = space.gaps(w)
-            for prior, grid in request.priors.items():
+        fitted = [v.predictor for by_fit in vectors.values() for parts in by_fit for v in parts]
+        space.evaluate(fitted + [fit.model.predictor for fit in fits])
+        objectives: list[list[Objective]] = [[] for _ in fits]
+        n_outputs = len(fits[0].model.predictor.intercept)
+        for prior, grid in request.priors.items():
+            counted = np.logical_or.reduce([v.unseen for v in vectors[prior][0]])
+            scopes = scopes_of(space.sample, counted, request.per_class)
+            shares = shares_of_delta(len(scopes), len(request.priors), len(request.methods))
+            for fit, parts, found in zip(fits, vectors[prior], objectives, strict=True):
                 prices = prior.pricing.prices(fit, request.n_candidates) | shares
                 theorem = Theorem(
                     prior.name, prior.is_estimated, request.form, request.delta, prices,
-                    space.sample.count(counted), len(w.intercept), is_centred=len(w.intercept) > 1,
+                    space.sample.count(counted), n_outputs, is_centred=n_outputs > 1,
                 )  # fmt: skip
-                measure = space.direction if prior.is_estimated else space.unit_direction
-                directions = [measure(w, norm, v) for v in vectors[prior][index]]
-                for scope, by_prior in zip(scopes, complexities, strict=True):
-                    by_prior.append(Complexity(theorem, grid, directions, scope))
-            objectives.append([BoundObjective(by_prior, gaps) for by_prior in complexities])
+                found += prior.objectives(space, fit, parts, grid, theorem, scopes)
         return objectives
 
     def compute(
@@ -65,35 +62,35 @@ class PacBayes(SvmMethod):
     ) -> list[BoundResult]:
         results = []
         for fit, objectives in zip(fits, self.objectives(space, fits, request), strict=True):
-            figures, gibbs = [], None
+            by_scope, gibbs = defaultdict(list), []
             for objective in objectives:
-                if objective.scope.name == EVERYTHING:
-                    error, gibbs = objective.tightest(is_gibbs=[False, True])
-                else:
-                    (error,) = objective.tightest(is_gibbs=[False])
-                figures.append(Figure(objective.scope, error))
+                is_overall = objective.scope.name == EVERYTHING
+                error, *randomised = objective.tightest([False, True] if is_overall else [False])
+                by_scope[objective.scope.name].append(Figure(objective.scope, error))
+                gibbs += randomised
+            figures = [min(found, key=lambda f: f.terms.bound) for found in by_scope.values()]
             predicted = fit.predicted(space.known_scores(fit.model.predictor))
-            results.append(BoundResult(figures, predicted, gibbs))
+            results.append(BoundResult(figures, predicted, min(gibbs, key=lambda t: t.bound)))
         return results
 
     @managed_threads()
     def curve(
         self, space: FeatureSpace, fit: FitState, request: Request, is_gibbs: bool
     ) -> tuple[Terms, list[Terms]]:
-        """The best overall terms, and those along μ at the same θ."""
-        (objectives,) = self.objectives(space, [fit], request)
-        overall = next(o for o in objectives if o.scope.name == EVERYTHING)
-        (best,) = overall.tightest([is_gibbs])
-        mu = np.geomspace(min(best.mu / 10, 0.3), max(best.mu * 10, 30), 300)
-        mu = np.union1d(mu, np.clip([best.mu, *overall.candidate_minima()], mu[0], mu[-1]))
-        return best, [overall.terms_at(value, best.theta, is_gibbs) for value in mu]
+        """The best overall terms, and those along μ under the same prior and θ."""
+        overall = [
+            o for o in self.objectives(space, [fit], request)[0] if o.scope.name == EVERYTHING
+        ]
+        found = ((objective.tightest([is_gibbs])[0], objective) for objective in overall)
+        best, objective = min(found, key=lambda pair: pair[0].bound)
+        return best, objective.curve(best, is_gibbs)
 
     def redo(self, record: Record, terms: Terms, is_gibbs: bool) -> Terms:
         require(record.form in FORMS, f"the form {record.form!r:.40} is unknown")
         form, priors = FORMS[record.form], priors_for(record.prior)
         require(PRIORS.get(terms.prior) in priors, f"{terms.prior!r:.40} was not asked for")
         require(terms.theta in ((0.0,) if is_gibbs else form.shifts), "theta was not on offer")
-        require(0 < terms.mu < 1e100, "mu is out of range")
+        require(0 <= terms.mu < 1e100, "mu is out of range")
         prior = PRIORS[terms.prior]
         for part in terms.parts:
             is_possible = part.n_samples > 0 and 0 < part.weight <= 1 and 1 <= part.tau < 1e100
@@ -141,6 +138,8 @@ class PacBayes(SvmMethod):
             f"PAC-Bayes bound for {record.estimator}, {prior} prior{chooser}, {record.form} form; "
             f"predict() {errs_on(record, 'counted')}."
         )
+        if PRIORS[prior].is_given:
+            return f"{text} On few rows, a hold-out bound from CertifiedClassifier is far tighter."
         if len(record.methods) > 1 or PRIORS[prior].is_near_holdout:
             return text
         return text + (

@@ -18,9 +18,12 @@ class Pricing:
     further_settings: tuple[str, ...]
     #: Whether the bound rests on a fit of some rows, which the solver and a split then shape.
     covers_fits: bool = False
+    with_given_prior: tuple[str, ...] = ()
 
     def paid_for(self, settings: Settings) -> dict[str, Any]:
         names = [*settings.shaping_features(), *self.further_settings]
+        if settings.has_given_prior:
+            names += self.with_given_prior
         return settings.chosen(names + settings.shaping_fits() if self.covers_fits else names)
 
     def prices(self, fit: FitState, n_candidates: int | None) -> dict[str, float]:
@@ -38,5 +41,5 @@ FEATURES = Pricing("nothing", ("prior",))
 PRIOR_FIT = Pricing("prior rows", ("prior",), covers_fits=True)
 FOLD_FITS = Pricing("folds", ("prior", "C", "eta"), covers_fits=True)
 #: The compression bound is about the exact optimum, so the solver is free.
-PLAIN_SVM = Pricing("reference", ("C", "class_weight"))
+PLAIN_SVM = Pricing("reference", ("C", "class_weight"), with_given_prior=("prior", "eta"))
 PRICINGS = (FEATURES, PRIOR_FIT, FOLD_FITS, PLAIN_SVM)

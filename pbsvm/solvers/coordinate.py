@@ -34,7 +34,7 @@ def solve(problem: Problem, options: Options) -> Solution:
     centre = rows.combine(problem.prior)
 
     def objective(solution: Solution) -> float:
-        hinge = np.maximum(1 - problem.signs * solution.scores, 0.0)
+        hinge = np.maximum(problem.signs * (problem.targets - solution.scores), 0.0)
         return np.sum((solution.weights - centre) ** 2) / 2 + problem.costs @ hinge
 
     best = second if second.converged or objective(second) < objective(first) else first
@@ -51,7 +51,9 @@ def _descend(problem: Problem, options: Options, rows: LinearRows) -> Solution:
         sweep, X = sweep_sparse, (X.data, *unsigned)
     weights = rows.combine(problem.prior + problem.start)
     squared_norms = np.maximum(problem.gram.diagonal, 1e-290)
-    table = np.column_stack([problem.start, problem.signs * problem.costs, squared_norms])
+    table = np.column_stack(
+        [problem.start, problem.signs * problem.costs, squared_norms, problem.targets]
+    )
 
     active = eligible = np.flatnonzero(problem.costs > 0)
     random = np.random.default_rng(0)
@@ -70,7 +72,7 @@ def _descend(problem: Problem, options: Options, rows: LinearRows) -> Solution:
         if len(active) == len(eligible):
             review_at = max(worst / 20, options.target)
             if worst <= options.target:  # Later steps may have undone earlier ones, so look again.
-                residual = problem.signs - rows.score(weights)
+                residual = problem.targets - rows.score(weights)
                 converged = problem.violations(table[:, 0], residual).max() <= options.target
         active = eligible if worst <= review_at else order[violations > -worst]
     return Solution(table[:, 0].copy(), rows.score(weights), epochs, bool(converged), weights)

@@ -44,7 +44,7 @@ class _Programs:
         self.y, self.costs = problem.signs[rows], problem.costs[rows]
         Q = np.outer(self.y, self.y) * self.gram.block(rows)
         self.Q = (Q + Q.T) / 2
-        self.gains = 1 - self.y * self.gram.dot(problem.prior, rows)
+        self.gains = self.y * (problem.targets[rows] - self.gram.dot(problem.prior, rows))
         if not (np.isfinite(self.gains).all() and np.isfinite(self.costs).all()):
             raise overflow("The model's coefficients or decision values")
 
@@ -98,10 +98,10 @@ class _Programs:
             scores = linear.score(weights)
             mismatch = np.sum((weights - linear.combine(problem.prior + coef)) ** 2) / 2
         # Clarabel's own status is not enough: it may call an inaccurate answer optimal.
-        size = self.costs @ np.maximum(1 - self.y * scores[rows], 0) + alpha.sum()
+        size = self.costs @ np.maximum(self.y * (problem.targets - scores)[rows], 0) + alpha.sum()
         gap = problem.duality_gap(coef, scores) + mismatch
         # A huge C magnifies rounding in the gap, but not in the other solvers' test.
-        worst = problem.violations(coef, problem.signs - scores).max()
+        worst = problem.violations(coef, problem.targets - scores).max()
         converged = gap <= tol * size < np.inf or (weights is None and worst <= tol / 2)
         return Solution(coef, scores, n_iter, bool(converged), weights)
 

@@ -22,7 +22,7 @@ def solve(problem: Problem, options: Options) -> Solution:
     centre = rows.combine(problem.prior)
     anchor = coef = problem.start
     weights = centre + rows.combine(coef) if coef.any() else np.zeros_like(centre)
-    residual = problem.signs - rows.score(weights)
+    residual = problem.targets - rows.score(weights)
     hessian = Hessian(rows, problem.gram.largest_block)
     stiffness, steps, worst, converged = 1.0, 0, np.inf, False
     # Conjugate gradients need a gentle start on rows that are long in the columns left to them.
@@ -62,7 +62,7 @@ def solve(problem: Problem, options: Options) -> Solution:
                 width, softness = hessian.width, 1 / (1 + problem.costs * hessian.rest_norms())
                 stiffness = 1.0
     scores = rows.score(weights)
-    has_drifted = np.abs(problem.signs - scores - residual).max() > max(options.tol, 1e-9)
+    has_drifted = np.abs(problem.targets - scores - residual).max() > max(options.tol, 1e-9)
     return Solution(coef, scores, steps, bool(converged and not has_drifted), weights)
 
 

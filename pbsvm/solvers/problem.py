@@ -2,9 +2,9 @@
 
 With signed coefficients β = yα, the dual of the shifted SVM is
 
-    maximise  β·(y − K prior) − ½ βᵀKβ    for β between 0 and y × cost,
+    maximise  β·(y − offsets − K prior) − ½ βᵀKβ    for β between 0 and y × cost,
 
-and its gradient is the residual y − f, where f = K(prior + β) holds the decision values.
+and its gradient is the residual y − offsets − f, where f = K(prior + β) holds the kernel's scores.
 """
 
 import math
@@ -29,10 +29,14 @@ class Problem:
     #: A feasible β to begin from, and its decision values wherever the cost is positive.
     start: Array
     start_scores: Array
+    #: A fixed part of each row's decision value, which comes from a given prior.
+    offsets: Array | float = 0.0
+    targets: Array = field(init=False)
     lower: Array = field(init=False)
     upper: Array = field(init=False)
 
     def __post_init__(self) -> None:
+        object.__setattr__(self, "targets", self.signs - self.offsets)
         object.__setattr__(self, "lower", np.minimum(self.signs * self.costs, 0.0))
         object.__setattr__(self, "upper", np.maximum(self.signs * self.costs, 0.0))
 
@@ -46,7 +50,7 @@ class Problem:
         )
 
     def duality_gap(self, coef: Array, scores: Array) -> float:
-        residual = self.signs - scores
+        residual = self.targets - scores
         hinge = np.maximum(self.signs * residual, 0.0)
         return max(float(np.sum(self.costs * hinge - coef * residual)), 0.0)
 

@@ -2,7 +2,7 @@
 
 Each stores the violation that it found at each row in `violations`. The last entry
 of `weights` belongs to the constant feature. The columns of `table` are a row's coefficient, its
-signed cost and its squared norm, kept together so that a visit misses the cache once.
+signed cost, its squared norm and its target, kept together so that a visit misses the cache once.
 """
 
 from typing import Any
@@ -41,7 +41,7 @@ _prefetch: Any = intrinsic(_prefetch_code) if IS_COMPILING else lambda array, po
 def _step(table: Array, row: int, score: float) -> tuple[float, float]:
     """Move the row's coefficient; return its change and the violation before it."""
     coef, limit, squared_norm = table[row, 0], table[row, 1], table[row, 2]
-    residual = (1.0 if limit > 0 else -1.0) - score
+    residual = table[row, 3] - score
     lower, upper = min(limit, 0.0), max(limit, 0.0)
     violation = residual if coef <= lower else -residual if coef >= upper else abs(residual)
     if violation <= 0:
@@ -79,7 +79,7 @@ def sweep_sparse(
         if position + 2 * _AHEAD < len(rows):
             later, soon = rows[position + 2 * _AHEAD], rows[position + _AHEAD]
             _prefetch(indptr, later)
-            _prefetch(table, 3 * later)
+            _prefetch(table, 4 * later)
             for k in range(
                 int(indptr[soon]), min(int(indptr[soon + 1]), int(indptr[soon]) + 256), 8
             ):

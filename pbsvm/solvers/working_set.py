@@ -32,14 +32,14 @@ def solve(problem: Problem, options: Options) -> Solution:
         run.refresh()
         if run.is_spent or is_stuck:
             break
-    return Solution(run.coef, problem.signs - run.residual, run.rounds, converged)
+    return Solution(run.coef, problem.targets - run.residual, run.rounds, converged)
 
 
 class _Run:
     def __init__(self, problem: Problem, options: Options) -> None:
         self.problem, self.options, self.gram = problem, options, problem.gram
         self.coef = problem.start.copy()
-        self.residual = problem.signs - problem.start_scores
+        self.residual = problem.targets - problem.start_scores
         self.eligible = np.flatnonzero(problem.costs > 0)
         self.active = self.eligible
         #: Rows whose residuals are no longer updated, each with the coefficients they last saw.
@@ -81,12 +81,12 @@ class _Run:
         closeness = -np.abs(self.residual[self.eligible])
         rows = self.eligible[np.argsort(closeness)[-64:]]
         total = self.problem.prior + self.coef
-        true = self.problem.signs[rows] - self.gram.exact().dot(total, rows)
+        true = self.problem.targets[rows] - self.gram.exact().dot(total, rows)
         return bool(np.all(np.abs(true - self.residual[rows]) <= self.options.tol / 10))
 
     def refresh(self) -> None:
         self.gram, self.active, self.set_aside = self.gram.exact(), self.eligible, []
-        self.residual = self.problem.signs - self.gram.dot(self.problem.prior + self.coef)
+        self.residual = self.problem.targets - self.gram.dot(self.problem.prior + self.coef)
 
     def _shrink(self, violations: Array, worst: float) -> Array:
         keep = violations > -0.5 * max(worst, 0.02)

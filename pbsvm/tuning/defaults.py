@@ -3,7 +3,8 @@
 from typing import Any
 
 from pbsvm.bounds.prices import CODES, DEFAULT_INTERCEPT_SCALING
-from pbsvm.methods.priors import LEARNED
+from pbsvm.fitting.settings import prior_kind
+from pbsvm.methods.priors import GIVEN, LEARNED, applicable_prior
 from pbsvm.methods.registry import PAC_BAYES, svm_methods
 from pbsvm.tuning.grid import last_step
 from pbsvm.tuning.objectives import OBJECTIVES
@@ -22,6 +23,9 @@ _PLAIN = {
 _WIDE = _PLAIN | {"gamma": [0.0625, 0.125], "C": [10.0, 100.0, 1000.0]}
 LEARNED_FITS = {"eta": [10.0, 1e4], "C": [0.01, 1.0]}
 _LEARNED = _SHARED | LEARNED_FITS | {"prior_C": [1.0, 10.0], "prior_size": [0.25, 0.5]}
+_GIVEN = _SHARED | {"eta": [0.5, 1.0, 2.0], "C": [0.01, 0.1, 1.0, 10.0]}
+#: The estimator's priors that have a grid of their own, and a bound of the same name.
+_GRIDS = {LEARNED.name: _LEARNED, GIVEN.name: _GIVEN}
 
 # The learned grid reaches the limit where the classifier is its prior. The bound is nearly always
 # tightest there, at the largest scale and shift, so those get most of the weight.
@@ -35,13 +39,14 @@ LEARNED_BOUND_OPTIONS: dict[str, Any] = {
 def default_grid(search: Any, base_gamma: float | None) -> list[dict[str, list[Any]]]:
     """A setting that the user has moved from its default is left as it is."""
     prefix, svc = last_step(search.estimator)
-    objective, methods = OBJECTIVES[search.objective], svm_methods(method_for(search, {svc.prior}))
+    kind = prior_kind(svc.prior)
+    objective, methods = OBJECTIVES[search.objective], svm_methods(method_for(search, {kind}))
     grids: list[dict[str, list[Any]]] = []
     if not all(method.suits_large_C for method in methods):
         grids += [_REGULARISED]
     if any(method.suits_large_C for method in methods) or objective.is_scored:
         grids += [_PLAIN] if base_gamma is None else [_PLAIN, _WIDE]
-    grids = [_LEARNED] if svc.prior == LEARNED.name else grids
+    grids = [_GRIDS[kind]] if kind in _GRIDS else grids
     if objective.is_balanced:
         grids = [grid | {"class_weight": [None, "balanced"]} for grid in grids]
     kept = {name for name in grids[0] if getattr(svc, name) != CODES[name].default}
@@ -70,8 +75,9 @@ def method_for(search: Any, estimator_priors: set[str]) -> str:
 
 def bound_options(search: Any, estimator_prior: str, method: str, seed: int) -> dict[str, Any]:
     """The arguments of `PriorSVC.bound` for a search's candidates with this prior."""
-    usual = LEARNED.name if estimator_prior == LEARNED.name else "auto"
+    usual = estimator_prior if estimator_prior in _GRIDS else "auto"
     prior = usual if search.prior is None else search.prior
+    prior = applicable_prior(prior, estimator_prior == GIVEN.name)
     options = {"prior": prior, "method": method, "random_state": seed}
     options |= {"delta": search.delta, "per_class": search.per_class}
     if search.form is not None:

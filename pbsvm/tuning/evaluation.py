@@ -10,7 +10,7 @@ from pbsvm.certification.svm import compute_bounds
 from pbsvm.data.sample import Sample
 from pbsvm.fitting.fit import FitState, SearchRecord
 from pbsvm.fitting.settings import Settings
-from pbsvm.fitting.training import Point, classifier_trainer, has_two_classes, row_weights
+from pbsvm.fitting.training import Point, can_train, classifier_trainer, row_weights
 from pbsvm.methods.base import Request
 from pbsvm.runtime.threads import managed_threads
 from pbsvm.tuning.objectives import Objective, Row
@@ -42,9 +42,7 @@ class Task:
 
     @property
     def can_train(self) -> bool:
-        return has_two_classes(
-            self.sample, row_weights(self.sample, self.settings, self.sample_weight)
-        )
+        return can_train(self.sample, row_weights(self.sample, self.settings, self.sample_weight))
 
     @managed_threads()
     def train(self) -> list[FitState]:
@@ -94,7 +92,10 @@ def cross_validate(task: Task) -> Outcome:
                 continue
             X = X[:, ~fold] if kernel.is_precomputed else X
             for right, fit in zip(is_right, rest.train(), strict=True):
-                right[repeat, fold] = fit.model.predictor.predict(X) == sample.labels[fold]
+                scores = fit.model.predictor.scores(X)
+                if sample.prior_scores is not None:
+                    scores += fit.settings.eta * sample.prior_scores[fold]
+                right[repeat, fold] = fit.model.predictor.decide(scores) == sample.labels[fold]
     rows: dict[int, Row] = {}
     for members, right in zip(task.points.values(), is_right, strict=True):
         rows |= dict.fromkeys(members, task.objective.score(sample, right.mean(axis=0)))

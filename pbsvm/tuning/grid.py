@@ -36,10 +36,15 @@ class Candidate:
     def transformer_key(self) -> Hashable:
         return _key(self.transformer_params)
 
+    @property
+    def prior(self) -> Any:
+        return self.svc_params.get("prior", self.template.prior)
+
     def key(self, pricing: Pricing) -> Hashable:
         """Equal for two candidates only if they agree in all that this pricing pays for."""
         seed = self.seed if pricing.covers_fits and self.settings.learns_prior else None
-        return self.transformer_key, _key(pricing.paid_for(self.settings)), seed
+        given = id(self.prior) if self.settings.has_given_prior else None
+        return self.transformer_key, _key(pricing.paid_for(self.settings)), seed, given
 
     def unfitted(self) -> Any:
         return clone(self.template).set_params(**self.svc_params)

@@ -11,6 +11,7 @@ from sklearn.pipeline import Pipeline
 
 from pbsvm._typing import Array
 from pbsvm.certification.request import make_request
+from pbsvm.certification.svm import scored_by_prior
 from pbsvm.data import validation
 from pbsvm.data.labels import checked_pos_label, to_jsonable
 from pbsvm.data.options import check_choice
@@ -40,6 +41,8 @@ class Features:
     sample: Sample
     #: One transformed row in its own container, which knows the columns' names.
     specimen: Any
+    #: The sample with the scores of each given prior, by the prior's `id`.
+    scored: dict[int, Sample]
 
 
 class Plan:
@@ -77,7 +80,7 @@ class Plan:
     def _reserve(self, given: Sample) -> Array:
         n_draws, size = given.count(), self.search.reserved_size
         all_settings = [candidate.settings for candidate in self.candidates]
-        has_transformers = not all(map(transformers.is_trivial, self.heads.values()))
+        has_transformers = any(map(transformers.needs_fitting, self.heads.values()))
         if has_transformers and any(settings.kernel == "precomputed" for settings in all_settings):
             raise ValueError(
                 "BoundSearch cannot certify a precomputed kernel behind transformers. Pass the "
@@ -109,10 +112,19 @@ class Plan:
         key, given = candidate.transformer_key, self.given
         if key not in self._ready:
             X = transformers.fit_transform(self.heads[key], given.X, given.y, given.reserved)
-            sample = validation.training_sample(candidate.unfitted(), X, given.y, given.reserved)
-            sample = replace(sample, groups=given.groups)
+            sample = validation.training_sample(
+                candidate.unfitted(), X, given.y, given.reserved, given.classes
+            )
+            sample, scored = replace(sample, groups=given.groups), {}
+            for other in (c for c in self.candidates if c.settings.has_given_prior):
+                if id(other.prior) not in scored and other.transformer_key == key:
+                    scored[id(other.prior)], refusal = scored_by_prior(
+                        other.prior, X, sample, other.settings
+                    )
+                    if refusal:
+                        raise ValueError(refusal)
             specimen = validation.select_rows(X, np.zeros(1, np.intp))
-            self._ready[key] = Features(self.heads[key], sample, specimen)
+            self._ready[key] = Features(self.heads[key], sample, specimen, scored)
         return self._ready[key]
 
     def _grouped(self, indices: Iterable[int], key: str) -> Iterable[list[int]]:
@@ -134,6 +146,7 @@ class Plan:
         for members in self._grouped(indices, "task_key"):
             first = self.candidates[members[0]]
             settings = self._resolved(first.settings, sample)
+            sample = features.scored.get(id(first.prior), features.sample)
             request, counts = self.requests[settings.prior], self.counts[settings.prior]
             record = SearchRecord(request.prior, self.method, counts, "", (), shown, self.pos_label)
             by_point = defaultdict(list)

@@ -46,7 +46,9 @@ def trials(plan: Plan) -> list[Array]:
     while search.param_grid is None and rows.sum() > most:
         rows = whole.pick(whole.count(rows) // 4, plan.seed, "trial")
         weights = None if plan.weights is None else plan.weights[rows]
-        has_every_class = np.bincount(given.labels[rows], weights, len(given.classes)).all()
+        has_every_class = np.bincount(given.labels[rows], weights, len(given.classes))[
+            given.labels
+        ].all()
         if not has_every_class or given.count(rows & ~given.reserved) < _LEAST_DRAWS:
             break
         masks.insert(0, rows)

@@ -35,17 +35,18 @@ def _active(head: Pipeline) -> list[Any]:
     return [step for _, step in head.steps if not steps.is_skipped(step)]
 
 
-def is_trivial(head: Pipeline | None) -> bool:
-    return head is None or not _active(head)
+def needs_fitting(head: Pipeline | None) -> bool:
+    return head is not None and not all(isinstance(s, steps.FittedStep) for s in _active(head))
 
 
 def fit_transform(head: Pipeline | None, X: Any, y: Array, reserved: Array) -> Any:
     """Fit the steps in place on the reserved rows, and transform all rows."""
-    if head is None or is_trivial(head):
+    if head is None or not _active(head):
         return X
     rows = np.flatnonzero(reserved)
     try:
-        head.fit(select_rows(X, rows), y[rows])
+        if needs_fitting(head):
+            head.fit(select_rows(X, rows), y[rows])
         transformed = steps.transform(_active(head), X)
     except ValueError as error:
         if "NaN" in str(error) or "could not convert" in str(error):

@@ -47,7 +47,9 @@ def test_numbers_have_total_mass_at_most_one():
 def test_each_code_has_total_mass_at_most_one(code):
     named = sum(math.exp(-code.price(value)) for value in (code.default, *code.specials))
     signs = (1, -1) if code.is_signed else (1,)
-    numbers = sum(math.exp(number_price(77) - code.price(77 * sign)) for sign in signs)
+    numbers = sum(
+        math.exp(number_price(77) - code.price(77 * sign)) for sign in signs if code.has_numbers
+    )
     assert named + numbers <= 1 + 1e-12
 
 

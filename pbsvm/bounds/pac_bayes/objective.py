@@ -1,6 +1,7 @@
 """The search over μ, θ and the priors' scales. It is approximate; the final figures are not."""
 
 import math
+from abc import ABC, abstractmethod
 from collections.abc import Sequence
 
 import numpy as np
@@ -25,16 +26,48 @@ _ENTRIES = 2**18
 _ZOOM = np.linspace(-1, 1, 17)
 
 
-class Complexity:
-    """c(μ, θ) of one prior on one scope's rows, with the best scale for each of its directions."""
+class Objective(ABC):
+    """The bound on one scope's rows under one prior, as a function of the terms that are free."""
+
+    def __init__(self, theorem: Theorem, scope: Scope) -> None:
+        self.theorem, self.scope = theorem, scope
+        self.size, self.weights = scope.size, scope.weights
+        self.thetas = np.array(list(theorem.form.shifts))
+
+    def tightest(self, is_gibbs: Sequence[bool]) -> list[Terms]:
+        """The best terms for each kind of figure: the Gibbs risk, or the error of `predict`."""
+        if not self.size:
+            return [self.theorem.terms(1.0, 0.0, 1.0, [], kind) for kind in is_gibbs]
+        return self._tightest(is_gibbs)
+
+    @abstractmethod
+    def _tightest(self, is_gibbs: Sequence[bool]) -> list[Terms]: ...
+
+    @abstractmethod
+    def curve(self, best: Terms, is_gibbs: bool) -> list[Terms]:
+        """The terms along μ, with the shift and the posterior's shape that `best` has."""
+
+
+def mu_range(best: Terms) -> Array:
+    return np.union1d(np.geomspace(min(best.mu / 10, 0.3), max(best.mu * 10, 30), 300), best.mu)
+
+
+class BoundObjective(Objective):
+    """For a posterior N(μw̃, I), and a grid of Gaussian priors along each of some directions."""
 
     def __init__(
-        self, theorem: Theorem, grid: PriorGrid, directions: Sequence[Direction], scope: Scope
+        self,
+        theorem: Theorem,
+        scope: Scope,
+        gaps: Array,
+        grid: PriorGrid,
+        directions: Sequence[Direction],
     ) -> None:
-        self.theorem, self.grid, self.scope, self.radius = theorem, grid, scope, theorem.radius
+        super().__init__(theorem, scope)
+        self.gaps, self.grid, self.radius = gaps[scope.rows], grid, theorem.radius
         self.parts = [(size, v) for v in directions if (size := scope.count(v.rows))]
-        sizes, thetas = [size for size, _ in self.parts], theorem.form.shifts
-        self.fixed = np.array([sum(theorem.fixed_prices(sizes, t).values()) for t in thetas])
+        sizes = [size for size, _ in self.parts]
+        self.fixed = np.array([sum(theorem.fixed_prices(sizes, t).values()) for t in self.thetas])
         self.grid_prices = -np.log(grid.weights)
 
     def _costs(self, mu: Array, v: Direction) -> Array:
@@ -47,10 +80,7 @@ class Complexity:
         least = [self._costs(piece, v).min(axis=1) for piece in pieces]
         return np.concatenate(least).reshape(mu.shape)
 
-    def __call__(self, mu: Array, theta_index: Array) -> Array:
-        return sum((self._least(mu, v) for _, v in self.parts), self.fixed[theta_index])
-
-    def nearest_mu(self, v: Direction) -> Array:
+    def _nearest_mu(self, v: Direction) -> Array:
         """The values of μ at which the posterior is nearest to each prior's centre."""
         mu = self.grid.scales * v.alignment
         if len(mu) <= _MOST_CANDIDATES:
@@ -60,55 +90,42 @@ class Complexity:
         bands = np.floor(_BANDS * np.log2(np.maximum(mu[order], 1.0)))
         return mu[order[np.unique(bands, return_index=True)[1]]]
 
-    def choose(self, mu: float) -> list[PriorTerms]:
+    def _candidate_minima(self) -> Array:
+        """The values of μ at which the bound may have a minimum that is too narrow for a scan."""
+        return np.concatenate([self._nearest_mu(v) for _, v in self.parts])
+
+    def _terms_at(self, mu: float, theta: float, is_gibbs: bool) -> Terms:
         chosen = []
         for size, v in self.parts:
             best = self._costs(np.array(mu), v).argmin()
             entry = (self.grid.scales[best], self.grid.taus[best], self.grid.weights[best])
             scale, tau, weight = map(float, entry)
             chosen.append(PriorTerms(size, scale, tau, weight, v.alignment, v.squared_norm))
-        return chosen
+        risk = gibbs_risk(self.gaps, self.weights, mu, theta)
+        return self.theorem.terms(mu, theta, risk, chosen, is_gibbs)
 
-
-class BoundObjective:
-    """The bound on one scope's rows, as a function of μ and θ, under the best of some priors."""
-
-    def __init__(self, complexities: Sequence[Complexity], gaps: Array) -> None:
-        self.complexities, scope = complexities, complexities[0].scope
-        self.scope, self.size, self.weights = scope, scope.size, scope.weights
-        self.gaps = gaps[scope.rows]
-        self.thetas = np.array(list(complexities[0].theorem.form.shifts))
-
-    def candidate_minima(self) -> Array:
-        """The values of μ at which the bound may have a minimum that is too narrow for a scan."""
-        return np.concatenate([c.nearest_mu(v) for c in self.complexities for _, v in c.parts])
-
-    def tightest(self, is_gibbs: Sequence[bool]) -> list[Terms]:
-        """The best terms for each kind of figure: the Gibbs risk, or the error of `predict`."""
-        if not self.size:
-            theorem = self.complexities[0].theorem
-            return [theorem.terms(1.0, 0.0, 1.0, [], kind) for kind in is_gibbs]
+    def _tightest(self, is_gibbs: Sequence[bool]) -> list[Terms]:
         return [
-            min((self.terms_at(*point, kind) for point in points), key=lambda terms: terms.bound)
+            min((self._terms_at(mu, theta, kind) for mu, theta in points), key=lambda t: t.bound)
             for kind, points in zip(is_gibbs, self._search(is_gibbs), strict=True)
         ]
 
-    def terms_at(self, mu: float, theta: float, is_gibbs: bool) -> Terms:
-        index = np.flatnonzero(self.thetas == theta)[0]
-        best = min(self.complexities, key=lambda complexity: float(complexity(np.array(mu), index)))
-        risk = gibbs_risk(self.gaps, self.weights, mu, theta)
-        return best.theorem.terms(mu, theta, risk, best.choose(mu), is_gibbs)
+    def curve(self, best: Terms, is_gibbs: bool) -> list[Terms]:
+        mu = mu_range(best)
+        mu = np.union1d(mu, np.clip(self._candidate_minima(), mu[0], mu[-1]))
+        return [self._terms_at(value, best.theta, is_gibbs) for value in mu]
 
     def _search(self, is_gibbs: Sequence[bool]) -> list[list[tuple[float, float]]]:
         """For each kind of figure, the pairs of μ and θ that may be its best."""
-        candidates = self.candidate_minima()
+        candidates = self._candidate_minima()
         # Past this, the divergence from every prior puts the bound at 1.
         top = math.ceil(math.log2(max(candidates.max(), 0) + 10 * math.sqrt(self.size) + 10))
         table = risk_table(self.gaps, self.weights, self.thetas, top)
 
         def bound_at(log2_mu: Array, theta_index: Array) -> Array:
             risks = np.take_along_axis(table(log2_mu), theta_index[None], axis=0)[0]
-            least = np.minimum.reduce([c(np.exp2(log2_mu), theta_index) for c in self.complexities])
+            mu = np.exp2(log2_mu)
+            least = sum((self._least(mu, v) for _, v in self.parts), self.fixed[theta_index])
             return approximate_kl_inverse(risks, least / self.size) / ndtr(self.thetas[theta_index])
 
         scan = np.concatenate(

@@ -1,0 +1,75 @@
+"""adapt."""
+
+from copy import deepcopy
+from typing import Any
+
+from sklearn.pipeline import Pipeline, make_pipeline
+from sklearn.svm import LinearSVC
+
+from pbsvm.estimator import PriorSVC
+from pbsvm.fitting import given
+from pbsvm.fitting.steps import FittedStep, parts_of, split_model
+from pbsvm.fitting.svc import support_predictor
+from pbsvm.fitting.threshold import ThresholdedClassifier
+
+
+def adapt(old: Any, **params: Any) -> Pipeline:
+    """Make a model that corrects an earlier one with new labels, and needs none of the old rows.
+
+    Parameters
+    ----------
+    old : fitted classifier, Pipeline, search or CertifiedClassifier
+        It must have been made without the new rows. It is copied, and never changed.
+    **params
+        For `PriorSVC`. If the old classifier is an SVM, its kernel settings are the defaults.
+
+    Returns
+    -------
+    Pipeline
+        Unfitted: the old model's fitted steps, which are never refitted, and then a step
+        "priorsvc" whose prior is the old model's last step.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_breast_cancer
+    >>> from sklearn.svm import SVC
+    >>> X, y = load_breast_cancer(return_X_y=True)
+    >>> model = adapt(SVC().fit(X[:200], y[:200])).fit(X[200:230], y[200:230])
+    >>> model.score(X[230:], y[230:]) > 0.85
+    True
+    """
+    if given.classes_of(old) is None:
+        raise ValueError(
+            f"adapt takes a fitted classifier; got {old!r:.80}. For a weight vector or a function, "
+            "use PriorSVC(prior=...)."
+        )
+    old = deepcopy(old)
+    fitted, last = split_model(old)
+    steps = [step if isinstance(step, FittedStep) else FittedStep(step) for step in fitted]
+    inner = [step.estimator for step in steps]
+    # A CertifiedClassifier knows its training rows even where its classifier does not, and the
+    # guards need that record on the part that sees the raw rows.
+    for part, _ in parts_of(old, set(), enters_pipelines=False):
+        if record := getattr(part, "__dict__", {}).get("_seen_rows"):
+            (steps[0] if steps else last)._seen_rows = record
+    names = [name for name, _ in make_pipeline(*inner, PriorSVC()).steps]
+    svc = PriorSVC(prior=last, **_kernel_settings(last) | params)
+    return Pipeline(list(zip(names, [*steps, svc], strict=True)))
+
+
+def _kernel_settings(model: Any) -> dict[str, Any]:
+    svm = model.estimator_ if isinstance(model, ThresholdedClassifier) else model
+    if isinstance(svm, LinearSVC):
+        return {"kernel": "linear"}
+    # The sigmoid kernel has no certificate, so such a model is corrected with the default one.
+    if not (hasattr(svm, "dual_coef_") and hasattr(svm, "coef0")) or svm.kernel == "sigmoid":
+        return {}
+    if svm.kernel == "precomputed":
+        raise ValueError("adapt cannot use a precomputed kernel: its columns are the old rows.")
+    settings = {name: getattr(svm, name) for name in ("kernel", "gamma", "degree", "coef0")}
+    if isinstance(svm, PriorSVC):
+        settings |= {"fit_intercept": svm.fit_intercept, "intercept_scaling": svm.intercept_scaling}
+    if svm.gamma == "scale" and svm.kernel in ("rbf", "poly"):
+        gamma = svm.gamma_ if isinstance(svm, PriorSVC) else support_predictor(svm).kernel.gamma
+        settings["gamma"] = float(f"{gamma:.3g}")  # A short number has a low price.
+    return settings

@@ -1,0 +1,84 @@
+"""for_prediction and to_onnx."""
+
+from typing import Any
+
+from sklearn.exceptions import NotFittedError
+
+from pbsvm.certified import CertifiedClassifier
+from pbsvm.estimator import PriorSVC
+from pbsvm.fitting import state
+from pbsvm.fitting.folds import GroupFolds
+from pbsvm.fitting.steps import parts_of
+from pbsvm.fitting.wrapping import is_pairwise
+from pbsvm.runtime.loading import load
+from pbsvm.search import BoundSearch
+
+
+def for_prediction(model: Any) -> Any:
+    """Copy a model without the training rows that only its bound needs.
+
+    Support vectors are training rows, and stay; ``eta=0`` keeps the fewest. The linear kernel
+    keeps none. Other steps, and a given prior that is not a `PriorSVC`, are copied as they are.
+
+    Parameters
+    ----------
+    model : fitted PriorSVC, or a pipeline, search or CertifiedClassifier that holds one
+        It is left as it is.
+
+    Returns
+    -------
+    estimator
+        It predicts bit for bit the same and keeps any `certificate_`, but has no `bound`.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> model = PriorSVC(kernel="linear").fit(*load_iris(return_X_y=True))
+    >>> for_prediction(model).support_vectors_.shape
+    (0, 4)
+    """
+    svms = [part for part, _ in parts_of(model, set(), True) if isinstance(part, PriorSVC)]
+    if not any(hasattr(svm, "classes_") for svm in svms):
+        raise (NotFittedError if svms else ValueError)(
+            f"for_prediction needs a fitted PriorSVC, and this {type(model).__name__} holds none."
+        )
+    copy = state.without_training_rows(model)
+    for part, _ in list(parts_of(copy, set(), True)):
+        attributes = getattr(part, "__dict__", {})
+        attributes.pop("_seen_rows", None)
+        if isinstance(part, GroupFolds):
+            part.known = []  # This held each row's label and group.
+        if isinstance(part, BoundSearch):
+            attributes.pop("reserved_", None)
+        if isinstance(part, CertifiedClassifier) and hasattr(part, "estimator_"):
+            is_refitted = attributes.pop("reference_", None) is not None
+            if is_refitted or not is_pairwise(part.estimator_):
+                attributes.pop("holdout_", None)
+    return copy
+
+
+def to_onnx(model: Any, X: Any) -> Any:
+    """Convert a fitted model to ONNX, in float64. This needs the `onnx` extra.
+
+    The result is run on X, and refused unless it predicts there as the model does.
+
+    Parameters
+    ----------
+    model : fitted PriorSVC, or a pipeline, search or CertifiedClassifier that holds one
+        Its kernel must be a built-in one, and skl2onnx must know its other steps.
+    X : array-like
+        Some rows, in the form that the model takes.
+
+    Returns
+    -------
+    onnx.ModelProto
+        Its outputs are "label" and "scores". Its input is "X", or one for each column of a frame
+        that holds text or goes to a ColumnTransformer.
+    """
+    try:
+        converter = load("pbsvm.export.models")
+    except ImportError as error:
+        raise ImportError(
+            "to_onnx needs the onnx extra: pip install skl2onnx onnxruntime"
+        ) from error
+    return converter.convert(model, X)
