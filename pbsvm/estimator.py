@@ -260,10 +260,11 @@ class PriorSVC(ClassifierMixin, RequestsWeights, state.BasePriorSVC):
         ----------
         delta : float, default=0.05
             The chance that the certificate is false.
-        prior : {"zero", "expectation", "crossfit", "auto", "learned", "given"}, default=None
-            None is the estimator's own, or the search's if `BoundSearch` picked it. "crossfit" is
-            usually much tighter than "expectation", and costs two half-size fits. "auto" tries
-            both at delta/2. A fit with a prior of your own has "given" alone.
+        prior : {"zero", "expectation", "crossfit", "anchored", "auto", "learned", "given"}
+            None is the estimator's own, or the search's if `BoundSearch` picked it. "anchored" is
+            usually by far the tightest for an accurate model, and refits nothing. "crossfit" can
+            beat it for a small C, and costs two half-size fits. "auto" tries those two and
+            "expectation" at delta/3. A fit with a prior of your own has "given" alone.
         form : {"tight", "sharp", "published"}, default="tight"
             "published" gives the theorems as their sources state them. "sharp" is "tight" with
             other weights on the shifts, which suit a learned prior with a very large `eta`.
@@ -280,7 +281,7 @@ class PriorSVC(ClassifierMixin, RequestsWeights, state.BasePriorSVC):
         per_class : bool, default=False
             Also bound the error within each class. All the figures then hold together.
         random_state : int, RandomState or None, default=0
-            Picks the cross-fitted prior's folds. An estimator from `BoundSearch` keeps its folds.
+            Picks the folds and the anchors. An estimator from `BoundSearch` keeps its own.
         method : {"pac-bayes", "compression", "auto"}, default=None
             None is "pac-bayes", or the search's if `BoundSearch` picked the estimator and no
             prior, form or scales are given. "compression" counts support vectors, which suits an

@@ -33,6 +33,7 @@ class Record:
     unit: str = "row"
     n_rows: int = 0
     pos_label: Any = None
+    priors: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "n_rows", self.n_rows or self.n_samples)

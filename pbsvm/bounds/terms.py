@@ -76,6 +76,8 @@ class Terms:
     divisor: float
     parts: tuple[PriorTerms, ...]
     is_centred: bool = False
+    #: The draws that this figure left uncounted to serve as anchors. Only `AnchoredTerms` has any.
+    n_drawn = 0
 
     @property
     def complexity(self) -> float:
@@ -113,6 +115,37 @@ class Terms:
         names += ("hoeffding_relaxation", "bernstein_relaxation")
         prior = {"prior": self.prior, "prior scale": tuple(part.scale for part in self.parts)}
         return prior | {name: getattr(self, name) for name in names}
+
+
+@dataclass(frozen=True, kw_only=True)
+class AnchoredTerms(Terms):
+    """`kl` is that of the means, which is in `parts`, plus `covariance_kl`.
+
+    Attributes
+    ----------
+    t, t0 : float
+        How far the posterior and the prior are narrowed along the anchors.
+    eigenvalues : tuple of float
+        Those of the anchors' normalised kernel matrix.
+    rounding : float
+        e, the allowance on one of its entries.
+    covariance_kl : float
+        ½ Σ (ρ − 1 − ln ρ) + t e r^1.5 over the r eigenvalues λ, with ρ = (1 + t0 λ)/(1 + t λ).
+        With K > 2 classes, K − 1 times that.
+    n_drawn : int
+        The draws that became anchors although they were not reserved. Other priors count them.
+    """
+
+    t: float
+    t0: float
+    eigenvalues: tuple[float, ...] = field(repr=False)
+    rounding: float
+    covariance_kl: float
+    n_drawn: int = 0
+
+    def shown(self) -> dict[str, Any]:
+        narrowing = {name: getattr(self, name) for name in ("t", "t0", "covariance_kl")}
+        return super().shown() | {"anchors": len(self.eigenvalues)} | narrowing
 
 
 def _unused(value: Any) -> Any:

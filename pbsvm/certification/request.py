@@ -44,6 +44,7 @@ def request_for(fit: FitState, prior: Any = None, method: Any = None, **options:
         method = search.method
     elif method is None:
         method = next((m.name for m in svm_methods("auto") if not m.obstacle(fit)), "auto")
+    lacked = search.lacked if search and prior is None else ()
     prior = (search or fit.settings).prior if prior is None else prior
     request = make_request(applicable_prior(prior, fit.settings.has_given_prior), method, **options)
     if fit.refusal:
@@ -53,6 +54,7 @@ def request_for(fit: FitState, prior: Any = None, method: Any = None, **options:
     if search:
         # A search's winner keeps the search's folds, whether or not the search drew them.
         pos_label = search.pos_label if request.pos_label is None else request.pos_label
-        request = replace(request, seed=search.seed, pos_label=pos_label)
+        priors = {p: grid for p, grid in request.priors.items() if p.name not in lacked}
+        request = replace(request, seed=search.seed, pos_label=pos_label, priors=priors)
     checked_pos_label(fit.sample.classes, request.pos_label)
     return request

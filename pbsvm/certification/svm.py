@@ -71,10 +71,14 @@ def certify(
     fit: FitState, request: Request, groups: Any = None, given: Matrix = None
 ) -> Certificate:
     """`given` is the rows as a user passed them to `svc_bound`, which cannot be sure of them."""
-    fit = guards.regroup(fit, groups, request.splits_rows)
+    priors = request.used_priors
+    fits_priors = any(prior.pricing.covers_fits for prior in priors)
+    fit = guards.regroup(fit, groups, fits_priors)
     sample, search, kernel = fit.sample, fit.search, fit.settings.feature_map
     (result,) = compute_bounds([fit], request)
-    is_split = bool(sample.reserved.any() or fit.learned or request.splits_rows)
+    is_split = bool(
+        sample.reserved.any() or fit.learned or fits_priors or any(p.has_anchors for p in priors)
+    )
     notes = search.notes if search else guards.notes_on_repeats(sample)
     if not fit.model.converged:
         notes += (statements.STOPPED_EARLY,)
@@ -101,6 +105,7 @@ def certify(
         [assumption for assumption in applies if applies[assumption]],
         **({"prior": request.prior, "form": request.form.name} if result.gibbs else {}),
         methods=tuple(method.name for method in request.methods),
+        priors=tuple(prior.name for prior in priors),
         notes=notes,
         pos_label=request.pos_label,
         estimator=fit.name,

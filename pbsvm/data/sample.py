@@ -12,7 +12,7 @@ from pbsvm.data.labels import group_names, number_groups
 
 # Each use of a seed draws from a stream of its own, unlike any that a user's shuffle would use.
 _STREAMS = {"reserved": 7101, "prior": 7102, "folds": 7103, "holdout": 7104}
-_STREAMS |= {"validation": 7105, "trial": 7106}
+_STREAMS |= {"validation": 7105, "trial": 7106, "anchors": 7107}
 
 
 @dataclass(frozen=True)

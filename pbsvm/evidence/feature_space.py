@@ -81,9 +81,9 @@ class FeatureSpace:
             magnitude = float(np.linalg.norm(sizes + np.abs(constants)))
             self._evaluated[id(w)] = _Evaluated(
                 w,
-                _centred(w.coef),
-                _centred(constants),
-                _centred(sums),
+                centred(w.coef),
+                centred(constants),
+                centred(sums),
                 magnitude,
                 sums + w.intercept,
             )
@@ -111,7 +111,7 @@ class FeatureSpace:
     def leads(self, w: Predictor, offsets: Array | float = 0.0) -> Array:
         """Lower bounds on how far each row's class is ahead of each rival, divided by ‖φ(x)‖."""
         evaluated = self._evaluated[id(w)]
-        scores = evaluated.sums + _centred(w.intercept) + offsets
+        scores = evaluated.sums + centred(w.intercept) + offsets
         slack = 1e-14 * np.abs(np.atleast_2d(offsets)).max(axis=1, keepdims=True)
         leads = (_leads(scores, self.sample.labels) - slack) * self.inverse_norms[:, None]
         leads -= 2 * self.rounding * evaluated.magnitude
@@ -131,6 +131,14 @@ class FeatureSpace:
             raise not_psd()
         return leads / norm, norm
 
+    def unit_scores(self, w: Predictor, rows: Array, norm: float) -> tuple[Array, float]:
+        """w·ψ(x) / norm at these rows, and a bound on its error. Both are 0 if the norm is."""
+        evaluated = self._evaluated[id(w)]
+        if not (norm and np.isfinite(evaluated.sums).all()):
+            return np.zeros(evaluated.sums[rows].shape), 0.0
+        scores = (evaluated.sums[rows] + centred(w.intercept)) * self.inverse_norms[rows, None]
+        return scores / norm, 2 * self.rounding * evaluated.magnitude / norm
+
     def direction(self, w: Predictor, norm: float, v: FittedPrior) -> Direction:
         """v as it is, against the unit vector w / norm."""
         along = self.inner(w, v.predictor)[0] / norm if norm else 0.0
@@ -149,7 +157,7 @@ class FeatureSpace:
         return Direction(v.unseen, along / low if -low < along < 0 and low > _TINY else -1.0, 1.0)
 
 
-def _centred(columns: Array) -> Array:
+def centred(columns: Array) -> Array:
     """Taking off the mean over several classes changes no prediction, and shortens the vector."""
     return columns - columns.mean(axis=-1, keepdims=True) if columns.shape[-1] > 1 else columns
 

@@ -27,6 +27,8 @@ class SearchRecord:
     #: What the certificate shows of the search, beside the classifier's own parameters.
     params: dict[str, Any]
     pos_label: Any = None
+    #: Priors that the search did not have, and so its winner's default bound leaves out.
+    lacked: tuple[str, ...] = ()
 
     @property
     def seed(self) -> int:

@@ -41,7 +41,7 @@ def _allow_given_priors(state: dict[str, Any]) -> dict[str, Any]:
         return state
     # Past 2,400 rows, a search of version 2 may have let the counted rows steer its priors.
     folds = state["folds"] if len(state["sample"]["labels"]) <= 2400 else []
-    return state | {"selection": state["selection"] | {"pos_label": None}, "folds": folds}
+    return state | {"selection": state["selection"] | {"lacked": ("anchored",)}, "folds": folds}
 
 
 #: The step from each version to the next.

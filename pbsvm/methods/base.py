@@ -33,12 +33,12 @@ class Request:
     per_class: bool
     pos_label: Any
     seed: int
+    #: Whether to leave out the priors that do not suit a fit, as a default search may.
+    skips_unsuited: bool = False
 
     @property
-    def splits_rows(self) -> bool:
-        """Whether some prior is fitted on a random part of the rows."""
-        has_priors = any(method.terms.is_randomised for method in self.methods)
-        return has_priors and any(prior.pricing.covers_fits for prior in self.priors)
+    def used_priors(self) -> tuple[Prior, ...]:
+        return tuple(self.priors) if any(m.terms.is_randomised for m in self.methods) else ()
 
 
 class Figure(NamedTuple):
@@ -81,8 +81,13 @@ class Method(ABC):
 
     #: The class of its terms, whose fields are stored.
     terms: type[Terms]
-    #: Users ask for the method by this name, and its terms are stored under it.
+    #: Users ask for the method by this name.
     name: str
+
+    @property
+    def kinds(self) -> dict[str, type[Terms]]:
+        """Each class of its terms, by the name that it is stored under."""
+        return {self.name: self.terms}
 
     @abstractmethod
     def redo(self, record: Record, terms: Any, is_gibbs: bool) -> Terms:
@@ -97,7 +102,7 @@ class Method(ABC):
         """Say what `error_bound` rests on."""
 
     def figures(self, record: Record) -> list[Any]:
-        return [terms for terms in record.all_terms if type(terms) is self.terms]
+        return [terms for terms in record.all_terms if type(terms) in self.kinds.values()]
 
     def partitions(self, record: Record) -> list[list[Any]]:
         """The lists of its figures that take in each of the record's counted rows once."""
@@ -105,7 +110,7 @@ class Method(ABC):
         return [
             figures
             for figures in lists
-            if {type(terms) for terms in figures} == {self.terms}
+            if {type(terms) for terms in figures} in [{kind} for kind in self.kinds.values()]
             and not record.is_grouped
             and sum(terms.n_samples for terms in figures) == record.n_samples
         ]

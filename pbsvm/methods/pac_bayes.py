@@ -5,7 +5,6 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
 from scipy.special import ndtr
 
 from pbsvm.bounds.checks import agree, require
@@ -15,16 +14,20 @@ from pbsvm.bounds.pac_bayes.theorem import Theorem
 from pbsvm.bounds.prices import shares_of_delta, tuning_prices
 from pbsvm.bounds.record import Record
 from pbsvm.bounds.scope import EVERYTHING
-from pbsvm.bounds.terms import Terms
+from pbsvm.bounds.terms import AnchoredTerms, Terms
 from pbsvm.evidence.feature_space import FeatureSpace
 from pbsvm.fitting.fit import FitState
 from pbsvm.methods.base import BoundResult, Figure, Request, SvmMethod, errs_on, scopes_of
 from pbsvm.methods.priors import PRIORS, priors_for
 from pbsvm.runtime.threads import managed_threads
 
+#: The priors that do not suit a large C are worth trying up to this one.
+SMALL_C = 1.0
+
 
 class PacBayes(SvmMethod):
     terms, name = Terms, "pac-bayes"
+    kinds = {name: Terms, "anchored": AnchoredTerms}
     in_auto, suits_large_C = True, False
 
     def obstacle(self, fit: FitState) -> str | None:
@@ -39,22 +42,28 @@ class PacBayes(SvmMethod):
         self, space: FeatureSpace, fits: Sequence[FitState], request: Request
     ) -> list[list[Objective]]:
         """For each fit, the bound of each prior and scope as a function of its terms."""
-        vectors = {prior: prior.vectors(space, fits, request.seed) for prior in request.priors}
-        fitted = [v.predictor for by_fit in vectors.values() for parts in by_fit for v in parts]
-        space.evaluate(fitted + [fit.model.predictor for fit in fits])
+        bases = {}
+        for prior in request.priors:
+            skips = request.skips_unsuited and not prior.suits_large_C
+            tried = [i for i, fit in enumerate(fits) if not skips or fit.settings.C <= SMALL_C]
+            found = prior.bases(space, [fits[i] for i in tried], request.seed) if tried else []
+            bases[prior] = dict(zip(tried, found, strict=True))
+        fitted = [v for by_fit in bases.values() for b in by_fit.values() for v in b.vectors]
+        space.evaluate([v.predictor for v in fitted] + [fit.model.predictor for fit in fits])
         objectives: list[list[Objective]] = [[] for _ in fits]
         n_outputs = len(fits[0].model.predictor.intercept)
         for prior, grid in request.priors.items():
-            counted = np.logical_or.reduce([v.unseen for v in vectors[prior][0]])
-            scopes = scopes_of(space.sample, counted, request.per_class)
-            shares = shares_of_delta(len(scopes), len(request.priors), len(request.methods))
-            for fit, parts, found in zip(fits, vectors[prior], objectives, strict=True):
-                prices = prior.pricing.prices(fit, request.n_candidates) | shares
+            for index, basis in bases[prior].items():
+                scopes = scopes_of(space.sample, basis.counted, request.per_class)
+                prices = prior.pricing.prices(fits[index], request.n_candidates)
+                prices |= shares_of_delta(len(scopes), len(request.priors), len(request.methods))
                 theorem = Theorem(
                     prior.name, prior.is_estimated, request.form, request.delta, prices,
-                    space.sample.count(counted), n_outputs, is_centred=n_outputs > 1,
+                    space.sample.count(basis.counted), n_outputs, is_centred=n_outputs > 1,
                 )  # fmt: skip
-                found += prior.objectives(space, fit, parts, grid, theorem, scopes)
+                objectives[index] += prior.objectives(
+                    space, fits[index], basis, grid, theorem, scopes
+                )
         return objectives
 
     def compute(
@@ -87,8 +96,11 @@ class PacBayes(SvmMethod):
 
     def redo(self, record: Record, terms: Terms, is_gibbs: bool) -> Terms:
         require(record.form in FORMS, f"the form {record.form!r:.40} is unknown")
-        form, priors = FORMS[record.form], priors_for(record.prior)
-        require(PRIORS.get(terms.prior) in priors, f"{terms.prior!r:.40} was not asked for")
+        form, priors = FORMS[record.form], record.priors
+        asked = tuple(prior.name for prior in priors_for(record.prior))
+        # In earlier releases, "auto" meant the first two.
+        require(priors in (asked, asked[:2]), f"the priors should be {asked}")
+        require(terms.prior in priors, f"{terms.prior!r:.40} was not asked for")
         require(terms.theta in ((0.0,) if is_gibbs else form.shifts), "theta was not on offer")
         require(0 <= terms.mu < 1e100, "mu is out of range")
         prior = PRIORS[terms.prior]
@@ -105,16 +117,18 @@ class PacBayes(SvmMethod):
         charges = tuning_prices(terms) | shares
         n_outputs = record.n_classes if record.n_classes > 2 else 1
         require(n_outputs > 1 or not terms.is_centred, "two classes cannot be centred")
-        n_counted = record.gibbs_terms.n_samples
+        n_counted = record.gibbs_terms.n_samples + record.gibbs_terms.n_drawn
         theorem = Theorem(
             prior.name, prior.is_estimated, form, record.delta, charges,
             n_counted, n_outputs, terms.is_centred,
         )  # fmt: skip
-        return theorem.terms(terms.mu, terms.theta, terms.empirical_risk, terms.parts, is_gibbs)
+        return prior.redo(theorem, terms, is_gibbs)
 
     def check(self, record: Record) -> None:
-        n_counted, paid = record.gibbs_terms.n_samples, dict[Any, Any]()
+        gibbs, paid = record.gibbs_terms, dict[Any, Any]()
         for terms in self.figures(record):
+            n_counted = gibbs.n_samples + gibbs.n_drawn - terms.n_drawn
+            require(n_counted > 0, "n_drawn is impossible")
             n_parts, sizes = PRIORS[terms.prior].n_parts, [part.n_samples for part in terms.parts]
             folds = [size for k in range(n_parts) if (size := (n_counted + k) // n_parts)]
             if terms.n_samples == n_counted:

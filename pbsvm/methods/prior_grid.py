@@ -33,6 +33,8 @@ def _numbers(name: str, given: Any) -> Array:
 def prior_grid(prior: Prior, scales: Any = None, weights: Any = None, tau: Any = 1.0) -> PriorGrid:
     if scales is not None and not any(prior.default_scales):
         raise ValueError(f'prior="{prior.name}" has no scales. Use prior="expectation".')
+    if prior.has_anchors and not (scales is None and weights is None):
+        raise ValueError(f'prior="{prior.name}" has fixed scales and weights. Leave them at None.')
     scales = _numbers("scales", prior.default_scales if scales is None else scales)
     taus = _numbers("tau", tau)
     if scales.ndim > 1 or (scales < 0).any():

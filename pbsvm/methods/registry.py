@@ -14,7 +14,7 @@ METHODS: list[Method] = [PAC_BAYES, Compression(), Holdout(), Disagreement(), Re
 
 
 def method_of(terms: Terms) -> Method:
-    return next(method for method in METHODS if type(terms) is method.terms)
+    return next(method for method in METHODS if type(terms) in method.kinds.values())
 
 
 def svm_methods(name: Any) -> tuple[SvmMethod, ...]:

@@ -38,6 +38,8 @@ class Certificate(Record):
         The rows in those `n_samples`.
     prior : str
         As asked for; with "auto", the terms name the winner. Without PAC-Bayes, the method's name.
+    priors : tuple of str
+        Those that shared PAC-Bayes's part of `delta`.
     form : str
         "tight", "sharp" or "published"; "exact" without PAC-Bayes.
     error_terms, gibbs_terms : Terms

@@ -44,5 +44,11 @@ def _name_the_methods(document: Document) -> Document:
     return document | rows | {"method": method, "methods": [method]}
 
 
+def _list_the_priors(document: Document) -> Document:
+    """In version 2, "auto" meant two priors."""
+    priors = ["expectation", "crossfit"] if document["prior"] == "auto" else [document["prior"]]
+    return document | {"priors": priors if "pac-bayes" in document["methods"] else []}
+
+
 #: The step from each version to the next.
-UPGRADES: dict[int, Callable[[Document], Document]] = {1: _name_the_methods}
+UPGRADES: dict[int, Callable[[Document], Document]] = {1: _name_the_methods, 2: _list_the_priors}

@@ -18,7 +18,7 @@ from pbsvm.reports import migrations
 from pbsvm.reports.migrations import BY_LABEL, Document
 
 FORMAT = "pbsvm-certificate"
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 _DEEPEST = 40
 
 
@@ -26,7 +26,8 @@ def to_document(record: Record) -> Document:
     def stored(terms: Terms) -> Document:
         values = asdict(terms)
         kept = {field.name: values[field.name] for field in fields(terms) if field.init}
-        return {"kind": method_of(terms).name} | kept
+        kinds = method_of(terms).kinds
+        return {"kind": next(name for name in kinds if kinds[name] is type(terms))} | kept
 
     document = {"format": FORMAT, "format_version": FORMAT_VERSION, "method": record.method}
     document |= {name: stored(v) if isinstance(v, Terms) else v for name, v in vars(record).items()}
@@ -139,7 +140,7 @@ def _read(kind: Any, value: Any, name: str) -> Any:
     if kind is Terms and isinstance(value, dict):
         value = dict(value)
         tag = value.pop("kind", None)
-        kind = next((method.terms for method in METHODS if method.name == tag), None)
+        kind = next((m.kinds[name] for m in METHODS for name in m.kinds if name == tag), None)
         if kind is None:
             raise _damaged(f"{name} cannot be of the kind {tag!r:.60}")
     if isinstance(kind, type) and is_dataclass(kind) and isinstance(value, dict):

@@ -22,9 +22,11 @@ def verify(cert: Record) -> None:
     used = {terms.method for terms in cert.all_terms}
     require(used <= set(cert.methods), "a figure's method was not asked for")
     agree("n_samples", cert.n_samples, error.n_samples)
+    # The anchored prior counts fewer draws than the other priors and methods do.
+    n_gibbs, n_error = (terms.n_samples + terms.n_drawn for terms in (gibbs, error))
     if gibbs.method == error.method:
-        agree("the Gibbs bound's n_samples", gibbs.n_samples, cert.n_samples)
-    require(0 < gibbs.n_samples <= cert.n_samples, "the Gibbs bound's n_samples is impossible")
+        agree("the Gibbs bound's n_samples", n_gibbs, n_error)
+    require(gibbs.n_samples > 0 and n_gibbs <= n_error, "the Gibbs bound's n_samples is impossible")
     if not gibbs.is_randomised:
         agree("the methods", cert.methods, (error.method,))
         require(gibbs == error, "gibbs_terms should repeat error_terms")
@@ -33,7 +35,7 @@ def verify(cert: Record) -> None:
         sizes = [terms.n_samples for terms in classes]
         agree("the number of classes", len(classes), cert.n_classes)
         # Two methods may count different rows: a learned prior's are left out of PAC-Bayes alone.
-        is_alike = all(terms.method == error.method for terms in classes)
+        is_alike = all((t.method, t.n_drawn) == (error.method, error.n_drawn) for t in classes)
         if is_alike and cert.is_grouped:
             require(max(sizes) <= cert.n_samples <= sum(sizes), "the classes' n_samples are wrong")
         elif is_alike:

@@ -21,6 +21,8 @@ _PLAIN = {
 }
 # A wider kernel takes a larger C to fit as closely.
 _WIDE = _PLAIN | {"gamma": [0.0625, 0.125], "C": [10.0, 100.0, 1000.0]}
+# The anchored prior is at its best on nearly linear kernels.
+_NEARLY_LINEAR = _WIDE | {"gamma": [1 / 1024, 1 / 256, 1 / 64]}
 LEARNED_FITS = {"eta": [10.0, 1e4], "C": [0.01, 1.0]}
 _LEARNED = _SHARED | LEARNED_FITS | {"prior_C": [1.0, 10.0], "prior_size": [0.25, 0.5]}
 _GIVEN = _SHARED | {"eta": [0.5, 1.0, 2.0], "C": [0.01, 0.1, 1.0, 10.0]}
@@ -45,7 +47,7 @@ def default_grid(search: Any, base_gamma: float | None) -> list[dict[str, list[A
     if not all(method.suits_large_C for method in methods):
         grids += [_REGULARISED]
     if any(method.suits_large_C for method in methods) or objective.is_scored:
-        grids += [_PLAIN] if base_gamma is None else [_PLAIN, _WIDE]
+        grids += [_PLAIN] if base_gamma is None else [_PLAIN, _WIDE, _NEARLY_LINEAR]
     grids = [_GRIDS[kind]] if kind in _GRIDS else grids
     if objective.is_balanced:
         grids = [grid | {"class_weight": [None, "balanced"]} for grid in grids]

@@ -42,7 +42,7 @@ def bits(prior):
 
 
 def fold_priors(clf):
-    return list(map(bits, priors.CROSSFIT.vectors(None, [state.load(clf)], seed=0)[0]))
+    return list(map(bits, priors.CROSSFIT.bases(None, [state.load(clf)], seed=0)[0].vectors))
 
 
 @pytest.mark.parametrize("prior", ["expectation", "learned"])

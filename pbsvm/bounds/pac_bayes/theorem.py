@@ -47,7 +47,13 @@ class Theorem:
         return prices | {"sample size": math.fsum(map(self.form.log_moment, part_sizes))}
 
     def terms(
-        self, mu: float, theta: float, risk: float, chosen: Sequence[PriorTerms], is_gibbs: bool
+        self,
+        mu: float,
+        theta: float,
+        risk: float,
+        chosen: Sequence[PriorTerms],
+        is_gibbs: bool,
+        further_kl: float = 0.0,
     ) -> Terms:
         """Work out the figure from its primitives. `chosen` needs neither radius nor kl."""
         parts = []
@@ -60,7 +66,7 @@ class Theorem:
         prices = self.fixed_prices(sizes, theta)
         prices["scale"] = math.fsum(abs(math.log(part.weight)) for part in parts)
         divisor = 1.0 if is_gibbs else float(ndtr(theta))
-        kl = math.fsum(part.kl for part in parts)
+        kl = math.fsum(part.kl for part in parts) + further_kl
         terms = Terms(
             1.0, self.prior, sum(sizes), mu, theta, risk, kl, prices, divisor, tuple(parts)
         )

@@ -1,0 +1,79 @@
+"""The anchors, and what the anchored prior needs to know of each row and classifier.
+
+One eigendecomposition and one product with the rows serve every t, and every C and eta.
+"""
+
+import numpy as np
+
+from pbsvm._typing import Array
+from pbsvm.bounds.pac_bayes.anchored import T0, AnchoredEvidence, Spectrum, T
+from pbsvm.evidence.feature_space import FeatureSpace, centred
+from pbsvm.kernels.matrices import batches
+from pbsvm.kernels.predictor import Predictor
+from pbsvm.runtime.threads import ordered_map, serial_map
+
+_MOST_ANCHORS = 500
+
+
+class Anchors:
+    """The reserved rows, topped up by a random draw. They depend on no counted row."""
+
+    def __init__(self, space: FeatureSpace, seed: int) -> None:
+        self.space, sample = space, space.sample
+        n_draws = sample.count()
+        wanted = min(max(30, n_draws // 20), n_draws // 3, _MOST_ANCHORS)
+        drawn = sample.pick(wanted - sample.count(sample.reserved), seed, "anchors")
+        self.counted = ~(sample.reserved | drawn)
+        shuffled = np.random.default_rng(seed).permutation(np.flatnonzero(~self.counted))
+        self.rows = np.sort(shuffled[:_MOST_ANCHORS])
+        scales = space.inverse_norms[self.rows]
+        G = space.gram.tiles(self.rows, self.rows) if len(self.rows) else np.empty((0, 0))
+        values, vectors = np.linalg.eigh((G + space.kernel.offset) * scales * scales[:, None])
+        values = np.maximum(values, 0.0)
+        self.spectrum = Spectrum(tuple(values.tolist()), space.rounding, sample.count(drawn))
+        self.covariance_kls = self.spectrum.covariance_kl(T[:, None], T0)
+
+        variances = 1 - self._explained(vectors * scales[:, None], 1 / (values[:, None] + 1 / T))
+        error = 2.1 * space.rounding * (1 + len(values) * T[:, None] * np.abs(variances))
+        is_known = variances + error > 0
+        # These ends make every lead 0 or minus infinity where the variance is not known.
+        low, high = (
+            np.where(is_known, variances - error, 0),
+            np.where(is_known, variances + error, np.inf),
+        )
+        self.deviations = np.sqrt(np.maximum(low, 0.0)), np.sqrt(high)
+
+        # The prior's centre u is the ridge fit of the anchors' labels. This is ‖u‖₀, rounded up.
+        self.labels = centred(sample.signs[self.rows])
+        squares, ridge = np.sum((vectors.T @ self.labels) ** 2, axis=1), values + 1 / T0[..., None]
+        slack = 2.1 * len(values) * space.rounding * (ridge**-2 @ squares)
+        self.centre_norms = np.sqrt(T0 * ((values / ridge) @ squares) + slack) + 1e-150
+
+    def _explained(self, basis: Array, weights: Array) -> Array:
+        """For each t and row, g(x)ᵀ(G + I/t)⁻¹g(x)."""
+        kernel, X, constant = self.space.kernel, self.space.sample.X, basis.sum(axis=0)
+        if not len(basis):
+            return np.zeros((len(T), X.shape[0]))
+        is_explicit = kernel.is_linear and X.shape[1] < len(basis)
+        basis = X[self.rows].T @ basis if is_explicit else basis
+        tiles = kernel.tiles(X, kernel.columns(X, self.rows))
+
+        def work(rows: slice) -> Array:
+            along = (X[rows] if is_explicit else tiles(rows, slice(None))) @ basis
+            along += kernel.offset * constant
+            along *= self.space.inverse_norms[rows, None]
+            return np.square(along, out=along) @ weights
+
+        run = ordered_map if tiles.thread_safe else serial_map
+        return np.concatenate(list(run(work, batches(X.shape[0], 512)))).T
+
+    def measure(self, w: Predictor) -> AnchoredEvidence:
+        """The space must have evaluated w."""
+        gaps, norm = self.space.gaps(w)
+        at_anchors, error = self.space.unit_scores(w, self.rows, norm)
+        norms = np.sqrt(1 + T0 * np.sum((np.abs(at_anchors) + error) ** 2))
+        inner = T0 * np.sum(self.labels * at_anchors - np.abs(self.labels) * error)
+        # A centre that points the wrong way is never used, as the scale 0 is then the best.
+        alignments = np.clip(inner / (norms * self.centre_norms), 0.0, 1.0)
+        kls = np.where(self.spectrum.allows(T)[:, None], self.covariance_kls, np.inf)
+        return AnchoredEvidence(self.spectrum, kls, norms, alignments, gaps, self.deviations)
