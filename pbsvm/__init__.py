@@ -7,9 +7,10 @@ from pbsvm._version import __version__
 from pbsvm.adaptation import adapt
 from pbsvm.baselines import disagreement_bound, holdout_bound, svc_bound
 from pbsvm.bounds.terms import PriorTerms, Terms
-from pbsvm.certified import CertifiedClassifier, labels_needed
+from pbsvm.certified import CertifiedClassifier
 from pbsvm.comparison import Comparison, ComparisonRow, compare
 from pbsvm.estimator import PriorSVC
+from pbsvm.planning import labels_needed
 from pbsvm.reports.certificate import Certificate
 from pbsvm.search import BoundSearch
 from pbsvm.shipping import for_prediction, to_onnx

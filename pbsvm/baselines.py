@@ -1,22 +1,21 @@
 """Certificates for classifiers that were fitted elsewhere."""
 
-from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
 from sklearn.utils.validation import check_consistent_length
 
-from pbsvm import guards
+from pbsvm import guards, statements
 from pbsvm._typing import Array
 from pbsvm.certification import held_out
 from pbsvm.certification.request import request_for
 from pbsvm.certification.svm import certify
-from pbsvm.data.labels import as_labels, class_index
+from pbsvm.data.labels import as_labels
 from pbsvm.data.options import check_delta, check_flag
 from pbsvm.data.sample import Sample
+from pbsvm.data.subgroups import read_subgroups
 from pbsvm.data.validation import check_classifier, naming_date_columns
 from pbsvm.estimator import PriorSVC
-from pbsvm.fitting.steps import pos_label_of
 from pbsvm.fitting.svc import read_svc
 from pbsvm.methods.held_out import Disagreement, Holdout
 from pbsvm.reports.certificate import Certificate
@@ -92,6 +91,7 @@ def holdout_bound(
     *,
     groups: Any = None,
     pos_label: Any = None,
+    subgroups: Any = None,
 ) -> Certificate:
     """The Clopper–Pearson bound on any fitted classifier's error.
 
@@ -111,6 +111,9 @@ def holdout_bound(
     pos_label : label, default=None
         The class that sensitivity is about. None is the classifier's own `pos_label`, or else the
         second class.
+    subgroups : array-like or frame, default=None
+        A column such as each row's site, or several, with at most 100 values in all. Each value
+        gets a figure, and with `per_class` one for each class. All the figures hold together.
 
     Returns
     -------
@@ -120,21 +123,20 @@ def holdout_bound(
     delta = check_delta(delta)
     check_classifier(fitted_classifier, "fitted_classifier", "predict")
     sample, predicted, notes = _tested(fitted_classifier, X_test, y_test, groups)
-    result = Holdout.by_errors(sample, predicted, delta, bool(per_class))
+    cells = read_subgroups(subgroups, len(sample))
+    result = Holdout.by_errors(sample, predicted, delta, bool(per_class), cells)
     result = replace(result, assumptions=guards.check_given(fitted_classifier, X_test))
     if pos_label is None:
-        pos_label = _inherited_pos_label(sample, fitted_classifier)
+        pos_label = held_out.inherited_pos_label(sample, fitted_classifier)
     return held_out.certify_held_out(
-        fitted_classifier, sample, result, delta, notes, pos_label=pos_label
+        fitted_classifier,
+        sample,
+        result,
+        delta,
+        [statements.UNTOUCHED_TEST_ROWS],
+        notes,
+        pos_label=pos_label,
     )
-
-
-def _inherited_pos_label(sample: Sample, *models: Any) -> Any:
-    for label in map(pos_label_of, models):
-        # Another library's parameter of this name need not hold a class.
-        with suppress(ValueError):
-            return sample.classes[class_index(sample.classes, label)]
-    return None
 
 
 def _tested(model: Any, X: Any, y: Any, groups: Any) -> tuple[Sample, Array, tuple[str, ...]]:
@@ -211,10 +213,16 @@ def disagreement_bound(
         notes += guards.notes_on_missing_groups(classifier)
     unlabeled = replace(unlabeled, labels=said)
     notes += guards.notes_on_repeats(unlabeled, "unlabelled rows")
-    result = Disagreement.by_disagreements(sample, predicted, unlabeled, others, delta, per_class)
+    result = Disagreement.by_disagreements(
+        sample, predicted, unlabeled, others, delta, per_class, ~sample.reserved
+    )
     assumed = guards.check_given(reference, X_test)
     assumed += guards.check_given([classifier, reference], X_unlabeled)
     result = replace(result, assumptions=result.assumptions + assumed)
     if pos_label is None:
-        pos_label = _inherited_pos_label(sample, classifier, reference)
-    return held_out.certify_held_out(classifier, sample, result, delta, notes, pos_label=pos_label)
+        pos_label = held_out.inherited_pos_label(sample, classifier, reference)
+    final = held_out.predicted_indices(classifier, X_test, sample.classes)
+    return held_out.certify_held_out(
+        classifier, sample, result, delta, [statements.UNTOUCHED_TEST_ROWS], notes,
+        pos_label=pos_label, predicted=final,
+    )  # fmt: skip

@@ -1,7 +1,6 @@
-"""CertifiedClassifier, and the planning of its hold-out set."""
+"""CertifiedClassifier."""
 
-import math
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from copy import deepcopy
 from dataclasses import replace
 from functools import partial
@@ -10,6 +9,7 @@ from typing import Any, Self
 import numpy as np
 from sklearn import config_context
 from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin
+from sklearn.exceptions import NotFittedError
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils import get_tags
@@ -19,16 +19,18 @@ from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
 from pbsvm import guards, statements
 from pbsvm._typing import Array
-from pbsvm.bounds import planning, recall
 from pbsvm.certification import held_out
 from pbsvm.data import validation
-from pbsvm.data.labels import class_index, label_indices, to_jsonable
+from pbsvm.data.labels import as_labels, class_index, label_indices, to_jsonable
 from pbsvm.data.options import check_delta, check_flag, check_share
 from pbsvm.data.sample import Sample, as_seed
+from pbsvm.data.subgroups import read_subgroups
+from pbsvm.default_search import SharedGridSearchCV
 from pbsvm.estimator import PriorSVC
 from pbsvm.fitting import given, steps, wrapping
 from pbsvm.fitting.threshold import fit_threshold
-from pbsvm.methods.held_out import Disagreement, Holdout, Recall
+from pbsvm.methods.held_out import Disagreement, Holdout
+from pbsvm.methods.recall import RequiredRecall
 from pbsvm.tuning.cross_validation import tuned
 
 
@@ -60,7 +62,7 @@ class CertifiedClassifier(
         Also bound the error within each class. All the figures then hold together.
     min_recall : float, default=None
         For two classes: set the threshold so that this recall of `pos_label` is guaranteed. The
-        certificate then has both classes' bounds. It takes neither groups nor unlabelled rows.
+        certificate then has both classes' bounds. It takes no unlabelled rows.
     pos_label : label, default=None
         The class that recall and sensitivity are about. None is ``classes_[1]``.
     n_jobs : int, default=None
@@ -68,6 +70,11 @@ class CertifiedClassifier(
     random_state : int, RandomState or None, default=0
         Picks the held-out rows, and seeds the steps that have no seed. Choose it once: fitting
         again with other settings and keeping the best voids the certificate.
+    prefit : bool, default=False
+        Whether `estimator` is fitted already, on other rows. It is then not refitted, and every
+        row is held out: an external validation. `min_recall` can still set its threshold.
+    verbose : int, default=0
+        Show the default search's progress.
 
     Attributes
     ----------
@@ -105,6 +112,8 @@ class CertifiedClassifier(
         pos_label: Any = None,
         n_jobs: int | None = None,
         random_state: Any = 0,
+        prefit: bool = False,
+        verbose: int = 0,
     ) -> None:
         self.estimator = estimator
         self.holdout_size = holdout_size
@@ -114,6 +123,17 @@ class CertifiedClassifier(
         self.pos_label = pos_label
         self.n_jobs = n_jobs
         self.random_state = random_state
+        self.prefit = prefit
+        self.verbose = verbose
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        # Earlier releases lacked these parameters.
+        super().__setstate__({"prefit": False, "verbose": 0} | state)
+
+    def __sklearn_clone__(self) -> Self:
+        if not self.prefit:
+            return super().__sklearn_clone__()
+        return steps.clone_keeping(self, "estimator")
 
     def fit(
         self,
@@ -123,6 +143,8 @@ class CertifiedClassifier(
         groups: Any = None,
         X_unlabeled: Any = None,
         groups_unlabeled: Any = None,
+        holdout: Any = None,
+        subgroups: Any = None,
         **fit_params: Any,
     ) -> Self:
         """Hold rows out, fit on the others, and certify.
@@ -139,6 +161,12 @@ class CertifiedClassifier(
             labelled rows, and the certificate pays for how often that changes a prediction.
         groups_unlabeled : array-like, default=None
             Their groups, none of which may have labelled rows.
+        holdout : array-like of bool of shape (n_samples,), default=None
+            Your own mask of the rows to hold out, in place of a random draw. It must take whole
+            groups, and be picked without regard to labels or predictions.
+        subgroups : array-like or frame, default=None
+            A column such as each row's site, or several, with at most 100 values in all. Each value
+            gets a figure, and with `per_class` one for each class. All the figures hold together.
         **fit_params
             For the estimator's `fit`. Those with an entry for each row are split with the rows.
             Groups that are addressed to a step count as `groups`.
@@ -150,72 +178,179 @@ class CertifiedClassifier(
         """
         with validation.fresh_fit(self, X):
             delta, per_class = check_delta(self.delta), check_flag("per_class", self.per_class)
-            if self.estimator is not None:
-                # Some, such as StackingClassifier, have no predict until they are fitted.
-                validation.check_classifier(self.estimator, "estimator", "fit")
-                if groups is None:
-                    groups = wrapping.groups_among(self.estimator, fit_params)
-            seed, known = as_seed(self.random_state), given.classes_for(self.estimator)
-            sample = validation.raw_sample(X, y, groups, known)
+            self._check_arguments(X_unlabeled, subgroups, fit_params)
+            if self.estimator is not None and groups is None:
+                groups = wrapping.groups_among(self.estimator, fit_params)
+            seed, sample = as_seed(self.random_state), self._sample(X, y, groups)
             validate_data(self, X, skip_check_array=True)
-            classes = sample.classes
+            pool = guards.check_unlabeled(sample, groups, X_unlabeled, groups_unlabeled)
+            cells, is_drawn = (
+                read_subgroups(subgroups, len(sample)),
+                holdout is None and not self.prefit,
+            )
+            self.holdout_, self.classes_ = self._holdout(sample, holdout, seed), sample.classes
+            sample, pos_label = replace(sample, reserved=~self.holdout_), self.pos_label
+            if self.prefit and pos_label is None:
+                pos_label = held_out.inherited_pos_label(sample, self.estimator)
             positive = (
-                len(classes) - 1 if self.pos_label is None else class_index(classes, self.pos_label)
+                len(sample.classes) - 1
+                if pos_label is None
+                else class_index(sample.classes, pos_label)
             )
-            unlabeled = guards.check_unlabeled(sample, groups, X_unlabeled, groups_unlabeled)
-            holdout = sample.pick(
-                sample.resolve_size(self.holdout_size, "holdout_size"), seed, "holdout"
+            recall = None
+            if self.min_recall is not None:
+                wanted = check_share("min_recall", self.min_recall)
+                recall = RequiredRecall(sample, positive, wanted, delta, cells)
+            assumed = [
+                statements.SPLIT_ONCE,
+                statements.RANDOM_POSITIONS if is_drawn else statements.PICKED_ROWS,
+            ]
+            assumed += guards.check_fit_params(
+                wrapping.params_from_outside(fit_params, sample.reserved), sample
             )
-            sample = replace(sample, reserved=~holdout)
-            misses = self._allowed_misses(sample, positive, unlabeled is not None)
-            assumed = guards.check_fit_params(
-                wrapping.params_from_outside(fit_params, ~holdout), sample
-            )
-            template, fit_params = self._template(sample, seed, fit_params)
-
-            model, notes = self._fit_reference(deepcopy(template), sample, fit_params)
-            X_test = _seen_by(model, validation.select_rows(X, np.flatnonzero(holdout)), holdout)
-            assumed += guards.check_given(model, X_test)
-            predicted, is_seen = np.zeros(len(sample), np.intp), ~holdout
-            predicted[holdout] = held_out.predicted_indices(model, X_test, classes)
-            notes += guards.check_batches(model, X_test, classes, predicted[holdout])
-            if misses is not None:
-                X_positive = validation.select_rows(
-                    X_test, np.flatnonzero(sample.labels[holdout] == positive)
-                )
-                model = fit_threshold(model, classes, classes[positive], X_positive, misses)
-                predicted[holdout] = held_out.predicted_indices(model, X_test, classes)
-                notes += guards.check_batches(model, X_test, classes, predicted[holdout])
-                result = Recall.by_threshold(sample, predicted, positive, misses, delta)
-                if (predicted[holdout] == positive).all():
-                    notes += guards.warned(statements.CONSTANT_THRESHOLD)
-                is_seen |= sample.labels == positive
-            elif unlabeled is None:
-                result = Holdout.by_errors(sample, predicted, delta, per_class)
+            X_test = validation.select_rows(X, np.flatnonzero(self.holdout_))
+            if self.prefit:
+                self.estimator_, notes = self._checked_copy(X_test, sample)
             else:
-                self.reference_, is_seen = model, np.ones_like(holdout)
+                template, fit_params = self._template(sample, seed, fit_params)
+                self.estimator_, notes = self._fit_reference(deepcopy(template), sample, fit_params)
+            if is_drawn:
+                notes += guards.notes_on_order(sample)
+            X_test = self._as_seen(X_test)
+            assumed += guards.check_given(self.estimator_, X_test)
+            if recall is not None:
+                notes += self._set_threshold(X_test, sample, positive, recall)
+            predicted = np.zeros(len(sample), np.intp)
+            predicted[self.holdout_], more_notes = self._probed_predictions(X_test)
+            notes += more_notes
+
+            # Rows that a user has picked may come from another population than the rest.
+            population = self.holdout_ | is_drawn
+            is_seen = sample.reserved & (not self.prefit)
+            if recall is not None:
+                result = recall.result(predicted, population)
+                is_seen = is_seen | recall.scope.rows
+            elif pool is None:
+                result = Holdout.by_errors(sample, predicted, delta, per_class, cells)
+            else:
                 said = held_out.predicted_indices(
-                    model, _seen_by(model, X_unlabeled, holdout), classes
+                    self.estimator_, self._as_seen(pool.X), sample.classes
                 )
-                model = self._fit(
-                    wrapping.chosen_settings(model, template), sample, is_seen, fit_params
-                )
-                assumed += guards.check_given(model, X_unlabeled)
-                others = held_out.predicted_indices(model, X_unlabeled, classes)
-                notes += guards.check_batches(model, X_unlabeled, classes, others)
-                unlabeled = replace(unlabeled, labels=said)
-                notes += guards.notes_on_repeats(unlabeled, "unlabelled rows")
+                self.reference_, is_seen = self.estimator_, np.ones(len(sample), bool)
+                settings = wrapping.chosen_settings(self.reference_, template)
+                self.estimator_ = self._fit(settings, sample, is_seen, fit_params)
+                assumed += guards.check_given(self.estimator_, pool.X)
+                others, more_notes = self._probed_predictions(pool.X)
+                notes += more_notes
+                pool = replace(pool, labels=said)
+                notes += guards.notes_on_repeats(pool, "unlabelled rows")
                 result = Disagreement.by_disagreements(
-                    sample, predicted, unlabeled, others, delta, per_class
+                    sample, predicted, pool, others, delta, per_class, population
                 )
-            self.estimator_, self.holdout_, self.classes_ = model, holdout, classes
             guards.check_wrapper(self, partial(self._call, "predict"), X)
-            result = replace(result, assumptions=result.assumptions + assumed)
+            final = held_out.predicted_indices(self.estimator_, self._as_seen(X), sample.classes)
             self.certificate_ = held_out.certify_held_out(
-                self, sample, result, delta, notes, pos_label=self.pos_label
+                self, sample, result, delta, assumed, notes, pos_label=pos_label, predicted=final
             )
             guards.remember_rows(self, X, is_seen)
         return self
+
+    def _check_arguments(
+        self, X_unlabeled: Any, subgroups: Any, fit_params: dict[str, Any]
+    ) -> None:
+        if check_flag("prefit", self.prefit):
+            validation.check_classifier(self.estimator, "With prefit=True, estimator", "predict")
+            if fit_params:
+                raise ValueError(
+                    f"With prefit=True nothing is fitted, so {sorted(fit_params)} has no use."
+                )
+        elif self.estimator is not None:
+            # Some, such as StackingClassifier, have no predict until they are fitted.
+            validation.check_classifier(self.estimator, "estimator", "fit")
+        clashes = {
+            "min_recall": self.min_recall,
+            "subgroups": subgroups,
+            "prefit": self.prefit or None,
+        }
+        for name in (
+            name for name in clashes if clashes[name] is not None and X_unlabeled is not None
+        ):
+            raise ValueError(
+                f"{name} cannot be used with X_unlabeled, which certifies a refit on every row. "
+                "Leave X_unlabeled out, to certify the classifier on the held-out rows."
+            )
+
+    def _sample(self, X: Any, y: Any, groups: Any) -> Sample:
+        if not self.prefit:
+            return validation.raw_sample(X, y, groups, given.classes_for(self.estimator))
+        if wrapping.has_tags(self.estimator) and not hasattr(self.estimator, "classes_"):
+            raise NotFittedError(
+                "With prefit=True, estimator must be a fitted classifier; it is not fitted."
+            )
+        y = as_labels(y)
+        first = validation.select_rows(X, np.arange(min(len(y), 2)))
+        known = held_out.held_out_sample(self.estimator, first, y[:2])[0].classes
+        return validation.raw_sample(X, y, groups, np.union1d(known, y))
+
+    def _holdout(self, sample: Sample, holdout: Any, seed: int) -> Array:
+        if holdout is None and self.prefit:
+            return np.ones(len(sample), bool)
+        if holdout is None:
+            return sample.pick(
+                sample.resolve_size(self.holdout_size, "holdout_size"), seed, "holdout"
+            )
+        mask = validation.check_mask("holdout", holdout, len(sample))
+        if not mask.any() or (mask.all() and not self.prefit):
+            raise ValueError(
+                "holdout must mark some rows, and leave others to train on. For a model that is "
+                "fitted already, pass prefit=True."
+            )
+        if sample.count(mask) + sample.count(~mask) > sample.count():
+            raise ValueError("holdout splits a group. Hold out all of a group's rows, or none.")
+        return mask
+
+    def _checked_copy(self, X_test: Any, sample: Sample) -> tuple[Any, tuple[str, ...]]:
+        """A copy of the fitted estimator, which a later refit of the original cannot change."""
+        notes = guards.check_unseen(self.estimator, X_test, "X", sample.y[self.holdout_])
+        if not sample.is_grouped:
+            notes += guards.notes_on_missing_groups(self.estimator)
+        with suppress(TypeError):  # Some objects, such as open sessions, cannot be copied.
+            return deepcopy(self.estimator), notes
+        return self.estimator, notes
+
+    def _probed_predictions(self, X_test: Any) -> tuple[Array, tuple[str, ...]]:
+        predicted = held_out.predicted_indices(self.estimator_, X_test, self.classes_)
+        return predicted, guards.check_batches(self.estimator_, X_test, self.classes_, predicted)
+
+    def _set_threshold(
+        self, X_test: Any, sample: Sample, positive: int, recall: RequiredRecall
+    ) -> tuple[str, ...]:
+        notes, classes = self._probed_predictions(X_test)[1], sample.classes
+        X_positive = validation.select_rows(
+            X_test, np.flatnonzero(recall.is_positive[self.holdout_])
+        )
+        self.estimator_ = fit_threshold(
+            self.estimator_, classes, classes[positive], X_positive, recall.allowed_misses
+        )
+        if (held_out.predicted_indices(self.estimator_, X_test, classes) == positive).all():
+            notes += guards.warned(statements.CONSTANT_THRESHOLD)
+        return notes
+
+    def _as_seen(self, X: Any) -> Any:
+        """Of a precomputed kernel matrix, the columns that `estimator_` was fitted on."""
+        is_fitted_on_part = hasattr(self, "holdout_") and not (
+            self.prefit or hasattr(self, "reference_")
+        )
+        if not (is_fitted_on_part and wrapping.is_pairwise(self.estimator_)):
+            return X
+        X = check_array(X, accept_sparse="csr")
+        if X.shape[1] != len(self.holdout_):
+            raise ValueError(
+                f"X has {X.shape[1]} features, but CertifiedClassifier is expecting "
+                f"{len(self.holdout_)} features as input: a precomputed kernel has a column for "
+                "each row given to fit."
+            )
+        return wrapping.select_columns(X, ~self.holdout_)
 
     def _fit_reference(
         self, model: Any, sample: Sample, params: dict[str, Any]
@@ -239,28 +374,6 @@ class CertifiedClassifier(
         validation.check_classifier(model, "estimator", "predict")
         return model, (cause,) if missing else ()
 
-    def _allowed_misses(self, sample: Sample, positive: int, is_refitted: bool) -> int | None:
-        if self.min_recall is None:
-            return None
-        wanted, delta = check_share("min_recall", self.min_recall), float(self.delta)
-        if len(sample.classes) != 2:
-            raise ValueError(f"min_recall needs two classes; y has {len(sample.classes)}.")
-        if sample.is_grouped or is_refitted:
-            raise ValueError(
-                "min_recall cannot be guaranteed with groups or with X_unlabeled. Use "
-                "per_class=True to certify the recall that the classifier has."
-            )
-        n_held = sample.count(~sample.reserved & (sample.labels == positive))
-        if (misses := recall.allowed_misses(n_held, wanted, delta)) < 0:
-            needed = recall.positives_needed(wanted, delta)
-            raise ValueError(
-                f"min_recall={wanted} needs at least {needed} held-out rows of class "
-                f"{to_jsonable(sample.classes[positive])!r}, and there are {n_held}. That takes "
-                f"about {math.ceil(needed / np.mean(~sample.reserved))} such rows in all; or raise "
-                "holdout_size, or lower min_recall."
-            )
-        return misses
-
     def _template(
         self, sample: Sample, seed: int, params: dict[str, Any]
     ) -> tuple[Any, dict[str, Any]]:
@@ -273,7 +386,10 @@ class CertifiedClassifier(
             )
             grid = {"C": [1.0, 10.0, 100.0], "gamma": [m / width for m in (0.0625, 0.25, 1.0, 4.0)]}
             params = {f"priorsvc__{name}": value for name, value in params.items()}
-            return tuned(model, grid, sample, sample.reserved, seed, self.n_jobs), params
+            search = partial(SharedGridSearchCV, verbose=self.verbose)
+            return tuned(
+                model, grid, sample, sample.reserved, seed, self.n_jobs, search=search
+            ), params
         if wrapping.is_routing():
             process_routing(self, "fit", **params)  # This names any that nothing asks for.
         template = wrapping.seeded(self.estimator, seed)
@@ -294,10 +410,7 @@ class CertifiedClassifier(
 
     def _call(self, method: str, X: Any) -> Array:
         check_is_fitted(self)
-        X = steps.protected(self.estimator_, X)
-        if hasattr(self, "holdout_") and not hasattr(self, "reference_"):
-            X = _seen_by(self.estimator_, X, self.holdout_)
-        return getattr(self.estimator_, method)(X)
+        return getattr(self.estimator_, method)(self._as_seen(steps.protected(self.estimator_, X)))
 
     def _for_every_class(self, columns: Array, filler: float) -> Array:
         """The columns in the order of `classes_`, from an estimator that may order them otherwise.
@@ -392,49 +505,3 @@ class CertifiedClassifier(
         is_multi = inner.classifier_tags is None or inner.classifier_tags.multi_class
         tags.classifier_tags.multi_class = is_multi and self.min_recall is None
         return tags
-
-
-def _seen_by(reference: Any, X: Any, holdout: Array) -> Any:
-    """Of a precomputed kernel matrix, the columns of the rows that the reference was fitted on."""
-    if not wrapping.is_pairwise(reference):
-        return X
-    X = check_array(X, accept_sparse="csr")
-    if X.shape[1] != len(holdout):
-        raise ValueError(
-            f"X has {X.shape[1]} features, but CertifiedClassifier is expecting {len(holdout)} "
-            "features as input: a precomputed kernel has a column for each row given to fit."
-        )
-    return wrapping.select_columns(X, ~holdout)
-
-
-def labels_needed(
-    expected_error: float, target: float, delta: float = 0.05, power: float = 0.8
-) -> int:
-    """The held-out rows that it takes to certify an error of at most `target`.
-
-    This is a plan, not a guarantee, and it is for independent rows, not for groups. For a class's
-    figure, count that class's rows, and pass its share of delta.
-
-    Parameters
-    ----------
-    expected_error : float
-        The classifier's true error, which must be below `target`.
-    target : float
-        The error bound that is wanted.
-    delta : float, default=0.05
-        The chance that the certificate is false.
-    power : float, default=0.8
-        The chance of meeting the target, with this many rows or with any larger number.
-
-    Returns
-    -------
-    int
-        The number of rows.
-    """
-    target, power = check_share("target", target), check_share("power", power)
-    error = 0.0 if expected_error == 0 else check_share("expected_error", expected_error)
-    if error >= target:
-        raise ValueError(
-            f"No number of rows will do: target ({target}) must be above expected_error ({error})."
-        )
-    return planning.rows_for_power(error, target, check_delta(delta), power)

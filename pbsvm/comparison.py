@@ -1,4 +1,4 @@
-"""Every way to a guarantee, side by side."""
+"""The routes to a guarantee, side by side."""
 
 import time
 from collections.abc import Callable
@@ -18,12 +18,13 @@ from sklearn.utils.validation import check_array, check_consistent_length
 from pbsvm import guards, statements
 from pbsvm._typing import Array
 from pbsvm.baselines import holdout_bound
+from pbsvm.bounds.pac_bayes.forms import FORMS
 from pbsvm.bounds.prices import CODES
 from pbsvm.certification.request import request_for
 from pbsvm.certification.svm import certify
 from pbsvm.certified import CertifiedClassifier
 from pbsvm.data.labels import as_labels
-from pbsvm.data.options import check_delta, check_flag
+from pbsvm.data.options import check_choice, check_delta, check_flag
 from pbsvm.data.sample import Sample, as_seed
 from pbsvm.data.validation import numeric_table, raw_sample, select_rows
 from pbsvm.estimator import PriorSVC
@@ -32,7 +33,7 @@ from pbsvm.fitting.given import classes_for
 from pbsvm.fitting.settings import prior_kind
 from pbsvm.fitting.svc import SHARED_WITH_SVC, read_svc
 from pbsvm.fitting.wrapping import fit_on, seeded
-from pbsvm.methods.priors import GIVEN, LEARNED, PRIORS
+from pbsvm.methods.priors import GIVEN, LEARNED
 from pbsvm.reports.certificate import Certificate
 from pbsvm.reports.comparison import Comparison, ComparisonRow
 from pbsvm.search import BoundSearch
@@ -61,17 +62,30 @@ class _Routes:
     pos_label: Any
     seed: int
     n_jobs: int | None
+    form: str
 
     @property
     def has_given_prior(self) -> bool:
         return prior_kind(last_step(self.estimator)[1].prior) == GIVEN.name
 
     def to_run(self) -> list[Callable[[], _Result]]:
-        priors = [p.name for p in PRIORS.values() if p.is_given == self.has_given_prior]
-        routes: list[Any] = [] if self.has_given_prior else [self.plain_svc]
-        routes += [partial(self.prior_svc, name) for name in priors]
-        routes += [self.holdout, self.compression, self.certified]
-        return [*routes, partial(self.certified, **self.unlabeled)] if self.unlabeled else routes
+        """Programs may pick a row by its position, so newer routes come last."""
+        routes: list[Any] = [self.holdout, self.compression, self.certified]
+        if self.unlabeled:
+            routes.append(partial(self.certified, **self.unlabeled))
+        if self.has_given_prior:
+            routes.insert(0, partial(self.prior_svc, GIVEN.name))
+        else:
+            first = (
+                partial(self.prior_svc, p) for p in ("zero", "expectation", "crossfit", "learned")
+            )
+            routes = [self.plain_svc, *first, *routes, partial(self.prior_svc, "anchored")]
+        return [*routes, self.default_search, partial(self.default_search, objective="accuracy")]
+
+    def default_search(self, **options: Any) -> _Result:
+        search = self.search(self.model(), **options)
+        name = ", ".join(["BoundSearch", *options.values()])
+        return name, search, search.certificate_, len(self.given)
 
     def model(self, **params: Any) -> Any:
         """The estimator's steps and kernel, with what the routes tune put back to its default."""
@@ -86,6 +100,8 @@ class _Routes:
 
     def search(self, model: Any, **options: Any) -> BoundSearch:
         options |= {"per_class": self.per_class, "pos_label": self.pos_label}
+        if "prior" in options and self.form != "tight":
+            options["form"] = self.form
         search = BoundSearch(model, None, self.delta, self.n_jobs, self.seed, **options)
         # The table shows a weak winner, so no warning is needed.
         return search._fit(self.given.X, self.given.y, None, self.groups, {}, warns=False)
@@ -120,7 +136,10 @@ class _Routes:
         fit, _ = read_svc(
             svc, features, y, search.reserved_, winner.get_params(), like=state.load(winner)
         )
-        cert = certify(fit, request_for(fit, "zero", delta=self.delta, per_class=self.per_class))
+        cert = certify(
+            fit,
+            request_for(fit, "zero", form=self.form, delta=self.delta, per_class=self.per_class),
+        )
         return "SVC, zero prior", Pipeline([*head, ("certified_svc", svc)]), cert, len(y)
 
     def _tuned(self, is_test: Array) -> Any:
@@ -192,8 +211,9 @@ def compare(
     groups_unlabeled: Any = None,
     per_class: bool = False,
     pos_label: Any = None,
+    form: str = "tight",
 ) -> Comparison:
-    """Tune and certify by every route: each PAC-Bayes prior, compression, and held-out rows.
+    """Tune and certify by each PAC-Bayes prior, compression, held-out rows and the searches.
 
     Parameters
     ----------
@@ -217,6 +237,8 @@ def compare(
         Also bound the error within each class.
     pos_label : label, default=None
         The class that sensitivity is about. None is the second class.
+    form : {"tight", "sharp", "published"}, default="tight"
+        The form of the rows that are named after a prior. "published" is the papers'.
 
     Returns
     -------
@@ -224,6 +246,7 @@ def compare(
         A row for each route.
     """
     delta, y = check_delta(delta), as_labels(y)
+    check_choice("form", form, FORMS)
     if (X_test is None) != (y_test is None):
         raise ValueError("Give both X_test and y_test, or neither.")
     if y_test is not None:
@@ -242,7 +265,7 @@ def compare(
         raise ValueError("compare splits the rows, so give it the kernel as a function.")
     routes = _Routes(
         estimator, is_default, given, groups, {} if X_unlabeled is None else unlabeled,
-        delta, per_class, pos_label, as_seed(random_state), n_jobs,
+        delta, per_class, pos_label, as_seed(random_state), n_jobs, form,
     )  # fmt: skip
     if share_delta:
         routes = replace(routes, delta=delta / len(routes.to_run()))

@@ -1,5 +1,6 @@
 """Plots, in the style of scikit-learn's Display classes. They need matplotlib: `pbsvm[plot]`."""
 
+import textwrap
 from collections.abc import Sequence
 from typing import Any, Self
 
@@ -17,25 +18,26 @@ from pbsvm.estimator import PriorSVC
 from pbsvm.fitting import state
 from pbsvm.fitting.steps import unwrap
 from pbsvm.methods.registry import PAC_BAYES
-from pbsvm.reports import printout
+from pbsvm.reports import figures, printout
+from pbsvm.reports.certificate import Certificate
 from pbsvm.search import BoundSearch
 from pbsvm.tuning.defaults import LEARNED_BOUND_OPTIONS
 from pbsvm.tuning.grid import last_step
 
-__all__ = ["BoundCurveDisplay", "BoundGridDisplay", "ComparisonDisplay"]
+__all__ = ["BoundCurveDisplay", "BoundGridDisplay", "CertificateDisplay", "ComparisonDisplay"]
 
 _BLUE, _ORANGE = "#3274a1", "#f0a35e"
 _TITLES = {"error_bound": "Bound on the error of predict()", "gibbs_bound": "Gibbs bound"}
 
 
-def _axes(ax: Any) -> Any:
+def _axes(ax: Any, size: tuple[float, float] | None = None) -> Any:
     if ax is not None:
         return ax
     try:
         import matplotlib.pyplot as plt
     except ImportError as error:
         raise ImportError("Plots need matplotlib: pip install matplotlib") from error
-    return plt.subplots(layout="constrained")[1]
+    return plt.subplots(layout="constrained", figsize=size)[1]
 
 
 def _literal(text: Any) -> str:
@@ -174,13 +176,16 @@ class BoundCurveDisplay:
         if request.methods != (PAC_BAYES,) and not is_gibbs:
             error = compute_bounds([fit], request)[0].overall.terms
             level = None if error.is_randomised else error.bound
+        title = f"{best.prior} prior, θ = {best.theta:g}"
+        if best.bound == 1:
+            title = "PAC-Bayes says nothing of this model: its bound is 1 at every μ"
         return cls(
             compression=level,
             mu=np.array([terms.mu for terms in curve]),
             empirical=np.array([min(terms.empirical_risk / terms.divisor, 1) for terms in curve]),
             bound=np.array([terms.bound for terms in curve]),
             figure=figure,
-            name=f"{best.prior} prior, θ = {best.theta:g}" if name is None else name,
+            name=title if name is None else name,
         ).plot(ax)
 
     def plot(self, ax: Any = None) -> Self:
@@ -294,9 +299,13 @@ class BoundGridDisplay:
         self
             The display, which has `ax_` and `figure_`.
         """
-        ax = self.ax_ = _axes(ax)
+        ax = self.ax_ = _axes(ax, (max(6.4, 2 + 0.7 * len(self.Cs)), 4.8))
         self.figure_ = ax.figure
         self.im_ = ax.imshow(self.bounds, origin="lower", aspect="auto", cmap="Blues")
+        self.figure_.colorbar(self.im_, ax=ax, label=_TITLES[self.figure])
+        # A bold label of six characters is about 4.5 times as wide as its font's size.
+        cell_width = ax.get_window_extent().width * 72 / self.figure_.dpi / len(self.Cs)
+        size = min(9.0, cell_width / 4.5)
         for row, column in np.argwhere(~np.isnan(self.bounds)):
             value = float(self.bounds[row, column])
             ax.text(
@@ -305,14 +314,15 @@ class BoundGridDisplay:
                 printout.up(value),
                 ha="center",
                 va="center",
-                fontsize="small",
+                fontsize=size,
                 color="white" if self.im_.norm(value) > 0.55 else "black",
                 weight="bold" if value == np.nanmin(self.bounds) else "normal",
             )
-        ax.set_xticks(range(len(self.Cs)), [f"{C:.3g}" for C in self.Cs])
+        ax.set_xticks(
+            range(len(self.Cs)), [f"{C:.3g}" for C in self.Cs], fontsize=min(10.0, 1.2 * size)
+        )
         ax.set_yticks(range(len(self.etas)), [f"{eta:.5g}" for eta in self.etas])
         ax.set(xlabel="C", ylabel="η")
-        self.figure_.colorbar(self.im_, ax=ax, label=_TITLES[self.figure])
         return self
 
 
@@ -383,3 +393,88 @@ class ComparisonDisplay:
         ax.spines[["top", "right"]].set_visible(False)
         ax.legend(loc="best", frameon=False)
         return self
+
+
+class CertificateDisplay:
+    """A forest plot: each observed error rate, with a line to the bound on the true one.
+
+    Parameters
+    ----------
+    certificate : Certificate
+        The one to show.
+
+    Attributes
+    ----------
+    ax_, figure_, observed_, bounds_ : matplotlib objects
+    """
+
+    def __init__(self, certificate: Certificate) -> None:
+        self.certificate = certificate
+
+    @classmethod
+    def from_certificate(cls, certificate: Certificate, *, ax: Any = None) -> Self:
+        """Plot a certificate's figures.
+
+        Parameters
+        ----------
+        certificate : Certificate
+            The one to show.
+        ax : matplotlib Axes, default=None
+            Where to draw. None makes a new figure.
+
+        Returns
+        -------
+        self
+            The display, which has `ax_` and `figure_`.
+        """
+        return cls(certificate).plot(ax)
+
+    def plot(self, ax: Any = None) -> Self:
+        """Draw the plot.
+
+        Parameters
+        ----------
+        ax : matplotlib Axes, default=None
+            Where to draw. None makes a new figure.
+
+        Returns
+        -------
+        self
+            The display, which has `ax_` and `figure_`.
+        """
+        cert, rows = self.certificate, self.certificate.figures
+        names = [textwrap.fill(_name_of(row, cert.unit), 48, max_lines=3) for row in rows]
+        n_lines = max(name.count("\n") for name in names) + 1
+        ax = self.ax_ = _axes(ax, (8, 1.6 + len(rows) * (0.14 + 0.17 * n_lines)))
+        self.figure_, places = ax.figure, np.arange(len(rows))
+        observed, bounds = (
+            np.array([row[key] for row in rows], float) for key in ("observed", "bound")
+        )
+        ax.hlines(places, np.nan_to_num(observed), bounds, color=_ORANGE, linewidth=2)
+        seen = "held-out" if cert.error_terms.is_held_out else "training"
+        (self.observed_,) = ax.plot(
+            observed, places, "o", color=_BLUE, clip_on=False, label=f"observed on {seen} rows"
+        )
+        (self.bounds_,) = ax.plot(bounds, places, "|", color="black", ms=10, mew=2, label="bound")
+        for place, bound in zip(places, bounds.tolist(), strict=True):
+            ax.annotate(
+                printout.up(bound),
+                (bound, place),
+                (6, 0),
+                textcoords="offset points",
+                va="center",
+                fontsize="small",
+            )
+        ax.set_yticks(places, list(map(_literal, names)), fontsize="small")
+        ax.set(xlim=(0, 1.18 * max(bounds)), ylim=(len(rows) - 0.5, -0.5), xlabel="Error rate")
+        title = f"All bounds hold with {printout.confidence(cert.delta)} confidence"
+        ax.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=2, frameon=False, title=title)
+        ax.spines[["top", "right"]].set_visible(False)
+        return self
+
+
+def _name_of(row: dict[str, Any], unit: str) -> str:
+    name = row["figure"]
+    if row["label"] is not None and name == "error":
+        name = f"error within class {row['label']}"
+    return f"{figures.subgroup_of(row)}{name} ({row['n_samples']} {unit}s)"

@@ -56,6 +56,14 @@ UNTOUCHED_TEST_ROWS = (
     "The test rows played no part in training, preprocessing or choosing the classifier, and "
     "neither the split nor delta was retried."
 )
+PICKED_ROWS = (
+    "The held-out rows were picked without regard to their labels or predictions. Neither they nor "
+    "any row of their groups played a part in fitting, preprocessing or choosing the estimator. "
+    "The figures are about their population, which may differ from that of the other rows."
+)
+KNOWN_SUBGROUPS = (
+    "The subgroups' columns and values were chosen in advance, and every value occurs in the rows."
+)
 RANDOM_POSITIONS = (
     "A seed picks rows by their positions. So the rows are in an order that has nothing to do with "
     "their content, or else the seed or the order was itself drawn at random, once."
@@ -71,6 +79,27 @@ HARD_MARGIN = (
     'method="pac-bayes".'
 )
 STOPPED_EARLY = "The solver stopped early. The certificate is valid, but may be looser for it."
+
+MEANING = (
+    "Each figure is a one-sided confidence bound that is valid at this sample size, with no normal "
+    "approximation, and is adjusted for multiplicity. It holds if these assumptions do, and no "
+    "program can check them in full."
+)
+LOOSE = (
+    "This bound is far above the error on the training rows. CertifiedClassifier, which holds some "
+    "rows out, usually gives a much tighter one."
+)
+#: What a reviewer would call each assumption.
+HEADINGS = {
+    "Independent, representative sample": (INDEPENDENT_ROWS, INDEPENDENT_GROUPS, FRESH_UNLABELED),
+    "No data leakage": (FIXED_FEATURES, GIVEN_PRIOR),
+    "Independent test set": (UNTOUCHED_TEST_ROWS, PICKED_ROWS),
+    "Pre-specified analysis": (SPLIT_ONCE, CHOSEN_ONCE, SEARCH_RUN_ONCE),
+    "Pre-specified classes": (KNOWN_CLASSES, CLASSES_OF_PRIOR),
+    "Pre-specified subgroups": (KNOWN_SUBGROUPS,),
+    "Random split": (RANDOM_POSITIONS,),
+    "Valid kernel": (SAME_MATRIX, USER_KERNEL),
+}
 
 
 def on_classes(are_all_present: bool) -> str:

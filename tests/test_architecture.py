@@ -16,6 +16,7 @@ LAYERS = [
         "baselines",
         "search",
         "certified",
+        "planning",
         "adaptation",
         "shipping",
         "comparison",

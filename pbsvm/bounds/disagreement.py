@@ -19,6 +19,7 @@ class DisagreementTerms(CountedTerms):
     """
 
     method: ClassVar[str] = "disagreement"
+    is_held_out: ClassVar[bool] = True
     errors: float
     disagreements: float
     n_unlabeled: int

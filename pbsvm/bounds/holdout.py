@@ -18,6 +18,7 @@ class HoldoutTerms(CountedTerms):
     """
 
     method: ClassVar[str] = "holdout"
+    is_held_out: ClassVar[bool] = True
     errors: float
 
 

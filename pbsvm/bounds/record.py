@@ -8,6 +8,25 @@ from pbsvm.bounds.scope import EVERYTHING, ScopeName
 from pbsvm.bounds.terms import Terms
 
 
+@dataclass(frozen=True)
+class Counts:
+    """What was observed on one figure's rows."""
+
+    n_rows: int
+    n_errors: int
+    #: The sum over the draws of each one's share of wrong rows.
+    total: float
+
+
+@dataclass(frozen=True)
+class SubgroupTerms:
+    column: Any
+    value: Any
+    #: The class, or None for the subgroup as a whole.
+    label: Any
+    terms: Terms
+
+
 @dataclass(frozen=True, repr=False, kw_only=True)
 class Record:
     error_bound: float
@@ -34,6 +53,11 @@ class Record:
     n_rows: int = 0
     pos_label: Any = None
     priors: tuple[str, ...] = ()
+    subgroup_terms: tuple[SubgroupTerms, ...] = ()
+    classes: tuple[Any, ...] = ()
+    counts: tuple[Counts, ...] = ()
+    confusion: tuple[tuple[int, ...], ...] = ()
+    predictions_hash: str = ""
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "n_rows", self.n_rows or self.n_samples)
@@ -65,7 +89,13 @@ class Record:
     def terms_by_scope(self) -> dict[ScopeName, Terms]:
         """The terms of each bound on `predict`. These figures share delta."""
         by_class = {ScopeName(label): terms for label, terms in self.class_terms.items()}
-        return {EVERYTHING: self.error_terms} | by_class
+        cells = {ScopeName(s.label, (s.column, s.value)): s.terms for s in self.subgroup_terms}
+        return {EVERYTHING: self.error_terms} | by_class | cells
+
+    @property
+    def subgroup_bounds(self) -> dict[tuple[Any, Any], float]:
+        """The bound on the error within each subgroup, by its column and value."""
+        return {(s.column, s.value): s.terms.bound for s in self.subgroup_terms if s.label is None}
 
     @property
     def n_figures(self) -> int:
@@ -73,4 +103,5 @@ class Record:
 
     @property
     def all_terms(self) -> list[Terms]:
-        return [self.error_terms, self.gibbs_terms, *self.class_terms.values()]
+        cells = (cell.terms for cell in self.subgroup_terms)
+        return [self.error_terms, self.gibbs_terms, *self.class_terms.values(), *cells]

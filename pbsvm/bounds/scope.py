@@ -14,6 +14,8 @@ class ScopeName(NamedTuple):
 
     #: The class, or None for all of them.
     label: Any = None
+    #: A column and its value, or None for all the rows.
+    subgroup: tuple[Any, Any] | None = None
 
 
 EVERYTHING = ScopeName()

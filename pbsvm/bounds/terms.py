@@ -65,6 +65,9 @@ class Terms:
     method: ClassVar[str] = "pac-bayes"
     #: Whether the method has a randomised classifier, and so a Gibbs bound of its own.
     is_randomised: ClassVar[bool] = True
+    #: Whether it counts rows that the classifier never saw, and whether they set its threshold.
+    is_held_out: ClassVar[bool] = False
+    sets_threshold: ClassVar[bool] = False
     bound: float
     prior: str
     n_samples: int

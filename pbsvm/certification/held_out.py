@@ -1,5 +1,8 @@
 """The certificate of any classifier, from rows that it never saw: those not marked reserved."""
 
+import re
+from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -9,9 +12,10 @@ from pbsvm import guards, statements
 from pbsvm._typing import Array
 from pbsvm.certification.issue import issue
 from pbsvm.data.fingerprint import fingerprint
-from pbsvm.data.labels import as_labels, label_indices, to_jsonable, typed_like
+from pbsvm.data.labels import as_labels, class_index, label_indices, to_jsonable, typed_like
 from pbsvm.data.sample import Sample
-from pbsvm.fitting.steps import protected
+from pbsvm.fitting.steps import FittedStep, parts_of, pos_label_of, protected, split_model
+from pbsvm.fitting.threshold import ThresholdedClassifier
 from pbsvm.methods.base import BoundResult
 from pbsvm.reports.certificate import Certificate
 
@@ -40,31 +44,60 @@ def predicted_indices(classifier: Any, X: Any, classes: Array) -> Array:
     return label_indices(predictions(classifier, protected(classifier, X), classes), classes)
 
 
+def inherited_pos_label(sample: Sample, *models: Any) -> Any:
+    for label in map(pos_label_of, models):
+        # Another library's parameter of this name need not hold a class.
+        with suppress(ValueError):
+            return sample.classes[class_index(sample.classes, label)]
+    return None
+
+
+def described(model: Any) -> dict[str, Any]:
+    """The fitted model's steps, what any search in it chose, and any threshold."""
+    steps, last = split_model(model)
+    found: dict[str, Any] = {}
+    if isinstance(last, ThresholdedClassifier):
+        found["threshold"], last = last.threshold_, last.estimator_
+    parts = [step.estimator if isinstance(step, FittedStep) else step for step in steps]
+    found["fitted_model"] = [
+        re.sub(r"\s+", " ", re.sub(" at 0x[0-9a-f]+", "", repr(p))) for p in (*parts, last)
+    ]
+    for part, _ in parts_of(model, set(), enters_pipelines=True):
+        if "best_params_" in getattr(part, "__dict__", {}):
+            found.setdefault("chosen_params", part.best_params_)
+    return found
+
+
 def certify_held_out(
     model: Any,
     sample: Sample,
     result: BoundResult,
     delta: float,
-    notes: tuple[str, ...] = (),
+    assumptions: Sequence[str],
+    notes: tuple[str, ...],
     **details: Any,
 ) -> Certificate:
-    # Without a sample's own split, nothing but the user's word keeps the test rows apart.
-    assumptions, notes = [statements.UNTOUCHED_TEST_ROWS], notes + guards.notes_on_repeats(sample)
-    if sample.reserved.any():
-        assumptions = [statements.SPLIT_ONCE, statements.RANDOM_POSITIONS]
-        notes += guards.notes_on_order(sample)
-    if any(figure.scope.name.label is not None for figure in result.figures):
-        assumptions.append(
-            statements.on_classes(sample.has_every_class or not sample.reserved.any())
-        )
+    """`assumptions` say how the held-out rows were kept apart."""
+    assumed, names = list(assumptions), [figure.scope.name for figure in result.figures]
+    if any(name.label is not None for name in names):
+        is_from_prior = statements.GIVEN_PRIOR in (*assumptions, *result.assumptions)
+        assumed.append(statements.on_classes(sample.has_every_class or not is_from_prior))
+    if any(name.subgroup for name in names):
+        assumed.append(statements.KNOWN_SUBGROUPS)
+    settings = model.get_params(deep=False) if hasattr(model, "get_params") else {}
+    settings = settings | described(
+        getattr(model, "estimator_", model) if "prefit" in settings else model
+    )
+    if "prefit" in settings and settings.get("estimator") is None:
+        settings["estimator"] = ", ".join(settings["fitted_model"])
     return issue(
         result,
         sample,
         delta,
-        assumptions,
-        notes=tuple(dict.fromkeys(notes)),
+        assumed,
+        notes=tuple(dict.fromkeys(notes + guards.notes_on_repeats(sample))),
         estimator=type(model).__name__,
-        settings=to_jsonable(model.get_params(deep=False)) if hasattr(model, "get_params") else {},
+        settings=to_jsonable(settings),
         fingerprint=fingerprint(sample.X, sample.y),
         **details,
     )

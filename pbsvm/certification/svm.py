@@ -38,20 +38,23 @@ def space_of(fit: FitState) -> FeatureSpace:
 
 @managed_threads()
 def compute_bounds(
-    fits: Sequence[FitState], request: Request, is_ranking: bool = False
+    fits: Sequence[FitState], request: Request, ceiling: float | None = None
 ) -> list[BoundResult]:
     """The tightest figures, by the methods asked for, of fits that differ in C and eta alone.
 
-    A search's ranking skips a method where its estimate has no hope of being the tightest.
+    A search gives a `ceiling`. A later method is then skipped where its estimate beats neither that
+    nor the earlier methods.
     """
     space = space_of(fits[0])
     first, *others = (method for method in request.methods if not method.obstacle(fits[0]))
     results = first.compute(space, fits, request)
     for method in others:
         hopeful: Sequence[int] = range(len(fits))
-        if is_ranking:
-            estimates = method.estimate(space, fits, request, "error_bound")
-            hopeful = [i for i in hopeful if estimates[i] < results[i].overall.terms.bound]
+        if ceiling is not None:
+            estimates = method.estimate(space, fits, request, "error_bound", 1.0)
+            hopeful = [
+                i for i in hopeful if estimates[i] < min(results[i].overall.terms.bound, ceiling)
+            ]
         rivals = method.compute(space, [fits[i] for i in hopeful], request) if hopeful else []
         for index, rival in zip(hopeful, rivals, strict=True):
             results[index] = _tighter(results[index], rival, bool(fits[index].search))

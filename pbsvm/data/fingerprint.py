@@ -26,6 +26,11 @@ def fingerprint(X: Any, y: Any) -> str:
     return f"sha256:{digest.hexdigest()}"
 
 
+def hash_of_classes(indices: Array) -> str:
+    """The hash of a classifier's predictions, given as positions among the classes."""
+    return f"sha256:{hashlib.sha256(indices.astype('<i8').tobytes()).hexdigest()}"
+
+
 def as_table(X: Any) -> tuple[Matrix, list[list[str]]]:
     """X as a float matrix. Text is replaced by its rank within its column's list of words."""
     if sparse.issparse(X):

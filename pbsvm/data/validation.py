@@ -183,16 +183,21 @@ def check_sample_weight(sample_weight: Any, n_rows: int) -> Array | None:
     return weights
 
 
-def check_reserved(reserved: Any, n_rows: int) -> Array:
-    if reserved is None:
-        return np.zeros(n_rows, bool)
-    mask = np.array(reserved)
+def check_mask(name: str, given: Any, n_rows: int) -> Array:
+    mask = np.array(given)
+    if mask.dtype == object and all(isinstance(cell, bool | np.bool_) for cell in mask.flat):
+        mask = mask.astype(bool)
     if mask.dtype != bool or mask.shape != (n_rows,):
         raise ValueError(
-            f"reserved must be a boolean mask with one entry for each of the {n_rows} rows; got "
+            f"{name} must be a boolean mask with one entry for each of the {n_rows} rows; got "
             f"{mask.dtype} of shape {mask.shape}. For indices, pass "
             "np.isin(np.arange(len(y)), indices)."
         )
+    return mask
+
+
+def check_reserved(reserved: Any, n_rows: int) -> Array:
+    mask = np.zeros(n_rows, bool) if reserved is None else check_mask("reserved", reserved, n_rows)
     if mask.all():
         raise ValueError("Every row is reserved, which leaves none to certify. Reserve fewer.")
     return mask

@@ -19,7 +19,7 @@ from pbsvm.data.labels import to_jsonable
 from pbsvm.data.sample import Sample
 from pbsvm.fitting.fit import FitState, SearchRecord
 from pbsvm.fitting.settings import Settings
-from pbsvm.fitting.steps import parts_of
+from pbsvm.fitting.steps import clone_keeping, parts_of
 from pbsvm.fitting.training import FittedPrior, Model, warn_if_stopped
 from pbsvm.kernels.kernel import Kernel
 from pbsvm.kernels.predictor import Predictor
@@ -59,11 +59,7 @@ class BasePriorSVC(BaseEstimator):
 
     # A given prior is a parameter, but scikit-learn must neither unfit it nor reach into it.
     def __sklearn_clone__(self) -> Self:
-        without_prior = copy(self)
-        without_prior.prior = None
-        cloned = super(BasePriorSVC, without_prior).__sklearn_clone__()
-        cloned.prior = self.prior
-        return cloned
+        return clone_keeping(self, "prior")
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         params = super().get_params(deep)

@@ -1,11 +1,12 @@
 """The parts of a fitted model: the steps before its classifier, and the wrappers round it."""
 
 from collections.abc import Iterator, Sequence
-from copy import deepcopy
+from copy import copy, deepcopy
 from types import MethodType, ModuleType
 from typing import Any
 
 import numpy as np
+from sklearn.base import BaseEstimator
 from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 
@@ -26,6 +27,15 @@ class FittedStep(FrozenEstimator):
 
     def __sklearn_is_fitted__(self) -> bool:
         return True
+
+
+def clone_keeping(estimator: Any, name: str) -> Any:
+    """A clone in which this parameter is the very same object, and so is still fitted."""
+    without = copy(estimator)
+    setattr(without, name, None)
+    cloned = BaseEstimator.__sklearn_clone__(without)
+    setattr(cloned, name, getattr(estimator, name))
+    return cloned
 
 
 def is_skipped(step: Any) -> bool:

@@ -1,5 +1,6 @@
 """A two-class classifier at a threshold of our choosing."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -21,9 +22,13 @@ def positive_scores(classifier: Any, X: Any, positive: int) -> Array:
 
 
 def fit_threshold(
-    classifier: Any, classes: Array, pos_label: Any, X_positive: Any, misses: int
+    classifier: Any,
+    classes: Array,
+    pos_label: Any,
+    X_positive: Any,
+    allowed_misses: Callable[[Array], int],
 ) -> "ThresholdedClassifier":
-    """Put the threshold just under the positive row's score that has `misses` others below it.
+    """Put the threshold just under the positive row's score that has the allowed misses below it.
 
     A new row that ties with that one may round otherwise, and must still be caught. A lower
     threshold is always valid, so the allowance is several times the rounding that can be seen.
@@ -41,6 +46,7 @@ def fit_threshold(
     if not np.isfinite(scores).all():
         raise ValueError("min_recall needs finite scores, but the classifier gave NaN or infinity.")
     order = np.argsort(scores)
+    misses = allowed_misses(order)
     chosen, near = float(scores[order[misses]]), order[max(misses - 3, 0) : misses + 4]
     again = np.array([[score(np.full(size, row))[0] for row in near] for size in (1, 2, 5)])
     drifts = np.abs(again.astype(float) - scores[near]).max(axis=0)

@@ -73,7 +73,8 @@ def _overlaps(model: Any, X: Any) -> Iterator[tuple[Overlap, Array, bool]]:
     for parts, features in views(model, X, set()):
         tables = [(p, owner) for p, owner in parts if len(getattr(p, "shape", ())) == 2]
         for part, _ in parts:
-            if record := getattr(part, "__dict__", {}).get("_seen_rows"):
+            record = getattr(part, "__dict__", {}).get("_seen_rows")
+            if record and len(record["hashes"]):
                 overlap = Overlap(row_hashes(features), record["hashes"])
                 is_surprising = overlap.is_surprising or overlap.compare_with_chance() > 0
                 yield overlap, record["positions"], is_surprising

@@ -1,8 +1,8 @@
 """Classifiers that are linear in a kernel's feature space."""
 
 import itertools
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import sparse
@@ -41,6 +41,13 @@ class Predictor:
         if not np.isfinite(scores).all():
             raise overflow("The decision values")
         return scores
+
+    def scores_of_each(self, predictors: Sequence["Predictor"], X: Matrix) -> list[Array]:
+        """For predictors that have this one's kernel and rows, from one pass over the kernel."""
+        coef, intercept = (
+            np.hstack([getattr(p, n) for p in predictors]) for n in ("coef", "intercept")
+        )
+        return np.hsplit(replace(self, coef=coef, intercept=intercept).scores(X), len(predictors))
 
     @staticmethod
     def decide(scores: Array) -> Array:

@@ -13,6 +13,7 @@ from pbsvm.bounds.scope import EVERYTHING, Scope, ScopeName
 from pbsvm.bounds.terms import Terms
 from pbsvm.data.labels import to_jsonable
 from pbsvm.data.sample import Sample
+from pbsvm.data.subgroups import Subgroups
 from pbsvm.evidence.feature_space import FeatureSpace
 from pbsvm.fitting.fit import FitState
 from pbsvm.methods.priors import Prior
@@ -51,7 +52,7 @@ class BoundResult:
     """What a method of bounding makes of a classifier."""
 
     figures: list[Figure]
-    #: The class index that each row is given. Only the counted rows' entries are read.
+    #: The class index that each row is given. It is -1 for a label that is not a class.
     predicted: Array
     gibbs: Terms | None = None
     notes: tuple[str, ...] = ()
@@ -67,13 +68,19 @@ class BoundResult:
         return {"error_bound": error.bound, "gibbs_bound": (self.gibbs or error).bound}
 
 
-def scopes_of(sample: Sample, counted: Array, per_class: bool) -> list[Scope]:
-    """A scope for each figure: all the counted rows, and if asked, those of each class."""
-    scopes = [Scope(sample.draws, counted)]
+def scopes_of(
+    sample: Sample, counted: Array, per_class: bool, subgroups: Subgroups | None = None
+) -> list[Scope]:
+    """A scope for each figure: all the counted rows and each subgroup, and if asked, by class."""
+    classes: dict[Any, Any] = {None: True}
     for index, label in enumerate(sample.classes if per_class else ()):
-        name = ScopeName(to_jsonable(label))
-        scopes.append(Scope(sample.draws, counted & (sample.labels == index), name))
-    return scopes
+        classes[to_jsonable(label)] = sample.labels == index
+    cells: dict[Any, Any] = {None: True, **(subgroups or {})}
+    return [
+        Scope(sample.draws, counted & in_subgroup & in_class, ScopeName(label, subgroup))
+        for subgroup, in_subgroup in cells.items()
+        for label, in_class in classes.items()
+    ]
 
 
 class Method(ABC):
@@ -138,10 +145,29 @@ class SvmMethod(Method):
         """Each fit's figures."""
 
     def estimate(
-        self, space: FeatureSpace, fits: Sequence[FitState], request: Request, figure: str
+        self,
+        space: FeatureSpace,
+        fits: Sequence[FitState],
+        request: Request,
+        figure: str,
+        growth: float,
     ) -> list[float]:
-        """Each fit's "error_bound" or "gibbs_bound", roughly. It only steers a search."""
-        return [result.bounds[figure] for result in self.compute(space, fits, request)]
+        """Each fit's "error_bound" or "gibbs_bound", roughly, had it `growth` times the rows.
+
+        This only steers a search.
+        """
+        results = self.compute(space, fits, request)
+        is_gibbs = figure == "gibbs_bound"
+        return [
+            extrapolate(r.gibbs if is_gibbs and r.gibbs else r.overall.terms, growth)
+            for r in results
+        ]
+
+
+def extrapolate(terms: Terms, growth: float) -> float:
+    """What a bound has above its empirical part shrinks as the root of the number of rows."""
+    empirical = min(terms.empirical_risk / terms.divisor, terms.bound)
+    return 1.0 if terms.bound == 1 else empirical + (terms.bound - empirical) / growth**0.5
 
 
 def errs_on(record: Record, kind: str) -> str:

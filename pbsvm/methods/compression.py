@@ -46,14 +46,20 @@ class Compression(SvmMethod):
         return results
 
     def estimate(
-        self, space: FeatureSpace, fits: Sequence[FitState], request: Request, figure: str
+        self,
+        space: FeatureSpace,
+        fits: Sequence[FitState],
+        request: Request,
+        figure: str,
+        growth: float,
     ) -> list[float]:
         """The plain SVM has about as many support vectors as the fit, or more."""
         scope, bounds = Scope(space.sample.draws, ~space.sample.reserved), []
         for fit in fits:
             k = scope.count(np.count_nonzero(fit.alpha(), axis=1) > 0)
             price = sum(_prices(fit, None).values()) - math.log(request.delta)
-            bounds.append(epsilon(k, scope.size, price))
+            # The share of support vectors falls slowly as rows are added.
+            bounds.append(epsilon(k, scope.size, price) / growth**0.25)
         return bounds
 
     def redo(self, record: Record, terms: CompressionTerms, is_gibbs: bool) -> CompressionTerms:

@@ -4,16 +4,25 @@ from typing import Any
 
 from pbsvm import statements
 from pbsvm._typing import Array
+from pbsvm.bounds import recall
 from pbsvm.bounds.checks import agree, require
 from pbsvm.bounds.disagreement import DisagreementTerms, disagreement_terms
 from pbsvm.bounds.holdout import HoldoutTerms, holdout_terms
-from pbsvm.bounds.recall import RecallTerms, recall_terms
 from pbsvm.bounds.record import Record
 from pbsvm.bounds.scope import Scope
-from pbsvm.bounds.terms import CountedTerms
+from pbsvm.bounds.terms import CountedTerms, Terms
 from pbsvm.data.labels import class_index
 from pbsvm.data.sample import Sample
+from pbsvm.data.subgroups import Subgroups
 from pbsvm.methods.base import BoundResult, Figure, Method, errs_on, scopes_of
+
+
+def n_shares(record: Record, terms: Terms) -> int:
+    """The figure with these terms has δ divided by this number."""
+    if not record.error_terms.sets_threshold:
+        return record.n_figures
+    main, in_subgroup = recall.shares(len(record.subgroup_terms))
+    return in_subgroup if any(terms is cell.terms for cell in record.subgroup_terms) else main
 
 
 class Holdout(Method):
@@ -21,9 +30,11 @@ class Holdout(Method):
     name = "holdout"
 
     @staticmethod
-    def by_errors(sample: Sample, predicted: Array, delta: float, per_class: bool) -> BoundResult:
+    def by_errors(
+        sample: Sample, predicted: Array, delta: float, per_class: bool, subgroups: Subgroups
+    ) -> BoundResult:
         scopes, is_wrong = (
-            scopes_of(sample, ~sample.reserved, per_class),
+            scopes_of(sample, ~sample.reserved, per_class, subgroups),
             predicted != sample.labels,
         )
         figures = [
@@ -36,7 +47,7 @@ class Holdout(Method):
 
     def redo(self, record: Record, terms: HoldoutTerms, is_gibbs: bool) -> CountedTerms:
         return holdout_terms(
-            terms.errors, terms.n_samples, record.delta, record.n_figures, record.is_grouped
+            terms.errors, terms.n_samples, record.delta, n_shares(record, terms), record.is_grouped
         )
 
     def check(self, record: Record) -> None:
@@ -64,8 +75,12 @@ class Disagreement(Holdout):
         refitted: Array,
         delta: float,
         per_class: bool,
+        population: Array,
     ) -> BoundResult:
-        """`predicted` and `pool.labels` come from the reference, `refitted` from the classifier."""
+        """`predicted` and `pool.labels` come from the reference, `refitted` from the classifier.
+
+        `population` marks the labelled rows that are drawn as the held-out ones are.
+        """
         if (pool.labels < 0).any():
             raise ValueError("The reference predicts a class that is not among its classes_.")
         scopes, is_wrong = (
@@ -78,7 +93,10 @@ class Disagreement(Holdout):
             if scope.name.label is not None:
                 index = class_index(sample.classes, scope.name.label)
                 total = unlabeled.count(differs & (pool.labels == index))
-                in_class = sample.count(sample.labels == index), sample.count()
+                in_class = (
+                    sample.count(population & (sample.labels == index)),
+                    sample.count(population),
+                )
             terms = disagreement_terms(
                 (scope.total(is_wrong), scope.size), (total, unlabeled.size), in_class,
                 delta, len(scopes), sample.is_grouped,
@@ -114,47 +132,4 @@ class Disagreement(Holdout):
             f"Disagreement bound for {record.estimator}. A reference classifier "
             f"{errs_on(record, 'held-out')}, and predict() differs from it on "
             f"{terms.disagreements:.6g} of {terms.n_unlabeled} unlabelled {record.unit}s."
-        )
-
-
-class Recall(Method):
-    terms, name = RecallTerms, "recall"
-
-    @staticmethod
-    def by_threshold(
-        sample: Sample, predicted: Array, positive: int, misses: int, delta: float
-    ) -> BoundResult:
-        """For a threshold that was set to let `misses` of the held-out positives fall below it."""
-        overall, *classes = Holdout.by_errors(sample, predicted, delta, per_class=True).figures
-        scope = classes[positive].scope
-        classes[positive] = Figure(scope, holdout_terms(misses, scope.size, delta, n_figures=3))
-        error = recall_terms(
-            bounds=(classes[positive].terms.bound, classes[1 - positive].terms.bound),
-            positive=(sample.count(sample.labels == positive), len(sample)),
-            held_out=(overall.scope.count(predicted != sample.labels), overall.scope.size),
-            delta=delta,
-        )
-        return BoundResult([Figure(overall.scope, error), *classes], predicted)
-
-    def redo(self, record: Record, terms: RecallTerms, is_gibbs: bool) -> RecallTerms:
-        require(len(record.class_bounds) == 2 and not record.is_grouped, "it needs two classes")
-        positive, negative = (record.class_bounds[label] for label in record.sides())
-        in_class, errors = (terms.n_positive, terms.n_labeled), (record.n_errors, record.n_samples)
-        return recall_terms((positive, negative), in_class, errors, record.delta)
-
-    def check(self, record: Record) -> None:
-        agree(
-            "the kinds", [type(t) for t in record.all_terms], [RecallTerms] * 2 + [HoldoutTerms] * 2
-        )
-        overall, sides = self.figures(record)[0], [record.class_terms[c] for c in record.sides()]
-        misses, false_alarms = (terms.empirical_risk * terms.n_samples for terms in sides)
-        # Positives that tie with the threshold are caught, so there may be fewer misses.
-        require(-0.5 < record.n_errors - false_alarms < misses + 0.5, "n_errors is wrong")
-        n_others = overall.n_labeled - record.n_samples
-        require(0 <= overall.n_positive - sides[0].n_samples <= n_others, "n_positive is wrong")
-
-    def describe(self, record: Record) -> str:
-        return (
-            f"Hold-out bound for {record.estimator}, at a threshold that the held-out rows of "
-            f"class {record.sides()[0]!r} set for the recall; predict() {errs_on(record, 'test')}."
         )

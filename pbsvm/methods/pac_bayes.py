@@ -3,6 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 from scipy.special import ndtr
@@ -17,7 +18,15 @@ from pbsvm.bounds.scope import EVERYTHING
 from pbsvm.bounds.terms import AnchoredTerms, Terms
 from pbsvm.evidence.feature_space import FeatureSpace
 from pbsvm.fitting.fit import FitState
-from pbsvm.methods.base import BoundResult, Figure, Request, SvmMethod, errs_on, scopes_of
+from pbsvm.methods.base import (
+    BoundResult,
+    Figure,
+    Request,
+    SvmMethod,
+    errs_on,
+    extrapolate,
+    scopes_of,
+)
 from pbsvm.methods.priors import PRIORS, priors_for
 from pbsvm.runtime.threads import managed_threads
 
@@ -81,6 +90,21 @@ class PacBayes(SvmMethod):
             predicted = fit.predicted(space.known_scores(fit.model.predictor))
             results.append(BoundResult(figures, predicted, min(gibbs, key=lambda t: t.bound)))
         return results
+
+    def estimate(
+        self,
+        space: FeatureSpace,
+        fits: Sequence[FitState],
+        request: Request,
+        figure: str,
+        growth: float,
+    ) -> list[float]:
+        # The priors gain from more rows at different rates, so each is extrapolated.
+        kinds = [figure == "gibbs_bound"]
+        return [
+            min(extrapolate(objective.tightest(kinds)[0], growth) for objective in objectives)
+            for objectives in self.objectives(space, fits, replace(request, per_class=False))
+        ]
 
     @managed_threads()
     def curve(
@@ -152,11 +176,9 @@ class PacBayes(SvmMethod):
             f"PAC-Bayes bound for {record.estimator}, {prior} prior{chooser}, {record.form} form; "
             f"predict() {errs_on(record, 'counted')}."
         )
-        if PRIORS[prior].is_given:
-            return f"{text} On few rows, a hold-out bound from CertifiedClassifier is far tighter."
-        if len(record.methods) > 1 or PRIORS[prior].is_near_holdout:
+        if len(record.methods) > 1 or PRIORS[prior].is_near_holdout or PRIORS[prior].suits_large_C:
             return text
         return text + (
-            ' For an accurate model, method="auto" is often far tighter; choose one method, and '
-            "keep to it."
+            ' For an accurate model, prior="anchored" or method="auto" is often far tighter; '
+            "choose one, and keep to it."
         )

@@ -6,8 +6,9 @@ from pbsvm.bounds.terms import Terms
 from pbsvm.data.options import check_choice
 from pbsvm.methods.base import Method, SvmMethod
 from pbsvm.methods.compression import Compression
-from pbsvm.methods.held_out import Disagreement, Holdout, Recall
+from pbsvm.methods.held_out import Disagreement, Holdout
 from pbsvm.methods.pac_bayes import PacBayes
+from pbsvm.methods.recall import Recall
 
 PAC_BAYES = PacBayes()
 METHODS: list[Method] = [PAC_BAYES, Compression(), Holdout(), Disagreement(), Recall()]

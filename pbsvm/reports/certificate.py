@@ -5,10 +5,13 @@ from dataclasses import dataclass
 from numbers import Real
 from typing import Any
 
+import numpy as np
+
 from pbsvm.bounds.record import Record
-from pbsvm.data.fingerprint import fingerprint
-from pbsvm.data.labels import equal_labels, to_jsonable
-from pbsvm.reports import printout, serialisation, verification
+from pbsvm.data.fingerprint import fingerprint, hash_of_classes
+from pbsvm.data.labels import as_labels, equal_labels, to_jsonable
+from pbsvm.fitting.steps import protected
+from pbsvm.reports import figures, printout, serialisation, verification
 
 
 @dataclass(frozen=True, repr=False, kw_only=True)
@@ -24,6 +27,9 @@ class Certificate(Record):
         nothing is random, and it repeats `error_bound`.
     class_bounds : dict
         Each label's bound on the error of ``predict`` within that class; empty unless asked for.
+    subgroup_bounds : dict
+        The bound on the error within each subgroup, by `(column, value)`. The classes within a
+        subgroup are in `figures`.
     method : str
         The method behind `error_bound`: "pac-bayes", "compression", "holdout" or "disagreement".
     methods : tuple of str
@@ -52,6 +58,13 @@ class Certificate(Record):
     baseline_error : float
         The error, on the counted rows, of always guessing their commonest class.
     n_classes : int
+    classes : tuple
+        The labels, as JSON values.
+    confusion : tuple of tuples
+        For the hold-out routes and up to 30 classes, the held-out rows of each true class (a row)
+        by their predicted class (a column), in the order of `classes`.
+    subgroup_terms, counts : tuple
+        What `figures` is made from.
     pos_label : label or None
         The class that sensitivity is about. None is the second of two.
     assumptions : tuple of str
@@ -60,11 +73,21 @@ class Certificate(Record):
         What was noticed about this fit or these data.
     estimator : str
     settings : dict
-        The estimator's parameters, as JSON values.
-    fingerprint : str
-        A hash of the rows and labels; see `matches`.
+        The estimator's parameters, as JSON values. The hold-out routes add the "fitted_model", and
+        any "chosen_params" and "threshold".
+    fingerprint, predictions_hash : str
+        Hashes of the rows and labels, and of the model's predictions on them; see `matches`.
     library_version : str
     """
+
+    @property
+    def figures(self) -> list[dict[str, Any]]:
+        """A row for each bound on ``predict``, for `pandas.DataFrame`.
+
+        Each has the "figure", its subgroup's "column" and "value", its class's "label", the counts
+        "n_samples", "n_rows" and "n_errors", and the "observed" error rate beside its "bound".
+        """
+        return figures.rows(self)
 
     def verify(self) -> bool:
         """Recompute every bound from its terms. Return True, or raise ValueError on a mismatch.
@@ -79,20 +102,35 @@ class Certificate(Record):
         verification.verify(self)
         return True
 
-    def matches(self, X: Any, y: Any) -> bool:
+    def matches(self, X: Any, y: Any, model: Any = None) -> bool:
         """Whether these are the rows and labels, in order, that the certificate was made from.
 
         Parameters
         ----------
         X, y : array-like
             The rows and their labels, in any container and number type.
+        model : classifier, default=None
+            If given, it must also predict on these rows as the certified model did.
 
         Returns
         -------
         bool
-            Whether their hash is `fingerprint`.
+            Whether the hashes agree.
         """
-        return any(fingerprint(X, labels) == self.fingerprint for labels in equal_labels(y))
+        if model is not None and not self.predictions_hash:
+            raise ValueError(
+                "This certificate is from an earlier release, and does not name its model."
+            )
+        if not any(fingerprint(X, labels) == self.fingerprint for labels in equal_labels(y)):
+            return False
+        if model is None:
+            return True
+        labels, inverse = np.unique(
+            as_labels(model.predict(protected(model, X))), return_inverse=True
+        )
+        positions = {label: index for index, label in enumerate(self.classes)}
+        indices = np.array([positions.get(to_jsonable(label), -1) for label in labels])
+        return hash_of_classes(indices[inverse]) == self.predictions_hash
 
     def predictive_values(self, prevalence: float, pos_label: Any = None) -> tuple[float, float]:
         """Lower bounds on the PPV and the NPV, where this share of the rows is positive.
@@ -122,6 +160,24 @@ class Certificate(Record):
             self.class_bounds[label] for label in self.sides(to_jsonable(pos_label))
         )
         return _precision(share, miss, false_alarm), _precision(1 - share, false_alarm, miss)
+
+    def to_html(self, prevalence: float | None = None) -> str:
+        """A validation report: one page that needs no other file, and prints well.
+
+        Parameters
+        ----------
+        prevalence : float, default=None
+            If given, the page has `predictive_values` at this share of positive rows.
+
+        Returns
+        -------
+        str
+            The whole HTML document.
+        """
+        if prevalence is None:
+            return printout.page(self, None)
+        ppv, npv = self.predictive_values(prevalence)
+        return printout.page(self, (float(prevalence), ppv, npv))
 
     def to_json(self) -> str:
         """The whole certificate as JSON text.

@@ -44,11 +44,19 @@ def _name_the_methods(document: Document) -> Document:
     return document | rows | {"method": method, "methods": [method]}
 
 
-def _list_the_priors(document: Document) -> Document:
-    """In version 2, "auto" meant two priors."""
+def _add_priors_and_counts(document: Document) -> Document:
+    """In version 2, "auto" meant two priors. It had no subgroups, and kept fewer counts."""
     priors = ["expectation", "crossfit"] if document["prior"] == "auto" else [document["prior"]]
-    return document | {"priors": priors if "pac-bayes" in document["methods"] else []}
+    unknown: Document = {"subgroup_terms": [], "classes": [], "counts": [], "confusion": []}
+    return (
+        document
+        | unknown
+        | {"predictions_hash": "", "priors": priors if "pac-bayes" in document["methods"] else []}
+    )
 
 
 #: The step from each version to the next.
-UPGRADES: dict[int, Callable[[Document], Document]] = {1: _name_the_methods, 2: _list_the_priors}
+UPGRADES: dict[int, Callable[[Document], Document]] = {
+    1: _name_the_methods,
+    2: _add_priors_and_counts,
+}

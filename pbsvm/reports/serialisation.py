@@ -32,6 +32,10 @@ def to_document(record: Record) -> Document:
     document = {"format": FORMAT, "format_version": FORMAT_VERSION, "method": record.method}
     document |= {name: stored(v) if isinstance(v, Terms) else v for name, v in vars(record).items()}
     document["class_terms"] = {label: stored(v) for label, v in record.class_terms.items()}
+    document["subgroup_terms"] = [
+        vars(s) | {"terms": stored(s.terms)} for s in record.subgroup_terms
+    ]
+    document["counts"] = [dict(vars(counts)) for counts in record.counts]
     return migrations.listed_by_label(document)
 
 

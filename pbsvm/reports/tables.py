@@ -15,18 +15,25 @@ def text(rows: Sequence[Row], header: Row | None = None) -> str:
     )
 
 
-def _html_row(cells: Row, tag: str) -> str:
-    style = "padding:.25em .7em;border-bottom:1px solid #8884;overflow-wrap:anywhere;text-align:"
-    aligned = (
-        f'<{tag} style="{style}{"right" if i else "left"}">{escape(cell)}</{tag}>'
-        for i, cell in enumerate(cells)
-    )
-    return f"<tr>{''.join(aligned)}</tr>"
+def _html_row(cells: Row, tag: str, is_text: bool) -> str:
+    def cell(index: int, text: str) -> str:
+        # Only a long word may be broken, or one wide cell would squeeze the others to shreds.
+        is_long = max(map(len, text.split()), default=0) > 30
+        style = "padding:.25em .7em;border-bottom:1px solid #8884;vertical-align:top"
+        style += ";text-align:left" if is_text or not index else ";text-align:right"
+        if is_long:
+            style += ";overflow-wrap:anywhere;min-width:9em"
+        elif index and not is_text and len(text) < 20:
+            style += ";white-space:nowrap"
+        return f'<{tag} style="{style}">{escape(text)}</{tag}>'
+
+    return f"<tr>{''.join(cell(index, text) for index, text in enumerate(cells))}</tr>"
 
 
-def html(rows: Sequence[Row], header: Row | None = None) -> str:
-    head = f"<thead>{_html_row(header, 'th')}</thead>" if header else ""
-    body = "".join(_html_row(row, "td") for row in rows)
+def html(rows: Sequence[Row], header: Row | None = None, is_text: bool = False) -> str:
+    """Numbers are aligned on the right, and text on the left."""
+    head = f"<thead>{_html_row(header, 'th', is_text)}</thead>" if header else ""
+    body = "".join(_html_row(row, "td", is_text) for row in rows)
     style = "border-collapse:collapse;font-variant-numeric:tabular-nums;margin:.5em 0"
     return f'<table style="{style}">{head}<tbody>{body}</tbody></table>'
 

@@ -25,7 +25,8 @@ class SolverLog:
 class ProgressBar:
     """One line on stderr that is redrawn as candidates finish."""
 
-    def __init__(self, total: int, is_on: bool) -> None:
+    def __init__(self, name: str, total: int, is_on: bool) -> None:
+        self.name = name
         self.total, self.is_on, self.done, self.began = total, is_on, 0, time.monotonic()
         self.advance(0)
 
@@ -34,5 +35,5 @@ class ProgressBar:
         if self.is_on:
             bar = ("#" * (30 * self.done // self.total)).ljust(30, ".")
             seconds = time.monotonic() - self.began
-            line = f"\rBoundSearch [{bar}] {self.done}/{self.total} candidates, {seconds:.1f}s"
+            line = f"\r{self.name} [{bar}] {self.done}/{self.total} candidates, {seconds:.1f}s"
             print(line, end="\n" if self.done == self.total else "", file=sys.stderr, flush=True)

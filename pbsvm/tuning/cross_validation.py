@@ -18,6 +18,7 @@ def tuned(
     seed: int | None,
     n_jobs: int | None,
     most_folds: int = 5,
+    search: Any = GridSearchCV,
 ) -> Any:
     """A search over the PriorSVC's settings, or the model itself if the rows are too few for one.
 
@@ -33,4 +34,4 @@ def tuned(
     kind = StratifiedGroupKFold if sample.is_grouped else StratifiedKFold
     cv = kind(n_folds, shuffle=seed is not None, random_state=seed)
     grid = {last_step(model)[0] + name: values for name, values in grid.items()}
-    return GridSearchCV(model, grid, cv=cv, n_jobs=n_jobs, error_score="raise")
+    return search(model, grid, cv=cv, n_jobs=n_jobs, error_score="raise")

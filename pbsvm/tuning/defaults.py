@@ -4,7 +4,7 @@ from typing import Any
 
 from pbsvm.bounds.prices import CODES, DEFAULT_INTERCEPT_SCALING
 from pbsvm.fitting.settings import prior_kind
-from pbsvm.methods.priors import GIVEN, LEARNED, applicable_prior
+from pbsvm.methods.priors import GIVEN, LEARNED, applicable_prior, priors_for
 from pbsvm.methods.registry import PAC_BAYES, svm_methods
 from pbsvm.tuning.grid import last_step
 from pbsvm.tuning.objectives import OBJECTIVES
@@ -46,8 +46,13 @@ def default_grid(search: Any, base_gamma: float | None) -> list[dict[str, list[A
     grids: list[dict[str, list[Any]]] = []
     if not all(method.suits_large_C for method in methods):
         grids += [_REGULARISED]
-    if any(method.suits_large_C for method in methods) or objective.is_scored:
-        grids += [_PLAIN] if base_gamma is None else [_PLAIN, _WIDE, _NEARLY_LINEAR]
+    has_priors = any(method.terms.is_randomised for method in methods)
+    priors = priors_for(_prior_for(search, kind)) if has_priors else ()
+    suits_large_C = [m.suits_large_C for m in methods] + [p.suits_large_C for p in priors]
+    if any(suits_large_C) or objective.is_scored:
+        grids += [_PLAIN] if base_gamma is None else [_PLAIN, _WIDE]
+    if any(prior.has_anchors for prior in priors) and base_gamma is not None:
+        grids += [_NEARLY_LINEAR]
     grids = [_GRIDS[kind]] if kind in _GRIDS else grids
     if objective.is_balanced:
         grids = [grid | {"class_weight": [None, "balanced"]} for grid in grids]
@@ -75,11 +80,15 @@ def method_for(search: Any, estimator_priors: set[str]) -> str:
     return PAC_BAYES.name if is_asked else "auto"
 
 
-def bound_options(search: Any, estimator_prior: str, method: str, seed: int) -> dict[str, Any]:
-    """The arguments of `PriorSVC.bound` for a search's candidates with this prior."""
+def _prior_for(search: Any, estimator_prior: str) -> str:
     usual = estimator_prior if estimator_prior in _GRIDS else "auto"
     prior = usual if search.prior is None else search.prior
-    prior = applicable_prior(prior, estimator_prior == GIVEN.name)
+    return applicable_prior(prior, estimator_prior == GIVEN.name)
+
+
+def bound_options(search: Any, estimator_prior: str, method: str, seed: int) -> dict[str, Any]:
+    """The arguments of `PriorSVC.bound` for a search's candidates with this prior."""
+    prior = _prior_for(search, estimator_prior)
     options = {"prior": prior, "method": method, "random_state": seed}
     options |= {"delta": search.delta, "per_class": search.per_class}
     if search.form is not None:

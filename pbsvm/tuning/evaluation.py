@@ -1,5 +1,6 @@
 """One task of a search: the work on candidates that differ only in C and eta."""
 
+import time
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -15,10 +16,8 @@ from pbsvm.methods.base import Request
 from pbsvm.runtime.threads import managed_threads
 from pbsvm.tuning.objectives import Objective, Row
 
-_FOLDS = 5
-# On few rows the folds are drawn several times, or their luck would pick the best score.
-_MOST_REPEATS = 4
-_PREDICTIONS = 2000
+#: The masks of the rows to train on, and of those to test on.
+Fold = tuple[Array, Array]
 
 
 @dataclass(frozen=True)
@@ -56,13 +55,10 @@ class Task:
 Outcome = tuple[dict[int, Row], tuple[int, FitState] | None]
 
 
-def evaluate(task: Task) -> Outcome:
-    return judge(task, dict(zip(task.points, task.train(), strict=True)))
-
-
-def judge(task: Task, fits: dict[Point, FitState]) -> Outcome:
-    """Bound the fits at these points of the task."""
-    results = compute_bounds(list(fits.values()), task.request, is_ranking=True)
+def evaluate(ceiling: float, task: Task) -> Outcome:
+    """Fit and bound each point. A method that has no hope of beating the ceiling is skipped."""
+    fits = dict(zip(task.points, task.train(), strict=True))
+    results = compute_bounds(list(fits.values()), task.request, ceiling)
     rows: dict[int, Row] = {}
     for (point, fit), result in zip(fits.items(), results, strict=True):
         (scope, error), is_wrong = result.overall, result.predicted != task.sample.labels
@@ -80,23 +76,34 @@ def judge(task: Task, fits: dict[Point, FitState]) -> Outcome:
 
 
 @managed_threads()
-def cross_validate(task: Task) -> Outcome:
-    """The score of the pooled out-of-fold predictions, and its standard error."""
-    sample, kernel = task.sample, task.settings.feature_map
-    repeats = min(_MOST_REPEATS, max(_PREDICTIONS // len(sample), 1))
-    is_right = np.zeros((len(task.points), repeats, len(sample)))
-    for repeat in range(repeats):
-        for fold in sample.cv_folds(_FOLDS, task.search.seed + repeat):
-            rest, X = task.only(~fold), sample.X[np.flatnonzero(fold)]
-            if not fold.any() or not rest.can_train:
-                continue
-            X = X[:, ~fold] if kernel.is_precomputed else X
-            for right, fit in zip(is_right, rest.train(), strict=True):
-                scores = fit.model.predictor.scores(X)
-                if sample.prior_scores is not None:
-                    scores += fit.settings.eta * sample.prior_scores[fold]
-                right[repeat, fold] = fit.model.predictor.decide(scores) == sample.labels[fold]
+def cross_validate(folds: list[Fold], task: Task) -> Outcome:
+    """The score of the pooled predictions on the folds' test rows, and each fold's accuracy."""
+    sample, began = task.sample, time.perf_counter()
+    right = np.zeros((len(task.points), len(sample)))
+    by_fold = np.zeros((len(task.points), len(folds)))
+    for index, (train, test) in enumerate(folds):
+        if test.any() and (part := task.only(train)).can_train:
+            is_right = predictions(task, train, part.train(), test) == sample.labels[test]
+            right[:, test] += is_right
+            by_fold[:, index] = is_right.mean(axis=1)
+    n_tests = np.sum([test for _, test in folds], axis=0)
+    seconds = (time.perf_counter() - began) / by_fold.size
     rows: dict[int, Row] = {}
-    for members, right in zip(task.points.values(), is_right, strict=True):
-        rows |= dict.fromkeys(members, task.objective.score(sample, right.mean(axis=0)))
+    for members, total, scores in zip(task.points.values(), right, by_fold, strict=True):
+        row = task.objective.score(sample, total / np.maximum(n_tests, 1), n_tests > 0)
+        rows |= dict.fromkeys(members, row | {"by_fold": scores, "fit_time": seconds})
     return rows, None
+
+
+def predictions(task: Task, train: Array, fits: list[FitState], test: Array) -> Array:
+    """Each fit's class indices for the test rows, from one pass over the kernel."""
+    sample, predictors = task.sample, [fit.model.predictor for fit in fits]
+    X = sample.X[np.flatnonzero(test)]
+    X = X[:, train] if predictors[0].kernel.is_precomputed else X
+    by_fit = predictors[0].scores_of_each(predictors, X)
+    if sample.prior_scores is not None:
+        by_fit = [
+            s + fit.settings.eta * sample.prior_scores[test]
+            for s, fit in zip(by_fit, fits, strict=True)
+        ]
+    return np.array([predictors[0].decide(scores) for scores in by_fit])

@@ -32,10 +32,13 @@ class Objective:
         bound = row[self.figure] if row["shortlisted"] else 2.0
         return bound, -row["mean_test_score"], row["gibbs_bound"]
 
-    def score(self, sample: Sample, is_right: Array) -> Row:
+    def score(self, sample: Sample, is_right: Array, is_tested: Array) -> Row:
         """The score and its standard error, from each row's share of right predictions."""
         strata = sample.labels if self.is_balanced else np.zeros(len(sample))
-        by_draw = [Scope(sample.draws, strata == s).means(is_right) for s in np.unique(strata)]
+        scopes = (
+            Scope(sample.draws, is_tested & (strata == s)) for s in np.unique(strata[is_tested])
+        )
+        by_draw = [scope.means(is_right) for scope in scopes]
         variance = sum(np.var(means) / len(means) for means in by_draw)
         return {
             "mean_test_score": float(np.mean([means.mean() for means in by_draw])),

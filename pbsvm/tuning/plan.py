@@ -63,6 +63,12 @@ class Plan:
             raise ValueError(f"The {self.method} bound has no Gibbs bound to be the objective.")
         self.options = {kind: bound_options(search, kind, self.method, seed) for kind in kinds}
         self.requests = {kind: make_request(**self.options[kind]) for kind in kinds}
+        if is_default:
+            for kind, request in self.requests.items():
+                skips = any(prior.suits_large_C for prior in request.priors)
+                self.requests[kind] = replace(request, skips_unsuited=skips)
+        #: Whether candidates may be dropped after a trial on some of the rows.
+        self.prunes, self.name = is_default, type(search).__name__
         distinct = {c.transformer_key: c.transformer_params for c in self.candidates}
         self.heads = {
             key: transformers.configure(estimator, params, seed) for key, params in distinct.items()

@@ -176,10 +176,10 @@ signal.signal(signal.SIGINT, signal.default_int_handler)
 begun = threading.Barrier(2, _thread.interrupt_main)
 ended, evaluate = threading.Semaphore(0), run.evaluate
 
-def watched(task):
+def watched(*arguments):
     begun.wait()
     try:
-        return evaluate(task)
+        return evaluate(*arguments)
     except BaseException:
         ended.release()
         raise

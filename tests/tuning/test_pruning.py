@@ -25,8 +25,8 @@ def test_a_large_default_search_drops_candidates_and_still_pays_for_them(
     rows, y = blobs(1200, spread=3)
     search = BoundSearch(scaled(prior=prior), objective=objective)
     whole = clone(search).fit(rows, y).certificate_
-    monkeypatch.setattr(pruning, "MOST_ROWS", 500)
-    monkeypatch.setattr(pruning, "MOST_ROWS_WITH_COMPRESSION", 500)
+    monkeypatch.setattr(pruning, "MOST_ROWS_FOR_SCORES", 500)
+    monkeypatch.setattr(pruning, "MOST_ROWS_FOR_BOUNDS", 500)
     results, cert = pd.DataFrame(search.fit(rows, y).results_), search.certificate_
     assert 0.5 < results["pruned"].mean() < 1
     assert set(results["error_bound"][results["pruned"]]) == {1}

@@ -101,13 +101,13 @@ def test_warm_starts_in_a_search_leave_no_trace_of_the_fold(monkeypatch):
 
 def test_the_winners_fold_priors_do_not_depend_on_which_candidates_survived(monkeypatch):
     X, y = blobs(900)
-    monkeypatch.setattr(pruning, "MOST_ROWS", 500)
+    monkeypatch.setattr(pruning, "MOST_ROWS_FOR_BOUNDS", 500)
 
     def priors_after(values_of_C):
-        def survivors(_, plan):
-            return [i for i, c in enumerate(plan.candidates) if c.settings.C in values_of_C]
+        def rankings(*_):
+            return {"pac-bayes": [[0.001, 0.01, 0.03].index(C) for C in values_of_C]}
 
-        monkeypatch.setattr(pruning, "survivors", survivors)
+        monkeypatch.setattr(pruning, "rankings", rankings)
         model = PriorSVC(gamma=0.3, intercept_scaling=1, eta=0)
         search = BoundSearch(model, prior="crossfit").fit(X, y)
         assert search.best_params_["C"] == 0.03

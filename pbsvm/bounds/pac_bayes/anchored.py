@@ -149,7 +149,9 @@ class AnchoredObjective(Objective):
             # The table is only roughly right for several classes, so exact risks correct it.
             near = np.unique(np.clip(bounds.argmin() + np.arange(-36, 25, 12), 0, len(kappas) - 1))
             gaps, theta = self._gaps(index), float(self.thetas[shift])
-            errors = [gibbs_risk(gaps, self.weights, float(kappas[i]), theta) - risks[i] for i in near]
+            errors = [
+                gibbs_risk(gaps, self.weights, float(kappas[i]), theta) - risks[i] for i in near
+            ]
             window = np.arange(near[0], near[-1] + 1)
             kappas, risks = kappas[window], risks[window] + np.interp(window, near, errors)
             bounds = self._bounds(index, shift, kappas, risks)

@@ -1,0 +1,75 @@
+"""The search inside `CertifiedClassifier()`."""
+
+import time
+from typing import Any, Self
+
+import numpy as np
+from scipy.stats import rankdata
+from sklearn.base import clone
+from sklearn.metrics import check_scoring
+from sklearn.model_selection import GridSearchCV, ParameterGrid, check_cv
+
+from pbsvm.data import validation
+from pbsvm.search import BoundSearch
+from pbsvm.tuning.grid import last_step
+from pbsvm.tuning.plan import Plan
+from pbsvm.tuning.run import cross_validated
+
+
+class SharedGridSearchCV(GridSearchCV):
+    """A GridSearchCV of a scaler and a PriorSVC that runs as `BoundSearch` does. Pickles name it.
+
+    It shares kernel work, warm-starts along C, and on many rows drops candidates early and uses
+    only the first folds. The scaler is fitted once. What was not tried scores NaN.
+    """
+
+    def fit(self, X: Any, y: Any = None, **params: Any) -> Self:
+        (prefix, svc), candidates = last_step(self.estimator), list(ParameterGrid(self.param_grid))
+        names = {name for candidate in candidates for name in candidate}
+        is_usual = self.scoring is None and self.refit is True and not self.return_train_score
+        is_usual = is_usual and params.keys() <= {prefix + "sample_weight", "groups"}
+        if not (is_usual and all(name.startswith(prefix) for name in names)):
+            return super().fit(X, y, **params)  # A user has changed it into something else.
+        sample = validation.raw_sample(
+            clone(self.estimator[:-1]).fit_transform(X, y), y, None, None
+        )
+        weights = validation.check_sample_weight(params.get(prefix + "sample_weight"), len(sample))
+        grid = [{name.removeprefix(prefix): [c[name]] for name in c} for c in candidates]
+        search = BoundSearch(
+            svc, grid, n_jobs=self.n_jobs, verbose=self.verbose, objective="accuracy"
+        )
+        plan = Plan(search, sample, weights, seed=0)
+        plan.prunes, plan.name = True, "CertifiedClassifier"
+        splits = check_cv(self.cv, y, classifier=True).split(X, y, params.pop("groups", None))
+        masks = [
+            [np.bincount(rows, minlength=len(sample)) > 0 for rows in split] for split in splits
+        ]
+        rows = cross_validated(plan, [(train, test) for train, test in masks], n_kept=2)
+
+        scores, times = np.full((len(candidates), len(masks)), np.nan), np.zeros(len(candidates))
+        means, spreads = np.full((2, len(candidates)), np.nan)
+        for index, row in rows.items():
+            scores[index, : len(row["by_fold"])], times[index] = row["by_fold"], row["fit_time"]
+            means[index], spreads[index] = np.mean(row["by_fold"]), np.std(row["by_fold"])
+        ranks = rankdata(-np.nan_to_num(means, nan=-1.0), "min").astype(np.int32)
+        # Fits and scores share their work, so all the time is counted as fitting.
+        results: dict[str, Any] = {"mean_fit_time": times}
+        results |= dict.fromkeys(("std_fit_time", "mean_score_time", "std_score_time"), 0 * times)
+        results |= {
+            f"param_{n}": np.ma.array([c.get(n) for c in candidates]) for n in sorted(names)
+        }
+        results |= {"params": candidates} | {
+            f"split{k}_test_score": s for k, s in enumerate(scores.T)
+        }
+        results |= {"mean_test_score": means, "std_test_score": spreads, "rank_test_score": ranks}
+        self.cv_results_, self.n_splits_, self.multimetric_ = results, len(masks), False
+        self.best_index_, self.scorer_ = ranks.argmin(), check_scoring(self.estimator)
+        self.best_score_, self.best_params_ = means[self.best_index_], candidates[self.best_index_]
+        began = time.perf_counter()
+        self.best_estimator_ = (
+            clone(self.estimator).set_params(**self.best_params_).fit(X, y, **params)
+        )
+        self.refit_time_ = time.perf_counter() - began
+        if hasattr(self.best_estimator_, "feature_names_in_"):
+            self.feature_names_in_ = self.best_estimator_.feature_names_in_
+        return self

@@ -1,0 +1,112 @@
+"""Each figure of a certificate beside what was observed: as data, and as cells of text."""
+
+from decimal import ROUND_CEILING, ROUND_FLOOR, Decimal
+from typing import Any
+
+from pbsvm.bounds.record import Counts, Record
+from pbsvm.bounds.scope import EVERYTHING, ScopeName
+
+_PLACES = Decimal("0.0001")
+_RATES = {"1 - sensitivity": "sensitivity", "1 - specificity": "specificity"}
+
+
+def up(bound: float) -> str:
+    return str(Decimal(repr(bound)).quantize(_PLACES, ROUND_CEILING))
+
+
+def down(bound: float) -> str:
+    return str(Decimal(repr(bound)).quantize(_PLACES, ROUND_FLOOR))
+
+
+def rows(cert: Record) -> list[dict[str, Any]]:
+    """See `Certificate.figures`."""
+    names = dict(zip(cert.sides(), _RATES, strict=False)) if len(cert.class_bounds) == 2 else {}
+    table = []
+    for index, (scope, terms) in enumerate(cert.terms_by_scope.items()):
+        column, value = scope.subgroup or (None, None)
+        row = {"figure": names.get(scope.label, "error"), "column": column, "value": value}
+        row |= {"label": scope.label, "n_samples": terms.n_samples}
+        row |= dict.fromkeys(("n_rows", "n_errors", "observed"))
+        if counts := cert.counts[index] if cert.counts else _from_earlier_release(cert, scope):
+            row |= {"n_rows": counts.n_rows, "n_errors": counts.n_errors}
+            row["observed"] = counts.total / terms.n_samples if terms.n_samples else None
+        table.append(row | {"bound": terms.bound})
+    return table
+
+
+def _from_earlier_release(cert: Record, scope: ScopeName) -> Counts | None:
+    """Such a certificate has no `counts`, but its other fields give some of them."""
+    terms: Any = cert.terms_by_scope[scope]
+    if scope == EVERYTHING and (terms.is_held_out or not cert.is_grouped):
+        return Counts(
+            cert.n_rows, cert.n_errors, terms.errors if cert.is_grouped else cert.n_errors
+        )
+    if terms.is_held_out and not (cert.is_grouped or cert.error_terms.sets_threshold):
+        return Counts(terms.n_samples, round(terms.errors), terms.errors)
+    return None
+
+
+def subgroup_of(row: dict[str, Any]) -> str:
+    """The start of a row's name, which is empty for a figure about all the rows."""
+    if row["column"] is None:
+        return ""
+    return (
+        f"{row['column']} missing, "
+        if row["value"] is None
+        else f"{row['column']} = {row['value']}, "
+    )
+
+
+def cells(cert: Record) -> tuple[list[list[str]], list[str]]:
+    """A table for people, and its header. Sensitivity and specificity are shown as themselves."""
+    seen = "on held-out rows" if cert.error_terms.is_held_out else "on training rows"
+    table: list[list[str]] = []
+    order = dict.fromkeys(scope.subgroup for scope in cert.terms_by_scope)
+    positions = {subgroup: index for index, subgroup in enumerate(order)}
+
+    def place(row: dict[str, Any]) -> tuple[int, bool, bool]:
+        subgroup = None if row["column"] is None else (row["column"], row["value"])
+        return positions[subgroup], row["label"] is not None, row["figure"] == "1 - specificity"
+
+    for row in sorted(rows(cert), key=place):
+        count, observed, bound = row["n_errors"], row["observed"], f"at most {up(row['bound'])}"
+        name = "error" if row["label"] is None else f"error within class {row['label']!r}"
+        if rate := _RATES.get(row["figure"]):
+            name = rate if subgroup_of(row) else f"{rate}: recall of class {row['label']!r}"
+            count = None if count is None else row["n_rows"] - count
+            observed = None if observed is None else 1 - observed
+            # The last digits of 1 - 0.1 must not turn a recall of 0.9 into 0.8999.
+            bound = f"at least {1 - Decimal(up(round(row['bound'], 15)))}"
+        name = "error_bound: error of predict()" if not table else subgroup_of(row) + name
+        counted = "-" if count is None else f"{count} of {row['n_rows']}"
+        table.append(
+            [
+                name,
+                str(row["n_samples"]),
+                counted,
+                "-" if observed is None else f"{observed:.4f}",
+                bound,
+            ]
+        )
+    if (gibbs := cert.gibbs_terms).is_randomised:
+        name = "gibbs_bound: randomised, not predict()"
+        counted = "-" if cert.is_grouped else f"of {gibbs.n_samples}"
+        table.insert(
+            1,
+            [
+                name,
+                str(gibbs.n_samples),
+                counted,
+                f"{gibbs.empirical_risk:.4f}",
+                f"at most {up(gibbs.bound)}",
+            ],
+        )
+    table.append(["", "groups", seen, "observed", "true rate"])
+    *body, header = (line if cert.is_grouped else [line[0], *line[2:]] for line in table)
+    return body, header
+
+
+def confusion(cert: Record) -> tuple[list[list[str]], list[str]]:
+    labels = list(map(str, cert.classes))
+    table = [[f"true {c}", *map(str, row)] for c, row in zip(labels, cert.confusion, strict=True)]
+    return table, ["predicted", *labels]
