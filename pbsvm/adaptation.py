@@ -69,6 +69,7 @@ def _kernel_settings(model: Any) -> dict[str, Any]:
     settings = {name: getattr(svm, name) for name in ("kernel", "gamma", "degree", "coef0")}
     if isinstance(svm, PriorSVC):
         settings |= {"fit_intercept": svm.fit_intercept, "intercept_scaling": svm.intercept_scaling}
+        settings |= {"multi_class": svm.multi_class}
     if svm.gamma == "scale" and svm.kernel in ("rbf", "poly"):
         gamma = svm.gamma_ if isinstance(svm, PriorSVC) else support_predictor(svm).kernel.gamma
         settings["gamma"] = float(f"{gamma:.3g}")  # A short number has a low price.

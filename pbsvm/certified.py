@@ -381,9 +381,8 @@ class CertifiedClassifier(
         if self.estimator is None:
             width = validation.numeric_table(sample.X, "CertifiedClassifier()").shape[1]
             # The RBF kernel ignores a shift, so the rows need no centring.
-            model = make_pipeline(
-                StandardScaler(with_mean=False), PriorSVC(eta=0.0, intercept_scaling=1.0)
-            )
+            svc = PriorSVC(eta=0.0, intercept_scaling=1.0, multi_class="ovo")
+            model = make_pipeline(StandardScaler(with_mean=False), svc)
             grid = {"C": [1.0, 10.0, 100.0], "gamma": [m / width for m in (0.0625, 0.25, 1.0, 4.0)]}
             params = {f"priorsvc__{name}": value for name, value in params.items()}
             search = partial(SharedGridSearchCV, verbose=self.verbose)

@@ -1,6 +1,7 @@
 """PriorSVC."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -21,7 +22,7 @@ from pbsvm.fitting.svc import ask
 from pbsvm.fitting.training import classifier_trainer
 from pbsvm.fitting.wrapping import RequestsWeights
 from pbsvm.kernels.few_rows import quick_values
-from pbsvm.kernels.predictor import Predictor
+from pbsvm.kernels.predictor import PairwisePredictor, largest
 from pbsvm.reports.certificate import Certificate
 from pbsvm.runtime.progress import SolverLog
 from pbsvm.runtime.threads import managed_threads
@@ -30,9 +31,9 @@ from pbsvm.runtime.threads import managed_threads
 class PriorSVC(ClassifierMixin, RequestsWeights, state.BasePriorSVC):
     """A support vector classifier drawn towards a prior, with a certificate of its error.
 
-    It minimises ½‖w − eta × w_p‖² + C Σ hinge loss. Several classes are fitted one against the
-    rest. The fitted estimator keeps a copy of its training rows, which `bound` needs.
-    `docs/glossary.md` defines the terms that are used here, such as "counted" and "price".
+    It minimises ½‖w − eta × w_p‖² + C Σ hinge loss. The fitted estimator keeps a copy of its
+    training rows, which `bound` needs. `docs/glossary.md` defines the terms that are used here,
+    such as "counted" and "price".
 
     Parameters
     ----------
@@ -76,12 +77,18 @@ class PriorSVC(ClassifierMixin, RequestsWeights, state.BasePriorSVC):
         voids the certificate.
     verbose : int, default=0
         Print the solver's progress.
+    multi_class : {"ovr", "ovo"}, default="ovr"
+        "ovr" fits each class against the rest. "ovo" fits each pair of classes and votes, as SVC
+        does. It is faster on wide rows or many classes, but has only the compression bound.
+    decision_function_shape : {"ovr", "ovo"}, default="ovr"
+        As in SVC. "ovo" gives a score for each pair of classes, and needs ``multi_class="ovo"``.
 
     Attributes
     ----------
     classes_ : ndarray of shape (n_classes,)
     support_ : ndarray of shape (n_SV,)
         The rows with a coefficient, ascending. With the expectation prior and eta > 0, all rows.
+        With "ovo", this and the attributes down to `n_iter_` are laid out as in SVC.
     support_vectors_ : array of shape (n_SV, n_features)
     n_support_ : ndarray of shape (n_classes,)
     dual_coef_ : ndarray of shape (1, n_SV), or (n_classes, n_SV) for more than two classes
@@ -133,6 +140,8 @@ class PriorSVC(ClassifierMixin, RequestsWeights, state.BasePriorSVC):
         cache_size: float = 200,
         random_state: Any = None,
         verbose: int = 0,
+        multi_class: str = "ovr",
+        decision_function_shape: str = "ovr",
     ) -> None:
         self.C = C
         self.eta = eta
@@ -152,6 +161,8 @@ class PriorSVC(ClassifierMixin, RequestsWeights, state.BasePriorSVC):
         self.cache_size = cache_size
         self.random_state = random_state
         self.verbose = verbose
+        self.multi_class = multi_class
+        self.decision_function_shape = decision_function_shape
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, reserved: Any = None) -> Self:
         """Train the classifier.
@@ -176,13 +187,13 @@ class PriorSVC(ClassifierMixin, RequestsWeights, state.BasePriorSVC):
         with validation.fresh_fit(self, X), managed_threads():
             sample = validation.training_sample(self, X, y, reserved, given.classes_of(self.prior))
             sample_weight = validation.check_sample_weight(sample_weight, len(sample))
-            settings = check_settings(self.get_params(deep=False), sample.classes)
+            settings = check_settings(vars(self), sample.classes)
             settings = settings.resolved(sample.X, sample_weight)
             sample, refusal = scored_by_prior(self.prior, X, sample, settings)
             seed = as_seed(self.random_state) if settings.learns_prior else 0
             log = SolverLog(bool(self.verbose))
             trainer = classifier_trainer(sample, settings, sample_weight, seed, log)
-            model = trainer.fit(settings.C, settings.eta)
+            (model,) = trainer.fit([(settings.C, settings.eta)])
             state.store(self, FitState(sample, settings, model, trainer.learned, refusal=refusal))
         return self
 
@@ -191,20 +202,35 @@ class PriorSVC(ClassifierMixin, RequestsWeights, state.BasePriorSVC):
         kernel, X = state.kernel_and_rows(self)
         if kernel.is_precomputed:
             return np.empty((0, 0))
-        if sparse.issparse(X) or len(self.support_) < len(X):
+        if sparse.issparse(X) or not np.array_equal(self.support_, np.arange(len(X))):
             return X[self.support_]
         return np.broadcast_to(X, X.shape)  # This view is read-only.
 
+    def _rows(self, X: Any) -> tuple[Matrix, Array | None]:
+        """X as checked, and a given prior's part of its scores."""
+        matrix = validation.new_matrix(self, X, state.kernel_and_rows(self)[0].is_precomputed)
+        if (prior := state.given_prior(self)) is None:
+            return matrix, None
+        return matrix, state.fitted_eta(self) * given.scores(prior, X, matrix, self.classes_)
+
     def _scores(self, X: Any) -> Array:
-        kernel, rows = state.kernel_and_rows(self)
-        matrix = validation.new_matrix(self, X, kernel.is_precomputed)
+        """For each class against the rest."""
+        (matrix, offsets), (kernel, rows) = self._rows(X), state.kernel_and_rows(self)
         scores = quick_values(kernel, rows, self.support_, self.dual_coef_, self.intercept_, matrix)
         if scores is None:
             with managed_threads():
                 scores = state.predictor_of(self).scores(matrix)
-        if (prior := state.given_prior(self)) is None:
-            return scores
-        return scores + state.fitted_eta(self) * given.scores(prior, X, matrix, self.classes_)
+        return scores if offsets is None else scores + offsets
+
+    def _from_pairs(self, summary: Callable[[Any, Array], Array], X: Any) -> Array:
+        predictor, (matrix, offsets) = state.predictor_of(self), self._rows(X)
+        with managed_threads():
+            return predictor.summarise(partial(summary, predictor), matrix, offsets)
+
+    def _class_indices(self, X: Any) -> Array:
+        if state.is_one_against_one(self):
+            return self._from_pairs(PairwisePredictor.decide, X)
+        return largest(self._scores(X))
 
     def decision_function(self, X: Any) -> Array:
         """A score for each class; for two classes, one score that is positive for `classes_[1]`.
@@ -217,13 +243,18 @@ class PriorSVC(ClassifierMixin, RequestsWeights, state.BasePriorSVC):
         Returns
         -------
         ndarray of shape (n_samples,) or (n_samples, n_classes)
-            The scores, with columns in the order of `classes_`.
+            The scores, with columns in the order of `classes_`, or one for each pair of classes
+            with ``decision_function_shape="ovo"``.
         """
+        if state.is_one_against_one(self):
+            if self.decision_function_shape == "ovo":
+                return self._from_pairs(lambda _, scores: scores, X)
+            return self._from_pairs(PairwisePredictor.by_class, X)
         scores = self._scores(X)
         return scores[:, 0] if scores.shape[1] == 1 else scores
 
     def predict(self, X: Any) -> Array:
-        """The class with the largest score. This is the rule that `error_bound` is about.
+        """The class with the largest score, or the most votes. `error_bound` is about this rule.
 
         Parameters
         ----------
@@ -235,7 +266,7 @@ class PriorSVC(ClassifierMixin, RequestsWeights, state.BasePriorSVC):
         ndarray of shape (n_samples,)
             A label for each row.
         """
-        labels = Predictor.decide(self._scores(X))
+        labels = self._class_indices(X)
         return self.classes_[labels]
 
     def bound(
@@ -283,10 +314,10 @@ class PriorSVC(ClassifierMixin, RequestsWeights, state.BasePriorSVC):
         random_state : int, RandomState or None, default=0
             Picks the folds and the anchors. An estimator from `BoundSearch` keeps its own.
         method : {"pac-bayes", "compression", "auto"}, default=None
-            None is "pac-bayes", or the search's if `BoundSearch` picked the estimator and no
-            prior, form or scales are given. "compression" counts support vectors, which suits an
-            accurate model with a small `eta`; it has no use for the prior's options. "auto" gives
-            each half of delta, and keeps the tighter for each figure.
+            None is "pac-bayes" ("compression" for "ovo"), or the search's if `BoundSearch` picked
+            the estimator and no prior, form or scales are given. "compression" counts support
+            vectors, which suits an accurate model with a small `eta`; it has no use for the prior's
+            options. "auto" gives each half of delta, and keeps the tighter for each figure.
         groups : array-like of shape (n_samples,), default=None
             The independent unit of each training row, such as its patient. The figures are then
             about a random row of a new group. An estimator from `BoundSearch` keeps its groups.
@@ -308,7 +339,7 @@ class PriorSVC(ClassifierMixin, RequestsWeights, state.BasePriorSVC):
         return certify(fit, request, groups)
 
     def _certified_rule(self, X: Matrix) -> Array:
-        return Predictor.decide(ask(self, PriorSVC._scores, X))
+        return ask(self, PriorSVC._class_indices, X)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

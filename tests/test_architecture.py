@@ -11,17 +11,8 @@ PACKAGE = Path(pbsvm.__file__).parent
 LAYERS = [
     *("_typing", "_version", "statements", "runtime", "kernels", "solvers", "data", "fitting"),
     *("bounds", "evidence", "methods", "reports", "guards", "certification", "tuning", "export"),
-    *(
-        "estimator",
-        "baselines",
-        "search",
-        "certified",
-        "planning",
-        "adaptation",
-        "shipping",
-        "comparison",
-        "plotting",
-    ),
+    *("estimator", "baselines", "search", "default_search", "certified", "planning"),
+    *("adaptation", "shipping", "comparison", "plotting"),
 ]
 MODULES = {
     ".".join(path.relative_to(PACKAGE).with_suffix("").parts).removesuffix(".__init__"): path

@@ -67,6 +67,9 @@ CODES = {
     "tol": Code(1e-3),
     "max_iter": Code(-1, (0,)),
     "cache_size": Code(200),
+    # Only "ovo" is charged. That raises the total by ⅛, which is less than the share that "kernel"
+    # and "fit_intercept" set aside for numbers and never use.
+    "multi_class": Code("ovr", ("ovo",)),
 }
 CLASS_WEIGHT = Code(1, (0,))
 #: The code of r in gamma="scale" = r / n_features.

@@ -24,7 +24,9 @@ def as_labels(y: Any) -> Array:
         raise ValueError("This requires y to be passed, but the target y is None.")
     if hasattr(y, "isna") and np.ndim(y) == 1 and not isinstance(y.dtype, np.dtype):
         y = np.asarray(y, dtype=object)  # scikit-learn would turn these types into floats.
-    values = column_or_1d(np.asarray(y), warn=True)
+    values = np.asarray(y)
+    if values.ndim != 1 or values.dtype.kind not in "biuU":
+        values = column_or_1d(values, warn=True)
     if values.dtype == object:
         kinds = set(map(type, values))
         if all(issubclass(kind, Number | np.bool_) for kind in kinds):
@@ -47,8 +49,10 @@ def encode_labels(y: Array, known: Array | None = None) -> tuple[Array, Array]:
     """
     if not len(y):
         raise ValueError("There are no rows (0 samples). Give rows of at least two classes.")
-    check_classification_targets(y)
     classes, labels = np.unique(y, return_inverse=True)
+    # On few rows this check costs as much as the fit, and a few plain labels would pass it.
+    if y.dtype.kind not in "biuU" or 2 * len(classes) > len(y):
+        check_classification_targets(y)
     if known is not None:
         if len(unknown := classes[label_indices(classes, known) < 0]):
             raise ValueError(

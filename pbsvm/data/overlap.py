@@ -99,6 +99,10 @@ class Overlap:
         return bool(self.count and bdtrc(self.count - 1, n_rows, chance) < _UNLIKELY)
 
     @property
+    def n_distinct(self) -> int:
+        return int(np.count_nonzero(self._in_rows))
+
+    @property
     def is_whole(self) -> bool:
         """Whether one table holds all of the other."""
         return self.count == len(self.rows) or bool(self._in_rows[self._in_known > 0].all())
@@ -147,5 +151,10 @@ def _projected(rows: Matrix, known: Matrix) -> list[Array]:
 
 
 def _nearest(points: Array, among: Array) -> Array:
-    distances, nearest = KDTree(among).query(points, distance_upper_bound=_SAME)
-    return np.where(distances < np.inf, nearest, -1)
+    # One axis rules out most points, far faster than the tree does.
+    axis = np.sort(among[:, 0])
+    above = np.append(axis, np.inf)[np.searchsorted(axis, points[:, 0] - _SAME)]
+    close, found = np.flatnonzero(above <= points[:, 0] + _SAME), np.full(len(points), -1)
+    distances, nearest = KDTree(among).query(points[close], distance_upper_bound=_SAME)
+    found[close] = np.where(distances < np.inf, nearest, -1)
+    return found

@@ -44,6 +44,8 @@ def decision_values(graph: Graph, model: Any, X: str) -> str:
         if (prior := state.given_prior(model)) is None:
             return scores
         offsets = graph.op("Mul", _prior_scores(graph, prior, X, model), state.fitted_eta(model))
+        if given.is_voting(model):
+            offsets = graph.op("MatMul", offsets, incidence(len(model.classes_)).T / 2)
         return graph.op("Add", scores, offsets)
     if hasattr(model, "decision_function_shape"):
         return _predictor_scores(graph, _of_svm(model), X)

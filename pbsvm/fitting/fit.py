@@ -1,7 +1,7 @@
 """A fitted SVM, with all that its certificate depends on."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -9,7 +9,7 @@ import numpy as np
 from pbsvm._typing import Array
 from pbsvm.data.sample import Sample
 from pbsvm.fitting.settings import Settings
-from pbsvm.fitting.training import FittedPrior, Model, row_weights
+from pbsvm.fitting.training import FittedPrior, Model, expectation_prior, row_weights
 from pbsvm.kernels.predictor import PairwisePredictor, Predictor
 
 
@@ -67,38 +67,42 @@ class FitState:
         return isinstance(self.model.predictor, PairwisePredictor)
 
     @property
-    def offsets(self) -> Array | float:
-        """A given prior's part of the training rows' decision values."""
+    def offsets(self) -> Array | None:
+        """A given prior's part of the training rows' scores, with the columns of `signs`."""
         given = self.sample.prior_scores
-        return 0.0 if given is None else self.settings.eta * given
+        return None if given is None else self.settings.eta * given
 
     def predicted(self, scores: Array | None = None) -> Array:
         """The class index that `predict` gives each training row. Known scores save work."""
-        predictor = self.model.predictor
-        scores = predictor.scores(self.sample.X) if scores is None else scores
-        return predictor.decide(scores + self.offsets)
+        predictor, offsets = self.model.predictor, self.offsets
+        if scores is None:
+            return predictor.summarise(predictor.decide, self.sample.X, offsets)
+        return predictor.decide(scores if offsets is None else scores + offsets)
 
     def problems(self) -> Iterator[BinaryProblems]:
         """Each class against the rest, or else each pair of classes."""
         sample, dual, predictor = self.sample, self.model.dual, self.model.predictor
+        alpha, offsets = self.alpha(), self.offsets
         if not isinstance(predictor, PairwisePredictor):
-            rows = np.ones(len(sample), bool)
-            yield BinaryProblems(rows, sample.signs, self.alpha(), predictor, self.offsets)
+            rows, given = np.ones(len(sample), bool), 0.0 if offsets is None else offsets
+            yield BinaryProblems(rows, sample.signs, alpha, predictor, given)
             return
         for index, (first, second) in enumerate(predictor.pairs()):
             rows = (sample.labels == first) | (sample.labels == second)
-            is_first = sample.labels[rows, None] == first
-            coef = np.where(is_first, dual[rows, second - 1, None], dual[rows, first, None])
-            X = sample.only(rows, predictor.kernel.is_precomputed).X
-            pair = Predictor.from_dual(predictor.kernel, X, coef)
-            pair = replace(pair, intercept=predictor.intercept[[index]])
-            yield BinaryProblems(rows, np.where(is_first, 1.0, -1.0), coef, pair)
+            is_first, kernel = sample.labels[rows, None] == first, predictor.kernel
+            entries = np.flatnonzero(rows)[:, None], np.where(is_first, second - 1, first)
+            coef = predictor.coef[:, [index]] if kernel.is_linear else dual[entries]
+            X = sample.only(rows, kernel.is_precomputed).X
+            pair = Predictor(kernel, X, coef, predictor.intercept[[index]])
+            given = 0.0 if offsets is None else (offsets[rows, first] - offsets[rows, second]) / 2
+            signs = np.where(is_first, 1.0, -1.0)
+            yield BinaryProblems(rows, signs, alpha[entries], pair, np.reshape(given, (-1, 1)))
 
     def alpha(self) -> Array:
         """The dual coefficients without the expectation prior's part."""
-        dual, eta = self.model.dual, self.settings.eta
-        if self.settings.prior != "expectation" or not eta:
+        sample, settings, dual = self.sample, self.settings, self.model.dual
+        if settings.prior != "expectation" or not settings.eta:
             return dual
-        weights = row_weights(self.sample, self.settings, None)
-        alpha = dual - eta * self.sample.signs * (weights / weights.sum())[:, None]
+        prior = expectation_prior(sample, settings, row_weights(sample, settings, None))
+        alpha = dual - settings.eta * prior
         return np.where(np.abs(alpha) < 1e-12 * np.abs(dual), 0.0, alpha)

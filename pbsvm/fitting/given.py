@@ -9,7 +9,7 @@ from sklearn.exceptions import NotFittedError
 
 from pbsvm._typing import Array, Matrix
 from pbsvm.data.labels import as_labels, label_indices
-from pbsvm.fitting.state import BasePriorSVC
+from pbsvm.fitting.state import BasePriorSVC, is_one_against_one
 from pbsvm.fitting.steps import split_model, transform, unwrap
 from pbsvm.fitting.threshold import ThresholdedClassifier
 from pbsvm.kernels.matrices import dense
@@ -111,6 +111,8 @@ def _classifier_scores(prior: Any, X: Any, classes: Array) -> Array:
 
 def is_voting(model: Any) -> bool:
     """Whether the model is an SVM with a score for each pair of three or more classes."""
+    if isinstance(model, BasePriorSVC):
+        return is_one_against_one(model)
     return hasattr(model, "decision_function_shape") and len(model.classes_) > 2
 
 

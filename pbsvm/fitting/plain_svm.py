@@ -34,7 +34,7 @@ def solve_plain(problem: Problem) -> Array:
         is_doubtful = (coef == 0) & (costs > 0) & (signs * (scores - problem.targets) <= slack)
         if slack.max() < 0.1 and is_doubtful.sum() <= _DOUBTFUL_SHARE * np.count_nonzero(coef):
             break
-        solution = solvers.solve("dual", problem, Options(tol, -1, lambda *_: None))
+        (solution,) = solvers.solve_each("dual", [problem], Options(tol, -1, lambda *_: None))
         if not np.isfinite(solution.coef).all():
             break
         coef, scores, gram = solution.coef, solution.scores, gram.exact()

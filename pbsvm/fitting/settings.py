@@ -38,6 +38,8 @@ class Settings:
     tol: float
     max_iter: int
     cache_size: float
+    #: "ovo" only with three or more classes. With two, the schemes are the same.
+    multi_class: str = "ovr"
     #: gamma as a number, once `resolved`.
     gamma_value: float = 0.0
     #: The number that gamma took from the data, if any. It is always paid for.
@@ -50,6 +52,10 @@ class Settings:
     @property
     def has_given_prior(self) -> bool:
         return self.prior == "given"
+
+    @property
+    def is_one_against_one(self) -> bool:
+        return self.multi_class == "ovo"
 
     @property
     def is_balanced(self) -> bool:
@@ -148,6 +154,10 @@ def check_settings(params: Mapping[str, Any], classes: Array) -> Settings:
     else:
         gamma = number("gamma", lambda g: g >= 0, "at least 0, for a positive semi-definite kernel")
     has_intercept = choice("fit_intercept", (True, False))
+    multi_class = choice("multi_class", ("ovr", "ovo"))
+    shape = choice("decision_function_shape", ("ovr", "ovo"))
+    if shape == "ovo" and multi_class == "ovr" and len(classes) > 2:
+        raise ValueError('decision_function_shape="ovo" needs multi_class="ovo".')
     return Settings(
         C=positive("C"),
         eta=number("eta", lambda eta: eta >= 0, "finite and not negative (0 is the plain SVM)"),
@@ -167,6 +177,7 @@ def check_settings(params: Mapping[str, Any], classes: Array) -> Settings:
         tol=positive("tol"),
         max_iter=whole("max_iter", -1, "a whole number, or -1 for an automatic limit"),
         cache_size=positive("cache_size"),
+        multi_class=multi_class if len(classes) > 2 else "ovr",
     )
 
 

@@ -20,7 +20,7 @@ from pbsvm.data.sample import Sample
 from pbsvm.fitting.fit import FitState, SearchRecord
 from pbsvm.fitting.settings import Settings
 from pbsvm.fitting.steps import clone_keeping, parts_of
-from pbsvm.fitting.training import FittedPrior, Model, warn_if_stopped
+from pbsvm.fitting.training import FittedPrior, Model, as_predictor, warn_if_stopped
 from pbsvm.kernels.kernel import Kernel
 from pbsvm.kernels.predictor import Predictor
 
@@ -57,6 +57,10 @@ class BasePriorSVC(BaseEstimator):
     _state: dict[str, Any]
     prior: Any
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        # Earlier releases lacked these parameters.
+        super().__setstate__({"multi_class": "ovr", "decision_function_shape": "ovr"} | state)
+
     # A given prior is a parameter, but scikit-learn must neither unfit it nor reach into it.
     def __sklearn_clone__(self) -> Self:
         return clone_keeping(self, "prior")
@@ -76,6 +80,8 @@ def store(svc: Any, fit: FitState) -> None:
     sample, settings, model = fit.sample, fit.settings, fit.model
     svc.classes_ = sample.classes
     svc.support_ = np.flatnonzero(model.dual.any(axis=1))
+    if settings.is_one_against_one:  # As in SVC, `n_support_` then marks off the classes.
+        svc.support_ = svc.support_[np.argsort(sample.labels[svc.support_], kind="stable")]
     svc.n_support_ = np.bincount(sample.labels[svc.support_], minlength=len(sample.classes))
     svc.dual_coef_ = np.ascontiguousarray(model.dual[svc.support_].T)
     svc.intercept_, svc.gamma_ = model.predictor.intercept, settings.gamma_value
@@ -168,21 +174,26 @@ def fitted_eta(svc: Any) -> float:
     return _current(svc)["settings"]["eta"]
 
 
+def is_one_against_one(svc: Any) -> bool:
+    return _current(svc)["settings"].get("multi_class") == "ovo"
+
+
 def was_given_groups(svc: Any) -> bool:
     return hasattr(svc, "_state") and _current(svc)["sample"]["groups"] is not None
 
 
 def _dual(svc: Any, n_rows: int) -> Array:
-    dual = np.zeros((n_rows, len(svc.intercept_)))
+    dual = np.zeros((n_rows, len(svc.dual_coef_)))
     dual[svc.support_] = svc.dual_coef_.T
     return dual
 
 
 def predictor_of(svc: Any) -> Predictor:
     """The predictor, with the very coefficients that the public attributes hold."""
-    kernel, X = kernel_and_rows(svc)
-    coef = svc.coef_.T if kernel.is_linear else _dual(svc, X.shape[0])
-    return Predictor(kernel, X, coef, svc.intercept_)
+    state = _current(svc)
+    sample, settings = Sample(**state["sample"]), Settings(**state["settings"])
+    coef = svc.coef_.T if settings.feature_map.is_linear else _dual(svc, len(sample))
+    return as_predictor(sample, settings, coef, svc.intercept_)
 
 
 def load(svc: Any) -> FitState:

@@ -18,7 +18,7 @@ from pbsvm.fitting.fit import FitState
 from pbsvm.fitting.settings import Settings, check_settings
 from pbsvm.fitting.training import NEARLY_HARD_C, Model
 from pbsvm.kernels.kernel import Kernel
-from pbsvm.kernels.matrices import batches, dense, variance
+from pbsvm.kernels.matrices import dense, variance
 from pbsvm.kernels.predictor import PairwisePredictor, Predictor
 
 SHARED_WITH_SVC = ("C", "kernel", "gamma", "degree", "coef0", "class_weight")
@@ -50,13 +50,13 @@ class SvcFit(FitState):
     def clear_winners(self, X: Matrix, scores: Array | None = None) -> Array:
         """For each row, the index of the class that clearly wins all its pairs, or else -1."""
         predictor, labels = self.model.predictor, np.empty(X.shape[0], np.intp)
-        for batch in batches(len(labels), 2**24 // len(predictor.intercept) + 1):
+        for batch in predictor.row_batches(len(labels)):
             values = predictor.scores(X[batch]) if scores is None else scores[batch]
             # Intel's SVC may predict in float32.
             slack = 1e-4 * np.abs(values).max(axis=0) + 1e-12 * np.abs(self.model.dual).sum()
             wins = np.hstack([values < -slack, values > slack])
             if isinstance(predictor, PairwisePredictor):
-                wins = predictor.votes(values > slack, values < -slack) == predictor.n_classes - 1
+                wins = predictor.totals(values > slack, values < -slack) == predictor.n_classes - 1
             labels[batch] = np.where(wins.any(axis=1), wins.argmax(axis=1), -1)
         return labels
 

@@ -1,5 +1,6 @@
 """From rows and settings to weight vectors: the classifier's own, and those of its priors."""
 
+import math
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -10,15 +11,14 @@ from sklearn.exceptions import ConvergenceWarning
 from pbsvm import solvers
 from pbsvm._typing import Array
 from pbsvm.data.sample import Sample
+from pbsvm.fitting.pairs import pair_means, solve_pairs
+from pbsvm.fitting.path import Path, Point, Solved
 from pbsvm.fitting.settings import Settings
 from pbsvm.kernels.gram import Gram
 from pbsvm.kernels.kernel import overflow
-from pbsvm.kernels.predictor import Predictor
+from pbsvm.kernels.predictor import PairwisePredictor, Predictor
 from pbsvm.runtime.progress import SolverLog
-from pbsvm.solvers.problem import Options, Problem, Solution
 
-#: A value of C, and one of eta.
-Point = tuple[float, float]
 NEARLY_HARD_C = 1e6
 
 
@@ -68,8 +68,22 @@ def can_train(sample: Sample, weights: Array) -> bool:
     return bool(np.count_nonzero(np.bincount(sample.labels, weights)) >= n_needed)
 
 
+def expectation_prior(sample: Sample, settings: Settings, weights: Array) -> Array:
+    """The coefficients of the weighted mean of yφ(x)."""
+    if settings.is_one_against_one:
+        return pair_means(sample, weights)
+    return sample.signs * (weights / weights.sum())[:, None]
+
+
+def as_predictor(sample: Sample, settings: Settings, coef: Array, intercept: Array) -> Predictor:
+    parts = settings.feature_map, sample.X, coef, intercept
+    if settings.is_one_against_one:
+        return PairwisePredictor(*parts, sample.labels, len(sample.classes))
+    return Predictor(*parts)
+
+
 class Trainer:
-    """Fits one sample for any C and eta, sharing kernel work and warm starts between the fits.
+    """Fits one sample for any values of C and eta.
 
     With `prior_rows`, the prior is a plain SVM on those rows, and the others are trained on.
     """
@@ -82,71 +96,42 @@ class Trainer:
         prior_rows: Array | None = None,
         log: SolverLog | None = None,
     ) -> None:
-        self.sample, self.settings, self.signs = sample, settings, sample.signs
+        self.sample, self.settings, self.weights = sample, settings, weights
         self.log = log or SolverLog(False)
         self.learned: FittedPrior | None = None
-        self._direction_scores: Array | None = None
-        self.weights = weights
         if sample.prior_scores is not None:
-            self.direction = self._direction_scores = np.zeros(self.signs.shape)
+            self.direction = np.zeros(_dual_shape(sample, settings))
         elif prior_rows is None:
-            self.direction = self.signs * (weights / weights.sum())[:, None]
+            self.direction = expectation_prior(sample, settings, weights)
         else:
             (svm,) = _fit_rows(sample, settings, prior_rows, [(settings.prior_C, 0)], None, log)
             self.direction, self.weights = svm.dual, np.where(prior_rows, 0.0, weights)
             self.learned = FittedPrior(~prior_rows, svm.predictor)
+
+    @np.errstate(over="ignore", invalid="ignore")
+    def fit(self, points: Sequence[Point]) -> list[Model]:
+        sample, settings, log = self.sample, self.settings, self.log
         cache_bytes, allow_float32 = settings.cache_size * 2**20, settings.solver != "cvxpy"
-        self.gram = Gram(settings.feature_map, sample.X, cache_bytes, allow_float32)
-        self.last: tuple[Point, list[Solution]] | None = None
+        gram = Gram(settings.feature_map, sample.X, cache_bytes, allow_float32)
+        if settings.is_one_against_one:
+            found = solve_pairs(gram, sample, self.weights, self.direction, points, settings, log)
+        else:
+            path = Path(gram, sample.signs, self.weights, self.direction, sample.prior_scores)
+            found = list(path.solve(points, settings, log))
+        return list(map(self._model, found))
 
-    @property
-    def direction_scores(self) -> Array:
-        # A cached_property has a class-wide lock, which a forked child could inherit held.
-        if self._direction_scores is None:
-            self.log.say(f"scoring {len(self.sample)} rows against the prior")
-            self._direction_scores = self.gram.dot(self.direction)
-        return self._direction_scores
-
-    def fit(self, C: float, eta: float) -> Model:
-        options = Options(self.settings.tol, self.settings.max_iter, self.log.round)
-        solutions, gap = [], 0.0
-        with np.errstate(over="ignore", invalid="ignore"):
-            for column in range(self.signs.shape[1]):
-                problem = self._problem(C, eta, column)
-                solution = solvers.solve(self.settings.solver, problem, options)
-                gap += problem.duality_gap(solution.coef, solution.scores)
-                self.log.say(f"done after {solution.n_iter} rounds, duality gap {gap:.2e}")
-                solutions.append(solution)
-            dual = eta * self.direction + np.column_stack([s.coef for s in solutions])
-            predictor = self._predictor(dual, solutions)
-        if not all(np.isfinite(part).all() for part in (gap, predictor.coef, predictor.intercept)):
+    def _model(self, solved: Solved) -> Model:
+        gap, coef, intercept = solved.duality_gap, solved.coef, solved.intercept
+        if not all(np.isfinite(part).all() for part in (gap, coef, intercept)):
             raise overflow("The model's coefficients or decision values")
-        self.last = (C, eta), solutions
-        n_iter = np.array([solution.n_iter for solution in solutions])
-        return Model(dual, predictor, n_iter, gap, all(s.converged for s in solutions))
+        predictor = as_predictor(self.sample, self.settings, coef, intercept)
+        return Model(solved.dual, predictor, solved.n_iter, float(gap), solved.converged)
 
-    def _problem(self, C: float, eta: float, column: int) -> Problem:
-        signs, costs, start = self.signs[:, column], C * self.weights, np.zeros(len(self.sample))
-        scores = eta * self.direction_scores[:, column] if eta else np.zeros(len(start))
-        if self.last is not None and self.last[0][1] == eta:
-            (last_C, _), last = self.last[0], self.last[1][column]
-            # Dividing by the old costs first keeps the rows at a bound exactly at it.
-            start = last.coef / np.where(costs > 0, last_C * self.weights, 1.0) * costs
-            scores = scores + C / last_C * (last.scores - scores)
-        given = self.sample.prior_scores
-        prior, offsets = (
-            eta * self.direction[:, column],
-            0.0 if given is None else eta * given[:, column],
-        )
-        return Problem(self.gram, signs, costs, prior, start, scores, offsets)
 
-    def _predictor(self, dual: Array, solutions: list[Solution]) -> Predictor:
-        kernel, X = self.gram.kernel, self.sample.X
-        explicit = [solution.weights for solution in solutions if solution.weights is not None]
-        if not explicit:
-            return Predictor.from_dual(kernel, X, dual)
-        weights = np.column_stack(explicit)
-        return Predictor(kernel, X, weights[:-1], np.sqrt(kernel.offset) * weights[-1])
+def _dual_shape(sample: Sample, settings: Settings) -> tuple[int, ...]:
+    if settings.is_one_against_one:
+        return len(sample), len(sample.classes) - 1
+    return sample.signs.shape
 
 
 def classifier_trainer(
@@ -157,7 +142,10 @@ def classifier_trainer(
     log: SolverLog | None = None,
 ) -> Trainer:
     """The trainer of the classifier itself, which alone may see sample weights."""
-    solvers.check_size(settings.solver, len(sample))
+    largest_pair = np.sort(np.bincount(sample.labels))[-2:].sum()
+    solvers.check_size(
+        settings.solver, largest_pair if settings.is_one_against_one else len(sample)
+    )
     weights = row_weights(sample, settings, sample_weight)
     if not can_train(sample, weights):
         raise ValueError(
@@ -201,14 +189,17 @@ def _fit_rows(
     subset = sample.only(rows, kernel.is_precomputed)
     weights = row_weights(subset, settings, None)
     if not can_train(subset, weights):
-        zeros = np.zeros(sample.signs.shape)
-        nothing = Model(zeros, Predictor.from_dual(kernel, sample.X, zeros), np.zeros(0), 0.0, True)
-        return [nothing] * len(points)
-    trainer, models = Trainer(subset, settings, weights, prior_rows, log), []
-    for model in (trainer.fit(C, eta) for C, eta in points):
+        zeros = np.zeros(_dual_shape(sample, settings))
+        n_problems = math.comb(len(sample.classes), 2)
+        intercept = np.zeros(n_problems if settings.is_one_against_one else zeros.shape[1])
+        coef = np.zeros((sample.X.shape[1], len(intercept))) if kernel.is_linear else zeros
+        predictor = as_predictor(sample, settings, coef, intercept)
+        return [Model(zeros, predictor, np.zeros(0), 0.0, True)] * len(points)
+    models = []
+    for model in Trainer(subset, settings, weights, prior_rows, log).fit(points):
         dual = np.zeros((len(sample), model.dual.shape[1]))
         dual[rows] = model.dual
         coef = model.predictor.coef if kernel.is_linear else dual
-        predictor = replace(model.predictor, rows=sample.X, coef=coef)
+        predictor = as_predictor(sample, settings, coef, model.predictor.intercept)
         models.append(replace(model, dual=dual, predictor=predictor))
     return models

@@ -53,7 +53,9 @@ def _refuse_repeats(labeled: Sample, unlabeled: Sample) -> None:
         )
     overlap, positions = Overlap.of_tables(new, old), np.arange(len(labeled))
     # Only the draws are independent, so one row stands for each group.
-    draws = Overlap(overlap.rows[unlabeled.first_rows], overlap.known[labeled.first_rows])
+    draws = overlap
+    if labeled.is_grouped:
+        draws = Overlap(overlap.rows[unlabeled.first_rows], overlap.known[labeled.first_rows])
     sharing = draws.compare_with_chance()
     if (
         sharing > 0
@@ -67,7 +69,7 @@ def _refuse_repeats(labeled: Sample, unlabeled: Sample) -> None:
             "agree on rows that they were fitted on, so the bound would be false. Pass only other "
             "rows."
         )
-    n_draws, n_distinct = len(draws.rows), len(np.unique(draws.rows))
+    n_draws, n_distinct = len(draws.rows), draws.n_distinct
     if sharing < 0 and n_distinct < 0.75 * n_draws:
         raise ValueError(
             f"X_unlabeled repeats {n_distinct} distinct rows to make {n_draws}, and the labelled "

@@ -135,7 +135,6 @@ def _visit(
     U: Array,
     mirror: Array,
     out: Array,
-    offset: float,
     run: Array,
 ) -> None:
     """Both `sums` and `fill`, so that there is one function to compile. Either may be empty."""
@@ -156,9 +155,9 @@ def _visit(
                 for c in range(U.shape[1]):
                     mirror[j, c] += _inner(values, _load(U, first * n_sums + c * count))
                 if first + count <= n_rows:
-                    _store(out, j * n_rows + first, _minus(values, _spread(B, -offset)))
+                    _store(out, j * n_rows + first, values)
                 elif n_rows:
-                    _store(run, 0, _minus(values, _spread(B, -offset)))
+                    _store(run, 0, values)
                     for lane in range(n_rows - first):
                         out[j, first + lane] = run[0, lane]
             for c in range(n_sums):
@@ -189,14 +188,14 @@ def sums(A: Array, B: Array, scale: float, V: Array, U: Array | None = None) -> 
     U = np.empty((0, 0, 0), A.dtype) if U is None else _panels(U.astype(A.dtype, copy=False))
     totals = np.zeros((len(panels), V.shape[1], panels.shape[2]))
     mirror, run = np.zeros((len(B), U.shape[1])), np.zeros(totals.shape[1:], A.dtype)
-    _visit(panels, B, scale, V, totals, U, mirror, np.empty((0, 0), A.dtype), 0.0, run)
+    _visit(panels, B, scale, V, totals, U, mirror, np.empty((0, 0), A.dtype), run)
     return totals.transpose(0, 2, 1).reshape(-1, V.shape[1])[: len(A)], mirror
 
 
-def fill(A: Array, B: Array, scale: float, offset: float, out: Array) -> Array:
-    """Write K + offset to `out`, which is contiguous and of the rows' type."""
+def fill(A: Array, B: Array, scale: float, out: Array) -> Array:
+    """Write K to `out`, which is contiguous and of the rows' type."""
     panels, none = _panels(B), np.empty((0, 0, 0), A.dtype)
     V, run = np.empty((0, 0), A.dtype), np.empty((1, panels.shape[2]), A.dtype)
     totals, mirror = np.empty((0, 0, 0)), np.empty((0, 0))
-    _visit(panels, _plain(A, A.dtype), scale, V, totals, none, mirror, out, float(offset), run)
+    _visit(panels, _plain(A, A.dtype), scale, V, totals, none, mirror, out, run)
     return out

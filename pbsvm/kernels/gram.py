@@ -5,8 +5,8 @@ import numpy as np
 from pbsvm._typing import Array, Matrix
 from pbsvm.kernels.kernel import Kernel
 from pbsvm.kernels.matrices import batches, times, transposed_times
-from pbsvm.kernels.products import fill_symmetric, product, symmetric_product
-from pbsvm.kernels.tiles import SMALL
+from pbsvm.kernels.products import Strip, fill_symmetric, product, symmetric_product
+from pbsvm.kernels.tiles import SMALL, Tiles
 
 # Below this cost an entry is computed again faster than it is fetched from memory.
 _WORTH_STORING = 150.0
@@ -22,13 +22,20 @@ class Gram:
         self, kernel: Kernel, X: Matrix, cache_bytes: float, allow_float32: bool = False
     ) -> None:
         self.kernel, self.X, self.cache_bytes = kernel, X, cache_bytes
-        self.size: int = X.shape[0]
-        self.diagonal = kernel.diagonal(X) + kernel.offset
-        self.tiles = kernel.tiles(X, allow_float32=allow_float32 and self.size > SMALL)
-        self._buffer = np.empty(0, self.tiles.dtype)
+        diagonal = kernel.diagonal(X) + kernel.offset
+        self._start(kernel.tiles(X, allow_float32=allow_float32 and X.shape[0] > SMALL), diagonal)
+        if kernel.is_precomputed:
+            self._whole: Array | None = X
+
+    def _start(self, tiles: Tiles, diagonal: Array) -> None:
+        self.tiles, self.diagonal, self.size = tiles, diagonal, len(diagonal)
+        self._buffer = np.empty(0, tiles.dtype)
         self._buffered: Array | None = None
         self._exact: Gram | None = None
-        self._whole: Array | None = X if kernel.is_precomputed else None
+        self._whole = None
+
+    def _in_float64(self) -> "Gram":
+        return Gram(self.kernel, self.X, self.cache_bytes)
 
     @property
     def is_exact(self) -> bool:
@@ -36,7 +43,7 @@ class Gram:
 
     def exact(self) -> "Gram":
         if not self.is_exact and self._exact is None:
-            self._exact = Gram(self.kernel, self.X, self.cache_bytes)
+            self._exact = self._in_float64()
         return self._exact or self
 
     @property
@@ -44,10 +51,19 @@ class Gram:
         return int(np.sqrt(self.cache_bytes / self._buffer.itemsize))
 
     @property
+    def is_costly(self) -> bool:
+        return self.tiles.cost >= _WORTH_STORING
+
+    @property
+    def is_stored(self) -> bool:
+        """Whether the whole of K is kept, which it is where it fits and pays."""
+        pays = self.is_costly or self.size <= SMALL
+        return self._whole is not None or (pays and self.size <= self.largest_block)
+
+    @property
     def _stored(self) -> Array | None:
-        """The whole of K, without the offset, where it fits and pays."""
-        pays = self.tiles.cost >= _WORTH_STORING or self.size <= SMALL
-        if self._whole is None and pays and self.size <= self.largest_block:
+        """The whole of K, without the offset."""
+        if self._whole is None and self.is_stored:
             whole = np.empty((self.size, self.size), self.tiles.dtype)
             self._whole = fill_symmetric(self.tiles, np.arange(self.size), whole)
         return self._whole
@@ -74,23 +90,55 @@ class Gram:
         return result + self.kernel.offset * V.sum(axis=0)
 
     def block(self, index: Array) -> Array:
-        """(K + offset)[index, index], in storage that is only to be read, until the next call."""
+        """K[index, index] without the offset. It is only to be read, and until the next call."""
         size = len(index)
+        if self._stored is not None and size == self.size and (index[1:] > index[:-1]).all():
+            return self._stored
         if self._buffer.size < size * size:
             # Untouched pages cost nothing, and touching new ones for each block costs much.
-            room = max(size, min(2 * size, self.size, self.largest_block))
-            self._buffer = np.empty(room * room, self.tiles.dtype)
+            self._reserve(max(size, min(2 * size, self.size, self.largest_block)) ** 2)
         out = self._buffer[: size * size].reshape(size, size)
         if self._buffered is not None and np.array_equal(index, self._buffered):
             return out
         self._buffered = None
         if self._stored is None:
-            fill_symmetric(self.tiles, index, out, self.kernel.offset)
-        elif np.array_equal(index, np.arange(self.size)):
-            np.add(self._stored, self.kernel.offset, out=out)
+            fill_symmetric(self.tiles, index, out)
         else:
             for part in batches(size, 64):
                 self._stored[index[part]].take(index, axis=1, out=out[part], mode="clip")
-            out += self.kernel.offset
         self._buffered = index.copy()
         return out
+
+    def strip(self, index: Array, others: Array) -> Strip:
+        """Room for K[index, others] beside `block(index)`. The two must fit in the cache."""
+        if self._buffer.size < self.largest_block**2:
+            self._reserve(self.largest_block**2)
+        self._buffered = None
+        return Strip(self.tiles, index, others, self._buffer[len(index) ** 2 :])
+
+    def _reserve(self, n_entries: int) -> None:
+        self._buffer, self._buffered = (
+            np.empty(0, self.tiles.dtype),
+            None,
+        )  # This frees the old one.
+        self._buffer = np.empty(n_entries, self.tiles.dtype)
+
+    def only(self, rows: Array) -> "Gram":
+        """The matrix between some of the rows."""
+        if self.kernel.is_precomputed:
+            return Gram(self.kernel, self.X[np.ix_(rows, rows)], self.cache_bytes)
+        if self.kernel.is_linear:
+            return Gram(self.kernel, self.X[rows], self.cache_bytes)
+        return _Part(self if len(rows) > SMALL else self.exact(), rows)
+
+
+class _Part(Gram):
+    """It reads the rows as the whole matrix has prepared them, and so has no `X`."""
+
+    def __init__(self, parent: Gram, rows: Array) -> None:
+        self.kernel, self.cache_bytes = parent.kernel, parent.cache_bytes
+        self.parent, self.rows = parent, rows
+        self._start(parent.tiles.only(rows), parent.diagonal[rows])
+
+    def _in_float64(self) -> Gram:
+        return _Part(self.parent.exact(), self.rows)

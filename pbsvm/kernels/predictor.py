@@ -1,19 +1,26 @@
 """Classifiers that are linear in a kernel's feature space."""
 
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import sparse
 
 from pbsvm._typing import Array, Matrix
+from pbsvm.kernels.few_rows import quick_values
 from pbsvm.kernels.kernel import Kernel, overflow
 from pbsvm.kernels.matrices import batches, times, transposed_times
 from pbsvm.kernels.products import product
 
 # Preparing new rows makes dense copies, so this many entries are prepared at a time.
 _BATCH_ENTRIES = 2**23
+_BATCH_SCORES = 2**23
+
+
+def largest(scores: Array) -> Array:
+    """Each row's class index: by the sign of one score, or the first largest of several."""
+    return (scores[:, 0] > 0).astype(np.intp) if scores.shape[1] == 1 else scores.argmax(axis=1)
 
 
 @dataclass(frozen=True)
@@ -49,10 +56,27 @@ class Predictor:
         )
         return np.hsplit(replace(self, coef=coef, intercept=intercept).scores(X), len(predictors))
 
-    @staticmethod
-    def decide(scores: Array) -> Array:
-        """Each row's class index: by the sign of one score, or the first largest of several."""
-        return (scores[:, 0] > 0).astype(np.intp) if scores.shape[1] == 1 else scores.argmax(axis=1)
+    def row_batches(self, n_rows: int, n_predictors: int = 1) -> list[slice]:
+        """Batches of rows whose scores take little memory, however many pairs there are."""
+        return batches(n_rows, _BATCH_SCORES // (n_predictors * len(self.intercept)) + 1)
+
+    def by_problem(self, class_scores: Array) -> Array:
+        """A given prior's scores, with a column for each two-class problem."""
+        return class_scores
+
+    def decide(self, scores: Array) -> Array:
+        """Each row's class index."""
+        return largest(scores)
+
+    def summarise(
+        self, summary: Callable[[Array], Array], X: Matrix, class_scores: Array | None = None
+    ) -> Array:
+        """Apply a function such as `decide` to the scores plus a given prior's, in batches."""
+        parts = []
+        for rows in self.row_batches(X.shape[0]):
+            offsets = 0.0 if class_scores is None else self.by_problem(class_scores[rows])
+            parts.append(summary(self.scores(X[rows]) + offsets))
+        return np.concatenate(parts)
 
     def _kernel_scores(self, X: Matrix) -> Array:
         return self._sum_over(np.flatnonzero(self.coef.any(axis=1)), X)
@@ -82,18 +106,41 @@ class PairwisePredictor(Predictor):
     def pairs(self) -> Iterator[tuple[int, int]]:
         return itertools.combinations(range(self.n_classes), 2)
 
-    def votes(self, is_first: Array, is_second: Array) -> Array:
-        """Each class's wins, from tables of the pairs that their first and second classes win."""
-        first, second = np.eye(self.n_classes, dtype=np.float32)[np.transpose([*self.pairs()])]
-        return is_first @ first + is_second @ second
+    def totals(self, for_first: Array, for_second: Array) -> Array:
+        """Each class's sum over its pairs, from tables of what a pair gives to either class."""
+        sums, start = np.zeros((len(for_first), self.n_classes)), 0
+        for first in range(self.n_classes - 1):
+            pairs = slice(start, start := start + self.n_classes - 1 - first)
+            sums[:, first] += for_first[:, pairs].sum(axis=1)
+            sums[:, first + 1 :] += for_second[:, pairs]
+        return sums
+
+    def decide(self, scores: Array) -> Array:
+        """The first class with the most votes, as in libsvm."""
+        return self.totals(scores > 0, scores <= 0).argmax(axis=1)
+
+    def by_class(self, scores: Array) -> Array:
+        """As in SVC: each class's votes, moved by less than a third by the sum of its scores."""
+        sums = self.totals(scores, -scores)
+        return self.totals(scores > 0, scores <= 0) + sums / (3 * (np.abs(sums) + 1))
+
+    def by_problem(self, class_scores: Array) -> Array:
+        first, second = np.triu_indices(self.n_classes, 1)
+        return (class_scores[:, first] - class_scores[:, second]) / 2
 
     def _kernel_scores(self, X: Matrix) -> Array:
-        is_support, (first, second) = self.coef.any(axis=1), np.transpose([*self.pairs()])
-        scores = np.zeros((X.shape[0], len(first)))
+        is_support, (first, second) = self.coef.any(axis=1), np.triu_indices(self.n_classes, 1)
+        # `scores_of_each` puts several predictors side by side.
+        n_rows, width = X.shape[0], self.coef.shape[1]
+        scores = np.zeros((n_rows, width // (self.n_classes - 1), len(first)))
         for label in range(self.n_classes):
             support = np.flatnonzero(is_support & (self.labels == label))
-            scores[:, (first == label) | (second == label)] += self._sum_over(support, X)
-        return scores
+            coef, no_intercept = self.coef[support].T, np.zeros(width)
+            sums = quick_values(self.kernel, self.rows, support, coef, no_intercept, X)
+            sums = self._sum_over(support, X) if sums is None else sums
+            pairs = np.flatnonzero((first == label) | (second == label))
+            scores[:, :, pairs] += sums.reshape(n_rows, -1, len(pairs))
+        return scores.reshape(n_rows, -1)
 
     def by_pair(self, rows: Array) -> Array:
         """These rows' coefficients, with a column for each pair."""

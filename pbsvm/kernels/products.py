@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from pbsvm._typing import Array, Index
-from pbsvm.kernels.matrices import batches
+from pbsvm.kernels.matrices import batches, times
 from pbsvm.kernels.tiles import FusedRbfTiles, Tiles
 from pbsvm.runtime.threads import ordered_map, serial_map
 
@@ -30,8 +30,8 @@ def _run_all(tiles: Tiles, entries: int, work: Callable[[Any], None], tasks: Seq
         pass
 
 
-def _even_batches(length: int) -> list[slice]:
-    count = -(-length // _TILE)
+def _even_batches(length: int, most: int = _TILE) -> list[slice]:
+    count = -(-length // most)
     return batches(length, -(-length // count)) if length else []
 
 
@@ -109,13 +109,13 @@ def symmetric_product(tiles: Tiles, V: Array) -> Array:
     return result
 
 
-def fill_symmetric(tiles: Tiles, index: Array, out: Array, offset: float = 0.0) -> Array:
-    """Write K[index, index] + offset to `out`."""
+def fill_symmetric(tiles: Tiles, index: Array, out: Array) -> Array:
+    """Write K[index, index] to `out`."""
     if isinstance(tiles, FusedRbfTiles):  # These compute a tile faster than it is transposed.
         rows = tiles.A[index]
 
         def fused(part: slice) -> None:
-            tiles.code.fill(rows[part], rows, tiles.scale, offset, out[part])
+            tiles.code.fill(rows[part], rows, tiles.scale, out[part])
 
         _run_all(tiles, len(index) ** 2, fused, _fused_batches(len(index), len(index)))
         return out
@@ -124,8 +124,6 @@ def fill_symmetric(tiles: Tiles, index: Array, out: Array, offset: float = 0.0) 
     def work(task: tuple[slice, slice]) -> None:
         down, across = task
         tile = tiles(index[down], index[across])
-        if offset:
-            tile += offset
         out[down, across] = tile
         if across != down:
             out[across, down] = tile.T
@@ -133,3 +131,28 @@ def fill_symmetric(tiles: Tiles, index: Array, out: Array, offset: float = 0.0) 
     tasks = [(down, across) for i, down in enumerate(parts) for across in parts[i:]]
     _run_all(tiles, len(index) ** 2 // 2, work, tasks)
     return out
+
+
+class Strip:
+    """K[rows, columns], kept in `storage` so that its transpose costs no second computation."""
+
+    def __init__(self, tiles: Tiles, rows: Array, columns: Array, storage: Array) -> None:
+        self.tiles, self.rows, self.columns = tiles, rows, columns
+        self.transpose = storage[: len(rows) * len(columns)].reshape(len(columns), len(rows))
+
+    def fill_and_multiply(self, V: Array) -> Array:
+        """Compute the values, and return their product with V."""
+        V, size = V.astype(self.tiles.dtype), self.transpose.size
+
+        def work(part: slice) -> Array:
+            sums = np.empty((V.shape[1], len(self.rows)))
+            for down in _even_batches(len(self.rows), 3 * _TILE):
+                tile = self.transpose[part, down] = self.tiles(self.columns[part], self.rows[down])
+                sums[:, down] = V[part].T @ tile
+            return sums.T
+
+        parts = _run(self.tiles, size, work, _even_batches(len(self.columns), 2 * _TILE))
+        return sum(parts, np.zeros((len(self.rows), V.shape[1])))
+
+    def transposed_times(self, V: Array) -> Array:
+        return times(self.transpose, V.astype(self.tiles.dtype))

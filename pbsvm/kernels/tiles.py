@@ -1,5 +1,6 @@
 """Rectangles of the kernel matrix between two sets of rows, one class for each kind of kernel."""
 
+import copy
 import math
 from collections.abc import Callable
 from typing import Any
@@ -31,6 +32,20 @@ class Tiles:
 
     def __call__(self, rows: Index, columns: Index) -> Array:
         raise NotImplementedError
+
+    def only(self, index: Array) -> "Tiles":
+        """Of a square matrix, the part between these rows."""
+        return SubsetTiles(self, index)
+
+
+class SubsetTiles(Tiles):
+    def __init__(self, whole: Tiles, index: Array) -> None:
+        super().__init__(index, index)
+        self.whole, self.index = whole, index
+        self.dtype, self.cost, self.thread_safe = whole.dtype, whole.cost, whole.thread_safe
+
+    def __call__(self, rows: Index, columns: Index) -> Array:
+        return self.whole(self.index[rows], self.index[columns])
 
 
 class StoredTiles(Tiles):
@@ -114,6 +129,12 @@ SPARSE_NEAR = 2 * _NEAR_RADIUS[np.dtype(np.float64)] ** 2
 _REACH = 10.0
 
 
+def _middle(X: Array) -> Array:
+    """Each column's median over some of the rows."""
+    ordered = np.sort(X[:: len(X) // 64 + 1], axis=0)
+    return ordered[len(ordered) // 2]
+
+
 class DenseRbfTiles(Tiles):
     """One matrix product gives the exponents; pairs of outlying rows are redone exactly."""
 
@@ -121,7 +142,7 @@ class DenseRbfTiles(Tiles):
         super().__init__(A, B)
         self.dtype, self.cost = dtype, A.shape[1] + 20.0
         self.unit = math.sqrt(gamma) / math.sqrt(math.log(2))
-        centre = np.median(B[:: len(B) // 64 + 1], axis=0)
+        centre = _middle(B)
         a, a_squared, self.far_in_A = placed = self._place(A, centre)
         b, b_squared, self.far_in_B = placed if B is A else self._place(B, centre)
         self.left = np.column_stack([2 * a, -a_squared, np.ones(len(a), dtype)])
@@ -164,7 +185,7 @@ class FusedRbfTiles(Tiles):
         self.code = load("pbsvm.kernels.fused")
         if allow_float32 and B is A:
             with np.errstate(over="ignore", invalid="ignore"):
-                rows = (A - np.median(A[:: len(A) // 64 + 1], axis=0)) * math.sqrt(-self.scale)
+                rows = (A - _middle(A)) * math.sqrt(-self.scale)
             # Rounding the rows then moves a kernel value by less than 1e-5.
             if squared_norms(rows).max() < 64.0**2:
                 self.A = self.B = rows.astype(np.float32)
@@ -173,7 +194,13 @@ class FusedRbfTiles(Tiles):
     def __call__(self, rows: Index, columns: Index) -> Array:
         left, right = self.A[rows], self.B[columns]
         out = np.empty((len(left), len(right)), self.dtype)
-        return self.code.fill(left, right, self.scale, 0.0, out)
+        return self.code.fill(left, right, self.scale, out)
+
+    def only(self, index: Array) -> Tiles:
+        part = copy.copy(self)
+        part.A = part.B = self.A[index]
+        part.shape = (len(index), len(index))
+        return part
 
 
 class SparseRbfTiles(Tiles):

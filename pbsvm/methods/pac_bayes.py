@@ -43,8 +43,8 @@ class PacBayes(SvmMethod):
         if not fit.is_pairwise:
             return None
         return (
-            f"This SVC has {len(fit.sample.classes)} classes, and its one-against-one vote has no "
-            'PAC-Bayes bound. Use method="compression", or PriorSVC(eta=0).'
+            f"This SVM has {len(fit.sample.classes)} classes, and its one-against-one vote has no "
+            'PAC-Bayes bound. Use method="compression", or PriorSVC(eta=0, multi_class="ovr").'
         )
 
     def objectives(

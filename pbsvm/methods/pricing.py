@@ -24,6 +24,8 @@ class Pricing:
         names = [*settings.shaping_features(), *self.further_settings]
         if settings.has_given_prior:
             names += self.with_given_prior
+        if settings.is_one_against_one:
+            names += ["multi_class"]
         return settings.chosen(names + settings.shaping_fits() if self.covers_fits else names)
 
     def prices(self, fit: FitState, n_candidates: int | None) -> dict[str, float]:

@@ -158,7 +158,7 @@ class GivenPrior(Prior):
         w, eta = fit.model.predictor, fit.settings.eta
         norm = space.norm(w)[1]
         if eta and norm < np.inf:
-            leads = space.leads(w, fit.offsets)
+            leads = space.leads(w, 0.0 if fit.offsets is None else fit.offsets)
             return [GivenObjective(theorem, scope, leads, grid, eta, norm) for scope in scopes]
         # With eta=0 only the scale 0 fits the classifier, and then μ is free.
         if not (is_zero := grid.scales == 0).any():

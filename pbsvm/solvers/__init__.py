@@ -18,16 +18,17 @@ def check_size(solver: str, n_rows: int) -> None:
         )
 
 
-def solve(solver: str, problem: Problem, options: Options) -> Solution:
-    gram = problem.gram
-    if not problem.costs.any():
-        return Solution(problem.start, problem.start_scores, 0, True)
-    if solver == "cvxpy":
-        module = "cvxpy_qp"
-    elif gram.kernel.is_linear:
-        module = "newton" if is_affordable(gram.X) else "coordinate"
-    else:
-        module = "working_set"
+def solve_each(solver: str, problems: list[Problem], options: Options) -> list[Solution]:
+    """Solve problems that have the same kernel matrix and costs."""
+    gram = problems[0].gram
+    if not problems[0].costs.any():
+        return [Solution(problem.start, problem.start_scores, 0, True) for problem in problems]
     # The caller checks the result, and names an overflow there.
     with np.errstate(over="ignore", invalid="ignore"):
-        return load(f"{__name__}.{module}").solve(problem, options)
+        if solver == "cvxpy":
+            module = "cvxpy_qp"
+        elif gram.kernel.is_linear:
+            module = "newton" if is_affordable(gram.X) else "coordinate"
+        else:
+            return load(f"{__name__}.working_set").solve_each(problems, options)
+        return [load(f"{__name__}.{module}").solve(problem, options) for problem in problems]

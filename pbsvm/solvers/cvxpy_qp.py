@@ -42,7 +42,7 @@ class _Programs:
         self.problem, self.options, self.gram = problem, options, problem.gram
         self.rows = rows = np.flatnonzero(problem.costs > 0)
         self.y, self.costs = problem.signs[rows], problem.costs[rows]
-        Q = np.outer(self.y, self.y) * self.gram.block(rows)
+        Q = np.outer(self.y, self.y) * (self.gram.block(rows) + self.gram.kernel.offset)
         self.Q = (Q + Q.T) / 2
         self.gains = self.y * (problem.targets[rows] - self.gram.dot(problem.prior, rows))
         if not (np.isfinite(self.gains).all() and np.isfinite(self.costs).all()):

@@ -1,10 +1,14 @@
-"""The compiled inner loop of the working-set solver: greedy exact steps on pairs of variables."""
+"""The inner loop of the kernel solvers: greedy exact steps on pairs of variables."""
 
 import numpy as np
 
 from pbsvm._typing import Array
+from pbsvm.runtime.cancellation import check_cancelled
 from pbsvm.runtime.jit import compiled
+from pbsvm.solvers.problem import Problem
 
+# Ctrl-C cannot interrupt a compiled call, so one may visit only this many entries.
+_CALL_ENTRIES = 2**24
 # LLVM vectorises an integer maximum but not an argmax. Non-negative floats sort like their bits,
 # so each score gives up its lowest bits to carry its own position.
 LARGEST_BLOCK = 8192
@@ -27,12 +31,13 @@ def descend(
 
     `work` and `limits` have K's type. The rows of `work` are the residuals, the diagonal, its
     inverse root, and 1 or 0 for whether each variable can rise and can fall. `limits` holds the
-    violation to stop at, the least curvature to trust as a share of the diagonal, and zero.
+    violation to stop at, the least curvature to trust as a share of the diagonal, zero, and the
+    offset to add to K. Three more entries are scratch space that converts numbers to K's type.
     """
     residual, diagonal, inverse_root, can_rise, can_fall = (
         work[0], work[1], work[2], work[3], work[4]
     )  # fmt: skip
-    target, flattest, zero = limits[0], limits[1], limits[2]
+    target, flattest, zero, offset = limits[0], limits[1], limits[2], limits[3]
     size = len(coef)
     for step in range(max_steps):
         best = np.int32(0)
@@ -51,13 +56,14 @@ def descend(
         low_i, high_i = lower[i] - coef[i], upper[i] - coef[i]
         alone = r_i / k_ii
         alone = low_i if alone < low_i else high_i if alone > high_i else alone
-        limits[3], limits[4] = alone, 1 / k_ii
-        move, softness = limits[3], limits[4]
+        limits[4], limits[5] = alone, 1 / k_ii
+        move, softness = limits[4], limits[5]
         for k in range(size):
-            left = residual[k] - move * row_i[k]
+            k_ik = row_i[k] + offset
+            left = residual[k] - move * k_ik
             rise, fall = left * can_rise[k], -left * can_fall[k]
             violation = rise if rise > fall else fall
-            curvature = diagonal[k] - row_i[k] * softness * row_i[k]
+            curvature = diagonal[k] - k_ik * softness * k_ik
             least = flattest * diagonal[k]
             gain = violation * violation / (curvature if curvature > least else least)
             keys[k] = np.float32(gain * diagonal[i]).view(np.int32) & _SCORE | k
@@ -71,7 +77,7 @@ def descend(
         move_i, move_j = alone, 0.0
         low_j, high_j = lower[j] - coef[j], upper[j] - coef[j]
         if j != i:
-            k_ij, k_jj, r_j = np.float64(row_i[j]), np.float64(diagonal[j]), residual[j]
+            k_ij, k_jj, r_j = np.float64(row_i[j] + offset), np.float64(diagonal[j]), residual[j]
             reduced = k_jj - k_ij / k_ii * k_ij
             reduced = reduced if reduced > flattest * k_jj else flattest * k_jj
             move_j = (r_j - k_ij / k_ii * r_i) / reduced
@@ -90,8 +96,37 @@ def descend(
         )
         can_rise[i], can_fall[i] = coef[i] < upper[i], coef[i] > lower[i]
 
-        limits[3], limits[4] = move_i, move_j
-        first, second, row_j = limits[3], limits[4], K[j]
+        limits[4], limits[5], limits[6] = move_i, move_j, (move_i + move_j) * offset
+        first, second, shift, row_j = limits[4], limits[5], limits[6], K[j]
         for k in range(size):
-            residual[k] -= first * row_i[k] + second * row_j[k]
+            residual[k] -= first * row_i[k] + second * row_j[k] + shift
     return max_steps
+
+
+def descend_block(
+    problem: Problem,
+    block: Array,
+    K: Array,
+    coef: Array,
+    residual: Array,
+    target: float,
+    steps_per_row: int = 20,
+) -> tuple[Array, int]:
+    """The block's new coefficients, and the steps that they took. K is `Gram.block`."""
+    coef, lower, upper = coef[block], problem.lower[block], problem.upper[block]
+    offset = problem.gram.kernel.offset
+    # A row with φ(x) = 0 has no curvature; a tiny one sends it straight to its bound.
+    diagonal = np.maximum(K.diagonal() + offset, np.finfo(K.dtype).tiny * 1e18)
+    inverse_root = np.minimum(np.sqrt(diagonal.max()) / np.sqrt(diagonal), 1e15)
+    work = np.array([residual[block], diagonal, inverse_root, coef < upper, coef > lower], K.dtype)
+    flattest = 1e-12 if K.dtype == np.float64 else 1e-6
+    limits = np.array([target, flattest, 0, offset, 0, 0, 0], K.dtype)
+    keys = np.empty(len(block), np.int32)
+    per_call, steps = _CALL_ENTRIES // max(len(block), 256), 0
+    while steps < steps_per_row * len(block):
+        check_cancelled()
+        taken = descend(K, coef, lower, upper, work, keys, limits, per_call)
+        steps += taken
+        if taken < per_call:
+            break
+    return coef, steps

@@ -3,24 +3,40 @@
 import numpy as np
 
 from pbsvm._typing import Array
-from pbsvm.kernels.gram import Gram
-from pbsvm.runtime.cancellation import check_cancelled
-from pbsvm.solvers.pair_descent import LARGEST_BLOCK, descend
+from pbsvm.solvers.all_rows import least_free_rows, sweep_together
+from pbsvm.solvers.pair_descent import LARGEST_BLOCK, descend_block
 from pbsvm.solvers.problem import Options, Problem, Solution
 
 _NEW_ROWS = 1024
 _MOST_ROWS = min(4096, LARGEST_BLOCK)
-# Ctrl-C cannot interrupt a compiled call, so one may visit only this many entries.
-_CALL_ENTRIES = 2**24
 # Rows that were set aside are checked once at this violation, before the last steps are taken.
 _REVIEW_AT = 0.03
 # float32 decision values are never closer to the truth than about this.
 _FLOAT32_TOL = 1e-5
 
 
-def solve(problem: Problem, options: Options) -> Solution:
-    run = _Run(problem, options)
-    converged = False
+def solve_each(problems: list[Problem], options: Options) -> list[Solution]:
+    """The problems have the same kernel matrix and costs."""
+    runs = [_Run(problem, options) for problem in problems]
+    first, least = runs[0], least_free_rows(problems[0].gram, len(problems))
+    if options.max_iter < 0 and least < len(first.eligible):
+        # The first problem shows whether the free rows are too many for working sets.
+        first.optimise(max(options.target, 100 * _FLOAT32_TOL), most_free=least)
+        if first.n_free > least:
+            first.bring_back()
+            coefs, residuals = [run.coef for run in runs], [run.residual for run in runs]
+            n_sweeps = sweep_together(problems, coefs, residuals, options)
+            for run in runs:
+                run.rounds += n_sweeps
+    # A run's history is dropped as soon as it is done.
+    return [_finish(runs.pop(0)) for _ in problems]
+
+
+def _finish(run: "_Run") -> Solution:
+    problem, options, converged = run.problem, run.options, False
+    if options.max_iter < 0 and run.gram.is_stored and run.gram.size <= _MOST_ROWS:
+        # An easy problem ends here, and never gathers a block.
+        run.improve(np.arange(run.gram.size), 0.8 * max(options.target, run.finest), 4)
     # A float32 pass and a float64 one are followed by a third if rounding has built up.
     for _ in range(3):
         is_final = run.gram.is_exact or options.tol >= _FLOAT32_TOL
@@ -46,13 +62,19 @@ class _Run:
         self.set_aside: list[tuple[Array, Array]] = []
         self.rounds = self.steps = 0
         self.step_limit = 2_000_000 + 200 * len(self.eligible)
-        self.random = np.random.default_rng(0)
+        #: The least violation to aim for before the kernel is in float64.
+        self.finest = 0.0 if self.gram.is_exact else _FLOAT32_TOL
+        self.random: np.random.Generator | None = None
+
+    @property
+    def n_free(self) -> int:
+        return int(np.count_nonzero((self.coef != 0) & (np.abs(self.coef) < self.problem.costs)))
 
     @property
     def is_spent(self) -> bool:
         return self.options.is_spent(self.rounds, self.steps, self.step_limit)
 
-    def optimise(self, target: float) -> bool:
+    def optimise(self, target: float, most_free: float = np.inf) -> bool:
         """Work until no violation exceeds the target, and say whether that point was reached."""
         is_reviewed = False
         # float32 values that have not settled by then never will.
@@ -61,23 +83,27 @@ class _Run:
             violations = self.problem.violations(self.coef, self.residual, self.active)
             worst = violations.max(initial=0.0)
             if self.set_aside and worst <= (target if is_reviewed else max(_REVIEW_AT, target)):
-                self._bring_back()
+                self.bring_back()
                 is_reviewed = True
                 continue
             if worst <= target:
                 return True
             if self.is_spent or self.steps > patience or not np.isfinite(worst):
                 return False
+            if most_free < np.inf and self.n_free > most_free:
+                return False
             self.options.report(self.rounds, worst)
             violations = self._shrink(violations, worst)
             block = self._choose_block(violations, target)
             # Solving a part exactly is wasted while the rest is far off.
             is_whole = self.rounds > 0 and len(block) == len(self.eligible)
-            if not self._improve(block, max(0.0 if is_whole else 0.1 * worst, 0.8 * target)):
+            if not self.improve(block, max(0.0 if is_whole else 0.1 * worst, 0.8 * target)):
                 return False
 
     def has_true_residuals(self) -> bool:
         """Whether a float64 look at the rows that matter most confirms the running residuals."""
+        if self.gram.is_exact and self.rounds <= 1 and not self.problem.start.any():
+            return True  # They come from a single product.
         closeness = -np.abs(self.residual[self.eligible])
         rows = self.eligible[np.argsort(closeness)[-64:]]
         total = self.problem.prior + self.coef
@@ -96,7 +122,7 @@ class _Run:
         self.active = self.active[keep]
         return violations[keep]
 
-    def _bring_back(self) -> None:
+    def bring_back(self) -> None:
         for rows, seen in self.set_aside:
             self.residual[rows] -= self.gram.dot(self.coef - seen, rows)
         self.active, self.set_aside = self.eligible, []
@@ -113,18 +139,21 @@ class _Run:
         size = min(n_free + max(_NEW_ROWS, n_free // 2), most)
         if size >= len(self.active):
             return self.active
+        self.random = self.random or np.random.default_rng(0)
         draw = self.random.random(len(self.active))
         priority = np.where(violations > target, 1 + draw, np.minimum(violations, 0.0))
         if 3 * n_free <= 2 * size:
             priority[is_free] = 3.0
-        else:
-            priority[np.argmax(violations)] = 3.0
+        else:  # A draw from all the violators would keep missing the few that are far off.
+            priority[violations > 0.1 * violations.max()] += 1.0
+            priority[np.argmax(violations)] = 4.0
         return self.active[np.sort(np.argpartition(priority, -size)[-size:])]
 
-    def _improve(self, block: Array, target: float) -> bool:
+    def improve(self, block: Array, target: float, steps_per_row: int = 20) -> bool:
         """One round on the block. False if nothing could be moved."""
-        coef, steps = _descend_block(
-            self.problem, self.gram, block, self.coef, self.residual, target
+        K = self.gram.block(block)
+        coef, steps = descend_block(
+            self.problem, block, K, self.coef, self.residual, target, steps_per_row
         )
         self.rounds += 1
         self.steps += max(steps, len(block), 100)
@@ -133,26 +162,3 @@ class _Run:
         self.coef[block] = coef
         self.residual[self.active] -= self.gram.dot(change, self.active)
         return bool(change.any())
-
-
-def _descend_block(
-    problem: Problem, gram: Gram, block: Array, coef: Array, residual: Array, target: float
-) -> tuple[Array, int]:
-    """The block's new coefficients, and the steps that they took."""
-    K = gram.block(block)
-    coef, lower, upper = coef[block], problem.lower[block], problem.upper[block]
-    # A row with φ(x) = 0 has no curvature; a tiny one sends it straight to its bound.
-    diagonal = np.maximum(K.diagonal(), np.finfo(K.dtype).tiny * 1e18)
-    inverse_root = np.minimum(np.sqrt(diagonal.max()) / np.sqrt(diagonal), 1e15)
-    work = np.array([residual[block], diagonal, inverse_root, coef < upper, coef > lower], K.dtype)
-    limits = np.array([target, 1e-12 if gram.is_exact else 1e-6, 0, 0, 0], K.dtype)
-    keys = np.empty(len(block), np.int32)
-    per_call = _CALL_ENTRIES // max(len(block), 256)
-    steps = 0
-    while steps < 20 * len(block):
-        check_cancelled()
-        taken = descend(K, coef, lower, upper, work, keys, limits, per_call)
-        steps += taken
-        if taken < per_call:
-            break
-    return coef, steps

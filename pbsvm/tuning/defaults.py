@@ -4,6 +4,7 @@ from typing import Any
 
 from pbsvm.bounds.prices import CODES, DEFAULT_INTERCEPT_SCALING
 from pbsvm.fitting.settings import prior_kind
+from pbsvm.methods.compression import Compression
 from pbsvm.methods.priors import GIVEN, LEARNED, applicable_prior, priors_for
 from pbsvm.methods.registry import PAC_BAYES, svm_methods
 from pbsvm.tuning.grid import last_step
@@ -38,11 +39,14 @@ LEARNED_BOUND_OPTIONS: dict[str, Any] = {
 }
 
 
-def default_grid(search: Any, base_gamma: float | None) -> list[dict[str, list[Any]]]:
+def default_grid(
+    search: Any, base_gamma: float | None, n_classes: int
+) -> list[dict[str, list[Any]]]:
     """A setting that the user has moved from its default is left as it is."""
     prefix, svc = last_step(search.estimator)
     kind = prior_kind(svc.prior)
-    objective, methods = OBJECTIVES[search.objective], svm_methods(method_for(search, {kind}))
+    method = method_for(search, {kind}, svc.multi_class == "ovo" and n_classes > 2)
+    objective, methods = OBJECTIVES[search.objective], svm_methods(method)
     grids: list[dict[str, list[Any]]] = []
     if not all(method.suits_large_C for method in methods):
         grids += [_REGULARISED]
@@ -71,13 +75,16 @@ def default_grid(search: Any, base_gamma: float | None) -> list[dict[str, list[A
     return [grid for index, grid in enumerate(tried) if grid not in tried[:index]]
 
 
-def method_for(search: Any, estimator_priors: set[str]) -> str:
+def method_for(search: Any, estimator_priors: set[str], all_vote: bool) -> str:
     """Every method is tried, unless the user has asked for something that only PAC-Bayes has."""
     if search.method is not None:
         return search.method
     is_asked = search.prior is not None or search.form is not None
-    is_asked = is_asked or search.objective == "gibbs_bound" or LEARNED.name in estimator_priors
-    return PAC_BAYES.name if is_asked else "auto"
+    if is_asked or search.objective == "gibbs_bound":
+        return PAC_BAYES.name
+    if all_vote:  # One against one has no other bound.
+        return Compression.name
+    return PAC_BAYES.name if LEARNED.name in estimator_priors else "auto"
 
 
 def _prior_for(search: Any, estimator_prior: str) -> str:

@@ -7,11 +7,12 @@ from functools import partial
 import numpy as np
 
 from pbsvm._typing import Array
-from pbsvm.certification.svm import compute_bounds
+from pbsvm.certification.svm import compute_bounds, space_of
 from pbsvm.data.sample import Sample
 from pbsvm.fitting.fit import FitState, SearchRecord
+from pbsvm.fitting.path import Point
 from pbsvm.fitting.settings import Settings
-from pbsvm.fitting.training import Point, can_train, classifier_trainer, row_weights
+from pbsvm.fitting.training import can_train, classifier_trainer, row_weights
 from pbsvm.methods.base import Request
 from pbsvm.runtime.threads import managed_threads
 from pbsvm.tuning.objectives import Objective, Row
@@ -39,6 +40,10 @@ class Task:
         weights = None if self.sample_weight is None else self.sample_weight[rows]
         return replace(self, sample=sample, sample_weight=weights)
 
+    def roughly(self) -> "Task":
+        """With a loose tolerance, which ranks candidates as well in a fraction of the steps."""
+        return replace(self, settings=replace(self.settings, tol=max(self.settings.tol, 0.1)))
+
     @property
     def can_train(self) -> bool:
         return can_train(self.sample, row_weights(self.sample, self.settings, self.sample_weight))
@@ -48,17 +53,21 @@ class Task:
         sample, settings = self.sample, self.settings
         trainer = classifier_trainer(sample, settings, self.sample_weight, self.prior_seed)
         shared = partial(FitState, sample, learned=trainer.learned, search=self.search)
-        return [shared(replace(settings, C=C, eta=e), trainer.fit(C, e)) for C, e in self.points]
+        models = zip(self.points, trainer.fit(list(self.points)), strict=True)
+        return [shared(replace(settings, C=C, eta=eta), model) for (C, eta), model in models]
 
 
 #: A row of results for each candidate, and the best one with its fit, if fits are kept.
 Outcome = tuple[dict[int, Row], tuple[int, FitState] | None]
 
 
-def evaluate(ceiling: float, task: Task) -> Outcome:
-    """Fit and bound each point. A method that has no hope of beating the ceiling is skipped."""
+def evaluate(ceiling: float | None, task: Task) -> Outcome:
+    """Fit and bound each point. A method that has no hope of beating the ceiling is skipped.
+
+    With no ceiling, every method but the first is only estimated, and the estimates pick the best.
+    """
     fits = dict(zip(task.points, task.train(), strict=True))
-    results = compute_bounds(list(fits.values()), task.request, ceiling)
+    results = compute_bounds(list(fits.values()), task.request, ceiling or 0.0)
     rows: dict[int, Row] = {}
     for (point, fit), result in zip(fits.items(), results, strict=True):
         (scope, error), is_wrong = result.overall, result.predicted != task.sample.labels
@@ -70,15 +79,21 @@ def evaluate(ceiling: float, task: Task) -> Outcome:
             "converged": fit.model.converged,
             "pruned": False,
         }
+        if ceiling is None:
+            space, methods = space_of(fit), task.request.methods[1:]
+            estimates = (
+                m.estimate(space, [fit], task.request, "error_bound", 1.0) for m in methods
+            )
+            row["estimate"] = min((estimate for (estimate,) in estimates), default=1.0)
         rows |= {member: task.known.get(member, {}) | row for member in task.points[point]}
     best = min(fits, key=lambda point: task.objective.merit(rows[task.points[point][0]]))
     return rows, (task.points[best][0], fits[best])
 
 
 @managed_threads()
-def cross_validate(folds: list[Fold], task: Task) -> Outcome:
+def cross_validate(folds: list[Fold], is_rough: bool, task: Task) -> Outcome:
     """The score of the pooled predictions on the folds' test rows, and each fold's accuracy."""
-    sample, began = task.sample, time.perf_counter()
+    task, sample, began = task.roughly() if is_rough else task, task.sample, time.perf_counter()
     right = np.zeros((len(task.points), len(sample)))
     by_fold = np.zeros((len(task.points), len(folds)))
     for index, (train, test) in enumerate(folds):
@@ -100,10 +115,11 @@ def predictions(task: Task, train: Array, fits: list[FitState], test: Array) -> 
     sample, predictors = task.sample, [fit.model.predictor for fit in fits]
     X = sample.X[np.flatnonzero(test)]
     X = X[:, train] if predictors[0].kernel.is_precomputed else X
-    by_fit = predictors[0].scores_of_each(predictors, X)
-    if sample.prior_scores is not None:
-        by_fit = [
-            s + fit.settings.eta * sample.prior_scores[test]
-            for s, fit in zip(by_fit, fits, strict=True)
-        ]
-    return np.array([predictors[0].decide(scores) for scores in by_fit])
+    labels, first = np.empty((len(fits), X.shape[0]), np.intp), predictors[0]
+    given = None if sample.prior_scores is None else sample.prior_scores[test]
+    for rows in first.row_batches(X.shape[0], len(fits)):
+        for index, scores in enumerate(first.scores_of_each(predictors, X[rows])):
+            if given is not None:
+                scores = scores + fits[index].settings.eta * first.by_problem(given[rows])
+            labels[index, rows] = first.decide(scores)
+    return labels

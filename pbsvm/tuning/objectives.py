@@ -29,7 +29,7 @@ class Objective:
             return (3.0,)
         if not self.is_scored:
             return row[self.figure], row["gibbs_bound"], row["train_error"]
-        bound = row[self.figure] if row["shortlisted"] else 2.0
+        bound = min(row[self.figure], row.get("estimate", 1.0)) if row["shortlisted"] else 2.0
         return bound, -row["mean_test_score"], row["gibbs_bound"]
 
     def score(self, sample: Sample, is_right: Array, is_tested: Array) -> Row:

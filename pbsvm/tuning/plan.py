@@ -19,7 +19,7 @@ from pbsvm.data.sample import Sample
 from pbsvm.fitting.fit import SearchRecord
 from pbsvm.fitting.settings import Settings
 from pbsvm.methods.priors import LEARNED
-from pbsvm.methods.registry import svm_methods
+from pbsvm.methods.registry import PAC_BAYES, svm_methods
 from pbsvm.tuning import grid, transformers
 from pbsvm.tuning.defaults import bound_options, default_grid, method_for
 from pbsvm.tuning.evaluation import Task
@@ -53,14 +53,20 @@ class Plan:
         self.objective = check_choice("objective", search.objective, OBJECTIVES)
         self.pos_label = checked_pos_label(given.classes, search.pos_label)
         estimator, is_default = search.estimator, search.param_grid is None
-        values = default_grid(search, None) if is_default else search.param_grid
+        values = default_grid(search, None, len(given.classes)) if is_default else search.param_grid
         self.candidates = grid.expand(estimator, values, given.classes, seed)
         kinds = {candidate.settings.prior for candidate in self.candidates}
-        self.method = method_for(search, kinds)
+        votes = [candidate.settings.is_one_against_one for candidate in self.candidates]
+        self.method = method_for(search, kinds, all(votes))
         self.methods = svm_methods(self.method)
         is_randomised = any(method.terms.is_randomised for method in self.methods)
         if self.objective.figure == "gibbs_bound" and not is_randomised:
             raise ValueError(f"The {self.method} bound has no Gibbs bound to be the objective.")
+        if any(votes) and (self.method == PAC_BAYES.name or self.objective.figure != "error_bound"):
+            raise ValueError(
+                'multi_class="ovo" has no PAC-Bayes bound, and so no prior, form or Gibbs bound. '
+                'Search it with method="compression" or "auto".'
+            )
         self.options = {kind: bound_options(search, kind, self.method, seed) for kind in kinds}
         self.requests = {kind: make_request(**self.options[kind]) for kind in kinds}
         if is_default:
@@ -78,9 +84,8 @@ class Plan:
         first = self.candidates[0]
         if is_default and first.settings.takes_gamma_from_rows:
             base = self._resolved(first.settings, self._features(first).sample).gamma_value
-            self.candidates = grid.expand(
-                estimator, default_grid(search, base), given.classes, seed
-            )
+            values = default_grid(search, base, len(given.classes))
+            self.candidates = grid.expand(estimator, values, given.classes, seed)
         self.counts = grid.counts(self.candidates)
 
     def _reserve(self, given: Sample) -> Array:

@@ -42,7 +42,7 @@ def trials(plan: Plan) -> list[Array]:
 @managed_threads()
 def try_out(rows: Array, task: Task) -> Outcome:
     """Each candidate's estimates, by name, from a fit on these rows. Lower is better."""
-    trial = task.only(rows)
+    trial = task.only(rows).roughly()
     fits, estimates = trial.train(), {}
     if task.objective.is_scored:
         errors = []

@@ -44,7 +44,7 @@ _FIRST, _FURTHER = 2, 4
 def run(plan: Plan) -> tuple[list[Row], Leader]:
     """A row of results for each candidate, and the best one."""
     everyone, given, scores = range(len(plan.candidates)), plan.given, dict[int, Row]()
-    alive, ranked = list(everyone), {}
+    alive, ranked, is_large = list(everyone), {}, False
     if plan.objective.is_scored:
         repeats = range(min(_MOST_REPEATS, max(_LEAST_PREDICTIONS // len(given), 1)))
         tests = [test for i in repeats for test in given.cv_folds(_FOLDS, plan.seed + i)]
@@ -57,7 +57,10 @@ def run(plan: Plan) -> tuple[list[Row], Leader]:
     if ranked:
         rows, (best, features, fit) = _race(plan, ranked)
     else:
-        rows, ((best, features, fit),) = _round(plan, partial(evaluate, 1.0), alive, scores)
+        work = partial(evaluate, None if is_large else 1.0)
+        rows, ((best, features, fit),) = _round(plan, work, alive, scores)
+        for row in rows.values():
+            row.pop("estimate", None)
     assert fit.search is not None
     notes = guards.notes_on_repeats(given)
     record = replace(fit.search, fingerprint=fingerprint(given.X, given.y), notes=notes)
@@ -71,7 +74,7 @@ def cross_validated(plan: Plan, folds: list[Fold], n_kept: int) -> dict[int, Row
     if ranked := _after_trials(plan):
         alive = sorted({*ranked.get("error", [])[:n_kept], *ranked.get("hope", [])[: n_kept // 2]})
         folds = folds[: math.ceil(_ENOUGH_PREDICTIONS / folds[0][1].sum())]
-    return _round(plan, partial(cross_validate, folds), alive, {})[0]
+    return _round(plan, partial(cross_validate, folds, bool(ranked)), alive, {})[0]
 
 
 def _after_trials(plan: Plan) -> dict[str, list[int]]:

@@ -40,7 +40,9 @@ def test_products_and_blocks_match_scikit_learn(function, density, cache_bytes):
         np.testing.assert_allclose(gram.diagonal, K.diagonal(), **close)
         np.testing.assert_allclose(gram.dot(V), K @ V, **close)
         np.testing.assert_allclose(gram.dot(few, rows), K[rows] @ few, **close)
-        np.testing.assert_allclose(gram.block(rows), K[np.ix_(rows, rows)], **close)
+        np.testing.assert_allclose(
+            gram.block(rows) + gram.kernel.offset, K[np.ix_(rows, rows)], **close
+        )
 
 
 @pytest.mark.parametrize("allow_float32", [False, True])
@@ -91,7 +93,9 @@ def test_products_on_few_columns_match_plain_distances(outliers, n_vectors, allo
         np.testing.assert_allclose(gram.dot(V), K @ V, rtol=error)
         for rows in (np.arange(3, 1101, 2), np.arange(5), np.arange(64), np.arange(0)):
             np.testing.assert_allclose(gram.dot(few, rows), K[rows] @ few, rtol=error)
-            np.testing.assert_allclose(gram.block(rows), K[np.ix_(rows, rows)], rtol=error)
+            np.testing.assert_allclose(
+                gram.block(rows) + gram.kernel.offset, K[np.ix_(rows, rows)], rtol=error
+            )
         assert not gram.dot(0 * V).any()
 
 
