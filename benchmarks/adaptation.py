@@ -29,10 +29,14 @@ def pairs() -> Iterator[tuple[str, datasets.Data, datasets.Data]]:
 
 
 def shifted_digits() -> tuple[datasets.Data, datasets.Data]:
-    """Half of the images as they are, and the others moved sideways by half a pixel."""
+    """Half of the images as they are, and the others moved sideways by half a pixel.
+
+    Noise keeps the scaler from blowing up the pixels that are blank in the first half.
+    """
     X, y = load_digits(return_X_y=True)
     moved = (X + np.roll(X.reshape(-1, 8, 8), 1, axis=2).reshape(X.shape)) / 2
-    return (X[::2], y[::2]), (moved[1::2], y[1::2])
+    noise = np.random.default_rng(0).normal(0, 2, X.shape)
+    return ((X + noise)[::2], y[::2]), ((moved + noise)[1::2], y[1::2])
 
 
 def measure(old: Any, source: Any, target: Any, size: int, seed: int) -> dict[str, tuple]:
@@ -50,7 +54,7 @@ def measure(old: Any, source: Any, target: Any, size: int, seed: int) -> dict[st
         ),
         "adapt(old), PAC-Bayes": (adapted, adapted[-1].bound()),
         "adapt(old), compression": (adapted, adapted[-1].bound(method="compression")),
-        "adapt(old, eta=0.5)": (adapt(old, eta=0.5).fit(X, y), np.nan),
+        "adapt(old, eta=2)": (adapt(old, eta=2).fit(X, y), np.nan),
         "adapt(old), half held out": (certified, certified.certificate_),
     }
     models = {id(model): model for model, _ in routes.values()}

@@ -1,4 +1,4 @@
-"""What one against the rest costs in accuracy, beside SVC's one against one at the same C."""
+"""The accuracy of both values of multi_class, beside that of SVC at the same C."""
 
 import datasets
 import numpy as np
@@ -17,10 +17,9 @@ if __name__ == "__main__":
         "letter, first 7 classes, 1,000 rows": (X[y < 7][:1000], y[y < 7][:1000]),
         "letter, 26 classes, 4,000 rows": (X[:4000], y[:4000]),
     }
-    reporting.header("Five-fold error, SVC and PriorSVC", ["", "C = 1", "C = 10"])
+    reporting.header("Five-fold error", ["", "C", "SVC", '"ovo"', '"ovr"'])
     for name, (X, y) in tasks.items():
-        errors = [
-            [1 - np.mean(cross_val_score(kind(C=C), scale(X), y)) for kind in (SVC, PriorSVC)]
-            for C in (1, 10)
-        ]
-        reporting.row(name, *(f"{svc:.3f}, {ours:.3f}" for svc, ours in errors))
+        for C in (1, 10):
+            models = SVC(C=C), PriorSVC(C=C, multi_class="ovo"), PriorSVC(C=C)
+            errors = [1 - np.mean(cross_val_score(model, scale(X), y)) for model in models]
+            reporting.row(name, C, *(f"{error:.3f}" for error in errors))

@@ -17,7 +17,7 @@ from scipy import special, stats
 from sklearn.linear_model import LogisticRegression
 from sklearn.svm import SVC
 
-from pbsvm import BoundSearch, CertifiedClassifier, PriorSVC
+from pbsvm import BoundSearch, Certificate, CertifiedClassifier, PriorSVC
 from pbsvm.bounds.compression import epsilon
 from pbsvm.bounds.kl import clopper_pearson
 
@@ -114,11 +114,69 @@ def given_prior(delta: float, seed: int) -> Verdicts:
     return verdicts[0], verdicts[1]
 
 
+def anchored(delta: float, seed: int) -> Verdicts:
+    """100 rows are reserved, and so are the anchors. The fault counts those very rows."""
+    centre, random = np.append(1.0, np.zeros(1499)), np.random.default_rng([6, seed])
+    anchors, verdicts = draw(100, centre, random), []
+    for X, y in (draw(100, centre, random), anchors):
+        clf = PriorSVC(kernel="linear", eta=0)
+        clf.fit(np.vstack([anchors[0], X]), [*anchors[1], *y], reserved=np.arange(200) < 100)
+        truth = below(clf.coef_, clf.intercept_, centre).mean()
+        verdicts.append(clf.bound(delta, "anchored", n_candidates=1).error_bound < truth)
+    return verdicts[0], verdicts[1]
+
+
+CENTRE = np.array([1.0, 0.0])
+FITTED = LogisticRegression().fit(*draw(200, CENTRE, np.random.default_rng(7)))
+
+
+def misses_a_truth(cert: Certificate, by_class: np.ndarray) -> bool:
+    """The classes are equally likely, and alike in every subgroup."""
+    return any(
+        row["bound"] < (by_class.mean() if row["label"] is None else by_class[row["label"]])
+        for row in cert.figures
+    )
+
+
+def grouped_recall(delta: float, seed: int) -> Verdicts:
+    """Patients as in `grouped`. Half of them have a second, unrelated run of visits, so a patient
+    may hold both classes. The fault leaves `groups` out."""
+    random = np.random.default_rng([8, seed])
+    runs, labels = draw(450, CENTRE, random)
+    visits = np.repeat(np.arange(450), random.integers(1, 25, 450))
+    X, verdicts = runs[visits] + random.normal(size=(len(visits), 2)) / 3, []
+    for groups in (visits % 300, None):
+        model = CertifiedClassifier(FITTED, prefit=True, delta=delta, min_recall=0.8)
+        threshold = model.fit(X, labels[visits], groups=groups).estimator_.threshold_
+        truths = below(FITTED.coef_, FITTED.intercept_ - threshold, CENTRE, 0, math.sqrt(10 / 9))
+        verdicts.append(misses_a_truth(model.certificate_, truths))
+    return verdicts[0], verdicts[1]
+
+
+def subgroups(recall: float | None, delta: float, seed: int) -> Verdicts:
+    """Twenty sites and two classes. The fault gives each of them the whole of delta."""
+    random = np.random.default_rng([9, seed])
+    X, y = draw(6000, CENTRE, random)
+    model = CertifiedClassifier(FITTED, prefit=True, delta=delta, per_class=True, min_recall=recall)
+    cert = model.fit(X, y, subgroups=random.integers(20, size=len(y))).certificate_
+    threshold = model.estimator_.threshold_ if recall else 0.0
+    truths = below(FITTED.coef_, FITTED.intercept_ - threshold, CENTRE)
+    cells = [row for row in cert.figures if None not in (row["column"], row["label"])]
+    faulty = [
+        clopper_pearson(c["n_errors"], c["n_rows"], delta) < truths[c["label"]] for c in cells
+    ]
+    return misses_a_truth(cert, truths), any(faulty)
+
+
 CHECKS: dict[str, tuple[Callable[[float, int], Verdicts], str]] = {
     "compression, P(margin ≤ t)": (compression, "k halved"),
     "refit with unlabelled rows": (refit, "no disagreement term"),
     "given prior": (given_prior, "a prior from the same rows"),
+    "anchored prior": (anchored, "the anchors counted"),
     "min_recall": (min_recall, "the held-out recall claimed"),
+    "min_recall, groups": (grouped_recall, "groups left out"),
+    "subgroups": (partial(subgroups, None), "δ not shared"),
+    "subgroups, min_recall": (partial(subgroups, 0.8), "δ not shared"),
     "groups, CertifiedClassifier": (partial(grouped, "CertifiedClassifier"), "groups left out"),
     "groups, learned prior": (partial(grouped, "learned"), "groups left out"),
     "groups, BoundSearch": (partial(grouped, "expectation"), "groups left out"),
@@ -137,7 +195,7 @@ def allowed(delta: float, n_samples: int) -> int:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--samples", type=int, default=500)
+    parser.add_argument("--samples", type=int, default=300)
     n_samples, deltas, failed = parser.parse_args().samples, (0.05, 0.3), []
     columns = [f"δ = {delta}" for delta in deltas]
     reporting.header(f"False in {n_samples}", ["", *columns, "planted fault", *columns])

@@ -20,6 +20,7 @@ import datasets
 import numpy as np
 import reporting
 from scipy import sparse
+from sklearn.datasets import make_classification
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
@@ -37,11 +38,11 @@ HELD_OUT = 1000
 
 
 def race(*contestants: Callable[[], Any], rounds: int = 5) -> list[tuple[float, Any]]:
-    """Each contestant's median time and last result. One that has used a minute sits out."""
+    """Each contestant's median time and last result. One that has used 20 seconds sits out."""
     times, results = [[] for _ in contestants], [None] * len(contestants)
     for _ in range(rounds):
         for index, contestant in enumerate(contestants):
-            if sum(times[index]) > 60:
+            if sum(times[index]) > 20:
                 continue
             time.sleep(0.1)  # lets the last contestant's threads stop spinning
             began = time.perf_counter()
@@ -127,53 +128,78 @@ def _each_alone(model: Any, rows: list[Any]) -> list[Any]:
     return [model.predict(row) for row in rows]
 
 
-def large() -> None:
-    reporting.header("Whole jobs", ["", "time", "peer", "its time", "ratio"])
-    magic, (letters, names) = standardised("magic")[0], datasets.load("letter", every_class=True)
-    letter, middling = (scale(letters), names), datasets.split("magic", 0)[0]
+def against(peer_name: str, peer: Callable[[], Any], jobs: dict[str, Callable[[], Any]]) -> None:
+    """A row for each of our jobs, with its time over the peer's."""
+    (theirs, _), *ours = race(peer, *jobs.values(), rounds=3)
+    for name, (seconds, _) in zip(jobs, ours, strict=True):
+        cells = f"{seconds:.3g} s", peer_name, f"{theirs:.3g} s", f"{seconds / theirs:.2f}"
+        reporting.row(name, *cells)
 
-    def searching(prior: str) -> Any:
-        return partial(
-            BoundSearch(make_pipeline(StandardScaler(), PriorSVC(prior=prior))).fit, *magic
-        )
 
+def wide() -> None:
+    reporting.header(
+        "Wide rows and many classes, C = 10", ["", "time", "peer", "its time", "ratio"]
+    )
+    X, y = make_classification(
+        20_000, 384, n_informative=40, n_classes=10, class_sep=2, random_state=0
+    )
+    X, ovr, ovo = scale(X), PriorSVC(C=10), PriorSVC(C=10, multi_class="ovo")
+    name, peer = ("Intel's SVC", IntelSVC(C=10)) if IntelSVC else ("SVC", SVC(C=10))
+    jobs = {'Wide, "ovo"': partial(ovo.fit, X, y), 'Wide, "ovr"': partial(ovr.fit, X, y)}
+    against(name, partial(peer.fit, X, y), jobs)
+    jobs = {"Wide, odd against even classes": partial(ovr.fit, X, y % 2)}
+    against(name, partial(peer.fit, X, y % 2), jobs)
+    X, y = make_classification(
+        10_000, 64, n_informative=40, n_classes=100, class_sep=2, random_state=0
+    )
+    jobs = {'100 classes, 10,000 × 64, "ovo"': partial(ovo.fit, scale(X), y)}
+    against("SVC", partial(SVC(C=10).fit, scale(X), y), jobs)
+    X, y = datasets.load("letter", every_class=True)
     jobs = {
-        "Fit on letter's 26 classes, C = 10": (
-            partial(PriorSVC(C=10).fit, *letter),
-            "SVC",
-            partial(SVC(C=10).fit, *letter),
-        ),
-        "Fit and compression bound on magic, C = 10, eta = 0": (
-            lambda: PriorSVC(C=10, eta=0).fit(*magic).bound(method="compression"),
-            "Intel's fit" if IntelSVC else "SVC",
-            partial((IntelSVC or SVC)(C=10).fit, *magic),
-        ),
-        "Default BoundSearch on magic": (
-            searching("expectation"),
-            "one SVC fit",
-            partial(SVC().fit, *magic),
-        ),
-        "The same with a learned prior": (
-            searching("learned"),
-            "one SVC fit",
-            partial(SVC().fit, *magic),
-        ),
-        "CertifiedClassifier on 4,500 rows of magic": (
-            partial(CertifiedClassifier().fit, *middling),
-            "GridSearchCV(SVC)",
-            partial(certified.cross_validated_svc(10).fit, *middling),
-        ),
+        f'letter\'s 26 classes, "{m.multi_class}"': partial(m.fit, scale(X), y) for m in (ovo, ovr)
     }
-    for name, (job, peer_name, peer_job) in jobs.items():
-        (ours, _), (peer, _) = race(job, peer_job, rounds=3)
-        reporting.row(name, f"{ours:.3g} s", peer_name, f"{peer:.3g} s", f"{ours / peer:.2f}")
-    sizes = [
-        partial(fit_and_bound, PriorSVC(kernel="linear"), linear_data(n, True)[0])
-        for n in (200_000, 20_000)
-    ]
-    (ours, _), (peer, _) = race(*sizes)
-    name = "Linear fit and bound on 200,000 sparse rows"
-    reporting.row(name, f"{ours:.3g} s", "20,000 rows", f"{peer:.3g} s", f"{ours / peer:.1f}")
+    against("SVC", partial(SVC(C=10).fit, scale(X), y), jobs)
+
+
+def jobs() -> None:
+    reporting.header("Whole jobs", ["", "time", "peer", "its time", "ratio"])
+    X, y = standardised("magic")[0]
+
+    def fits(model: Any) -> Any:
+        return lambda: [model.fit(X[:100], y[:100]) for _ in range(200)]
+
+    def searching(prior: str = "expectation", **options: Any) -> Any:
+        model = make_pipeline(StandardScaler(), PriorSVC(prior=prior))
+        return partial(BoundSearch(model, **options).fit, X, y)
+
+    against("SVC", fits(SVC()), {"200 fits on 100 rows": fits(PriorSVC())})
+    on_magic = {
+        "Fit and compression bound on magic, C = 10, eta = 0": (
+            lambda: PriorSVC(C=10, eta=0).fit(X, y).bound(method="compression")
+        ),
+        "CertifiedClassifier() on magic": partial(CertifiedClassifier().fit, X, y),
+        "BoundSearch on magic": searching(),
+        'The same with objective="accuracy"': searching(objective="accuracy"),
+        "The same with a learned prior": searching("learned"),
+    }
+    against("one SVC fit", partial(SVC().fit, X, y), on_magic)
+    against(
+        "GridSearchCV(SVC)",
+        partial(certified.cross_validated_svc(X.shape[1]).fit, X[:300], y[:300]),
+        {"CertifiedClassifier() on 300 rows": partial(CertifiedClassifier().fit, X[:300], y[:300])},
+    )
+    for kernel in ("rbf", "linear"):
+        clf = PriorSVC(kernel=kernel).fit(X, y)
+        against(
+            "bound()",
+            clf.bound,
+            {f"Anchored bound on magic, {kernel}": partial(clf.bound, prior="anchored")},
+        )
+    random, model = np.random.default_rng(0), CertifiedClassifier(PriorSVC())
+    pool = random.choice(X[1000:], 500_000) + random.normal(0, 0.01, (500_000, X.shape[1]))
+    refit = partial(model.fit, X[:1000], y[:1000], X_unlabeled=pool)
+    name = "A PriorSVC certified on 1,000 rows and 500,000 unlabelled"
+    against("predicting those", partial(refit().predict, pool), {name: refit})
 
 
 def search_row(task: str) -> None:
@@ -359,7 +385,7 @@ def interrupt() -> None:
 
 SECTIONS = {
     section.__name__: section
-    for section in (rbf, predict, one_row, large, search, linear, growth, startup, interrupt)
+    for section in (rbf, predict, one_row, wide, jobs, search, linear, growth, startup, interrupt)
 }
 
 if __name__ == "__main__":

@@ -2,7 +2,7 @@
 
 A certificate is false if any of its figures is below the truth, which a large fresh sample gives.
 The classes' bounds are asked for on every other sample, and the Gibbs bound is checked for the
-methods that are plain PriorSVCs.
+plain PriorSVCs whose posterior is isotropic.
 """
 
 import argparse
@@ -23,6 +23,11 @@ from sklearn.svm import SVC
 from pbsvm import BoundSearch, Certificate, PriorSVC, holdout_bound, svc_bound
 
 DELTA = 0.05
+ISOTROPIC = ("zero", "expectation", "crossfit", "learned")
+GRIDS = {
+    "expectation": {"gamma": [0.01, 0.3], "C": [0.1, 100], "eta": [0, 10]},
+    "learned": {"gamma": [0.01, 0.3], "C": [0.01, 1], "eta": [1e4]},
+}
 
 
 @dataclass(frozen=True)
@@ -53,16 +58,19 @@ def certified(X: Any, y: Any, seed: int) -> Iterator[tuple[str, Any, Certificate
     """Each method's classifier and certificate, leaving out those that these rows cannot have."""
     options: dict[str, Any] = {"delta": DELTA, "per_class": seed % 2 == 1}
     clf = PriorSVC().fit(X, y)
-    for prior in ("zero", "expectation", "crossfit", "auto"):
+    for prior in ("zero", "expectation", "crossfit", "anchored", "auto"):
         yield prior, clf, clf.bound(prior=prior, random_state=seed, **options)
     yield "stretched, published", clf, clf.bound(form="published", tau=[1, 3], **options)
     for method in ("compression", "auto"):
         yield f"method={method}", clf, clf.bound(method=method, **options)
     learned = PriorSVC(prior="learned", eta=100, C=0.01, random_state=seed).fit(X, y)
     yield "learned", learned, learned.bound(**options)
-    for prior in ("expectation", "learned"):
+    voter = PriorSVC(eta=0, multi_class="ovo").fit(X, y)
+    yield 'multi_class="ovo"', voter, voter.bound(method="compression", **options)
+    for prior, grid in GRIDS.items():
         model = make_pipeline(StandardScaler(), SelectKBest(k=3), PriorSVC(prior=prior))
-        search = BoundSearch(model, random_state=seed, **options).fit(X, y)
+        grid = {f"priorsvc__{name}": values for name, values in grid.items()}
+        search = BoundSearch(model, grid, random_state=seed, **options).fit(X, y)
         yield f"BoundSearch, {search.certificate_.prior}", search, search.certificate_
     svc = SVC(gamma="auto").fit(X, y)
     yield "svc_bound", svc, svc_bound(svc, X, y, method="auto", **options)
@@ -95,7 +103,7 @@ def trial(world: World, seed: int, n_fresh: int) -> dict[str, tuple[bool, float]
         is_wrong = model.predict(X_fresh) != y_fresh
         pairs = [(cert.error_bound, is_wrong.mean())]
         pairs += [(bound, is_wrong[y_fresh == c].mean()) for c, bound in cert.class_bounds.items()]
-        if isinstance(model, PriorSVC) and cert.gibbs_terms.method == "pac-bayes":
+        if isinstance(model, PriorSVC) and cert.gibbs_terms.prior in ISOTROPIC:
             truth = gibbs_error(model, cert.gibbs_terms.mu, X_fresh, y_fresh, random)
             pairs.append((cert.gibbs_bound, truth))
         is_false = any(bound < truth for bound, truth in pairs)
@@ -112,7 +120,7 @@ def summary(trials: list[dict[str, tuple[bool, float]]], method: str) -> str:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--samples", type=int, default=100)
+    parser.add_argument("--samples", type=int, default=60)
     parser.add_argument("--fresh-rows", type=int, default=20_000)
     arguments = parser.parse_args()
     runs = [

@@ -100,8 +100,10 @@ class _Routes:
 
     def search(self, model: Any, **options: Any) -> BoundSearch:
         options |= {"per_class": self.per_class, "pos_label": self.pos_label}
-        if "prior" in options and self.form != "tight":
-            options["form"] = self.form
+        if "prior" in options:  # These routes are PAC-Bayes, which one against one lacks.
+            names = ("multi_class", "decision_function_shape")
+            model.set_params(**{last_step(model)[0] + name: "ovr" for name in names})
+            options["form"] = None if self.form == "tight" else self.form
         search = BoundSearch(model, None, self.delta, self.n_jobs, self.seed, **options)
         # The table shows a weak winner, so no warning is needed.
         return search._fit(self.given.X, self.given.y, None, self.groups, {}, warns=False)

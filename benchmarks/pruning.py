@@ -1,0 +1,46 @@
+"""What the default search loses by dropping candidates, beside a search that tries them all."""
+
+from unittest import mock
+
+import datasets
+import numpy as np
+import reporting
+from joblib import Parallel, delayed
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+from pbsvm import BoundSearch, PriorSVC
+
+TASKS = (*datasets.TASKS[2:], "chequerboard")
+
+
+def chequerboard(n_rows: int, seed: int) -> datasets.Data:
+    """Four squares a side, with one label in twenty flipped."""
+    random = np.random.default_rng(seed)
+    X = 4 * random.random((n_rows, 2))
+    return X, (X.astype(int).sum(axis=1) + (random.random(n_rows) < 0.05)) % 2
+
+
+@reporting.quietly
+def measure(task: str) -> list[tuple[float, float]]:
+    """The bound and the test error, with trials and then without."""
+    is_drawn = task == "chequerboard"
+    train, test = (
+        (chequerboard(4300, 0), chequerboard(5000, 1)) if is_drawn else datasets.split(task, 0)
+    )
+
+    def search() -> tuple[float, float]:
+        model = BoundSearch(make_pipeline(StandardScaler(), PriorSVC())).fit(*train)
+        return model.certificate_.error_bound, 1 - model.score(*test)
+
+    pruned = search()
+    with mock.patch("pbsvm.tuning.pruning.trials", return_value=[]):
+        return [pruned, search()]
+
+
+if __name__ == "__main__":
+    pruned, whole = zip(*Parallel(-1)(delayed(measure)(task) for task in TASKS), strict=True)
+    reporting.header("Error bound (test error)", ["", *TASKS])
+    reporting.row("default", *map(reporting.bound_and_error, pruned))
+    reporting.row("every candidate", *map(reporting.bound_and_error, whole))
+    reporting.row("loss", *(f"{a[0] / b[0] - 1:.1%}" for a, b in zip(pruned, whole, strict=True)))
