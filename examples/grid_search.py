@@ -17,7 +17,7 @@ def logarithm(X):
 # rows and void the certificate: use BoundSearch for those.
 model = make_pipeline(FunctionTransformer(logarithm), PriorSVC(gamma=0.1))
 grid = {"priorsvc__eta": [0, 1, 10], "priorsvc__C": [0.1, 1]}
-search = GridSearchCV(model, grid, n_jobs=2).fit(*load_breast_cancer(return_X_y=True))
+search = GridSearchCV(model, grid).fit(*load_breast_cancer(return_X_y=True))
 
 print(search.best_params_, f"cross-validated error {1 - search.best_score_:.4f}")
 print(search.best_estimator_[-1].bound(method="auto"))

@@ -1,8 +1,11 @@
-"""From a table of visits to a saved report. The patients are made up, and each has several rows."""
+"""From a table of visits to a saved report: will a patient with liver disease die within two years?
+
+The data and their credits are in benchmarks/data.
+"""
 
 from pathlib import Path
 
-import numpy as np
+import matplotlib.pyplot as plt
 import pandas as pd
 from sklearn.compose import make_column_transformer
 from sklearn.impute import SimpleImputer
@@ -11,38 +14,27 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 from pbsvm import Certificate, CertifiedClassifier, PriorSVC
+from pbsvm.plotting import CertificateDisplay
 
-random = np.random.default_rng(0)
-patients = pd.DataFrame(
-    {
-        "patient": [f"P{number:03}" for number in range(600)],
-        "age": random.normal(55, 12, 600),
-        "marker": random.normal(4, 1, 600),
-        "site": pd.Categorical(random.choice(["north", "south", "coast"], 600)),
-    }
-)
-risk = patients["age"] / 12 + 2 * patients["marker"] + 2 * (patients["site"] == "coast")
-patients["outcome"] = np.where(risk + random.normal(0, 0.3, 600) > 14, "ill", "well")
-visits = patients.loc[patients.index.repeat(random.integers(1, 7, 600))].reset_index(drop=True)
-visits["marker"] += random.normal(0, 0.15, len(visits))
-visits.loc[random.random(len(visits)) < 0.05, "age"] = np.nan
-X, y = visits[["age", "marker", "site"]], visits["outcome"]
+X = pd.read_csv(Path(__file__).parents[1] / "benchmarks" / "data" / "liver.csv.gz")
+patients, y = X.pop("patient"), X.pop("label").map({0: "lives", 1: "dies"})
 
 columns = make_column_transformer(
-    (make_pipeline(SimpleImputer(), StandardScaler()), ["age", "marker"]),
-    (OneHotEncoder(handle_unknown="ignore"), ["site"]),
+    (OneHotEncoder(handle_unknown="ignore"), ["sex"]),
+    remainder=make_pipeline(SimpleImputer(), StandardScaler()),
 )
-grid = {"priorsvc__eta": [0, 10], "priorsvc__C": [1, 10]}
-search = GridSearchCV(make_pipeline(columns, PriorSVC()), grid)
+svm = make_pipeline(columns, PriorSVC(class_weight="balanced"))
+search = GridSearchCV(svm, {"priorsvc__C": [0.1, 1]}, scoring="balanced_accuracy")
 
 # Whole patients are held out, and the search's folds keep them whole too.
-model = CertifiedClassifier(search, per_class=True, pos_label="ill")
-cert = model.fit(X, y, groups=visits["patient"]).certificate_
-print(cert)
-ppv, npv = (np.floor(1000 * value) / 1000 for value in cert.predictive_values(prevalence=0.1))
-print(f"Where one patient in ten is ill, PPV is at least {ppv} and NPV at least {npv}.")
+model = CertifiedClassifier(search, holdout_size=0.5, per_class=True, pos_label="dies")
+cert = model.fit(X, y, groups=patients, subgroups=X["sex"]).certificate_
+print(cert)  # Few of the patients are men, so little can be promised for them.
 
+Path("report.html").write_text(cert.to_html(prevalence=0.15), encoding="utf-8")
 Path("certificate.json").write_text(cert.to_json(), encoding="utf-8")
-Path("report.txt").write_text(str(cert), encoding="utf-8")
 kept = Certificate.from_json(Path("certificate.json").read_bytes())
-print("The saved certificate adds up and is about these rows:", kept.matches(X, y))
+print("The saved certificate is about this model and these rows:", kept.matches(X, y, model))
+
+CertificateDisplay.from_certificate(cert)
+plt.show()

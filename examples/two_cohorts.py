@@ -21,7 +21,7 @@ old.fit(table[cohort == "Rotterdam"], labels[cohort == "Rotterdam"])
 X, y = table[cohort == "Germany"], labels[cohort == "Germany"]
 
 sizes, errors = [20, 40, 80, 160, 320], []
-for seed in range(8):
+for seed in range(5):
     order = np.random.default_rng(seed).permutation(len(y))
     test = order[max(sizes) :]
     for size in sizes:

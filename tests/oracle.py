@@ -49,13 +49,13 @@ def kl_inverse(q, budget):
     return high
 
 
-def risk(psi, y, w, theta, shares):
+def risk(psi, y, w, theta, shares, mu=MU):
     scores = psi @ w
     if w.shape[1] == 1:
-        return norm.cdf(theta - np.outer(MU, (2 * y - 1) * scores[:, 0])) @ shares
+        return norm.cdf(theta - np.outer(mu, (2 * y - 1) * scores[:, 0])) @ shares
     leads = (scores[np.arange(len(y)), y][:, None] - scores) / np.sqrt(2)
     rivals = 1 - np.eye(w.shape[1])[y]
-    losses = (norm.cdf(theta - MU[:, None, None] * leads) * rivals).sum(axis=2)
+    losses = (norm.cdf(theta - mu[:, None, None] * leads) * rivals).sum(axis=2)
     return np.minimum(losses, 1) @ shares
 
 
@@ -123,3 +123,17 @@ def hoeffding_bentkus(means, delta):
 
 def even(scales):
     return dict.fromkeys(scales, 1 / len(scales))
+
+
+def anchored(psi, y, w, anchors, rows, t, t0, mu, s, theta, shares):
+    """(risk, KL) at one entry of the menu, from explicit covariance matrices."""
+    A, identity = psi[anchors].T @ psi[anchors], np.eye(psi.shape[1])
+    precision, covariance = identity + t0 * A, np.linalg.inv(identity + t * A)
+    labels = centred(signs(y, max(w.shape[1], 2)))[anchors]
+    u, w = np.linalg.solve(A + identity / t0, psi[anchors].T @ labels), centred(w)
+    u, w = (v / np.sqrt(np.trace(v.T @ precision @ v)) for v in (u, w))
+    apart, ratio = mu * w - s * u, precision @ covariance
+    spread = np.trace(ratio) - len(ratio) - np.linalg.slogdet(ratio)[1]
+    kl = (np.trace(apart.T @ precision @ apart) + max(w.shape[1] - 1, 1) * spread) / 2
+    scaled = psi / np.sqrt(np.einsum("ij,jk,ik->i", psi, covariance, psi))[:, None]
+    return risk(scaled[rows], y[rows], w, theta, shares, np.array([mu]))[0], kl

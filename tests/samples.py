@@ -4,7 +4,9 @@ import numpy as np
 
 from pbsvm import PriorSVC
 
-PRIORS = ("zero", "expectation", "crossfit", "auto", "learned")
+PRIORS = ("zero", "expectation", "crossfit", "anchored", "auto", "learned")
+#: An argument of `compare` that leaves its searches only C and eta to try.
+QUICK = {"estimator": PriorSVC(gamma=0.25, intercept_scaling=1)}
 
 
 def blobs(n=200, classes=2, features=4, spread=2.0, seed=0):

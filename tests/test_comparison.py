@@ -1,7 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from samples import blobs
+from samples import QUICK, blobs
 from scipy import sparse
 from sklearn.kernel_approximation import RBFSampler
 from sklearn.pipeline import make_pipeline
@@ -21,9 +21,12 @@ def table():
 def test_every_method_has_a_true_row(table):
     frame = pd.DataFrame(table)
     priors = [table.certificates[method].prior for method in frame["method"]]
-    methods = ["holdout", "compression", "holdout"]
+    methods = ["holdout", "compression", "holdout", "anchored", "auto", "auto"]
     assert priors == ["zero", "zero", "expectation", "crossfit", "learned", *methods]
-    assert frame["n_train"].tolist() == [300] * 4 + [300 - table[4].n_counted, 150, 300, 225]
+    assert (
+        frame["n_train"].tolist()
+        == [300] * 4 + [300 - table[4].n_counted, 150, 300, 225] + [300] * 3
+    )
     assert (frame["test_error"] < frame["error_bound"]).all()
     assert (frame["fit_time"] > 0).all()
     assert isinstance(table.estimators[table[0].method][-1], SVC)
@@ -34,8 +37,16 @@ def test_every_method_has_a_true_row(table):
         )
 
 
-def test_it_says_whether_picking_the_best_is_valid(table):
-    shared = compare(*TRAIN, random_state=0, share_delta=True)
+def test_the_published_form_is_the_papers():
+    certs = compare(*TRAIN, form="published", **QUICK).certificates
+    for name in ("SVC, zero prior", "PriorSVC, expectation prior"):
+        assert certs[name].form == "published"
+        assert certs[name].error_bound == pytest.approx(min(1, 2 * certs[name].gibbs_bound))
+    assert certs["BoundSearch"].form == "tight"
+
+
+def test_it_says_whether_picking_the_best_is_valid():
+    table, shared = compare(*TRAIN, **QUICK, **TEST), compare(*TRAIN, **QUICK, share_delta=True)
     assert all("Each row holds alone" in text for text in (str(table), table._repr_html_()))
     assert "hold together" in str(shared)
     assert ("test error" in str(table), "test error" in str(shared)) == (True, False)
@@ -46,16 +57,15 @@ def test_it_says_whether_picking_the_best_is_valid(table):
 @pytest.mark.parametrize(
     ("rows", "labels", "estimator"),
     [
-        (*blobs(90, classes=3), None),
-        (X[:13], ["no"] * 10 + ["yes"] * 3, None),
+        (*blobs(90, classes=3), PriorSVC(gamma=0.2, multi_class="ovo")),
+        (X[:13], ["no"] * 10 + ["yes"] * 3, QUICK["estimator"]),
         (X[:13], [0] * 12 + [1], None),
-        (sparse.csr_array(X[:60]), Y[:60], None),
         (X[:60], Y[:60], PriorSVC(kernel="linear")),
     ],
 )
 def test_other_kinds_of_data(rows, labels, estimator):
     bounds = np.array([row.error_bound for row in compare(rows, labels, estimator=estimator)])
-    assert len(bounds) == 8
+    assert len(bounds) == 11
     assert np.all((bounds > 0) & (bounds <= 1))
 
 
@@ -71,24 +81,23 @@ def test_bad_arguments():
 
 def test_remarks_name_their_methods():
     rows, y = blobs(120, classes=4, spread=0.5)
-    text = " ".join(str(compare(rows, y == 0)).split())
+    text = " ".join(str(compare(rows, y == 0, **QUICK)).split())
     assert "PriorSVC, zero prior; " in text
     assert ": predict() gives the same class" in text
 
 
 def test_a_seed_makes_every_row_repeatable():
-    model = make_pipeline(RBFSampler(n_components=3), PriorSVC(kernel="linear"))
+    model = make_pipeline(
+        RBFSampler(n_components=3), PriorSVC(kernel="linear", intercept_scaling=1)
+    )
     first, second = (compare(X[:90], Y[:90], estimator=model, random_state=0) for _ in range(2))
     assert first.certificates == second.certificates
 
 
-@pytest.mark.parametrize("estimator", [None, PriorSVC()], ids=str)
-def test_sparse_rows_that_svc_would_refuse(estimator):
+def test_sparse_rows_that_svc_would_refuse():
     rows = sparse.csr_array(X[:60])
     rows.indices, rows.indptr = rows.indices.astype(np.int64), rows.indptr.astype(np.int64)
     frame = pd.DataFrame(X[:60]).astype(pd.SparseDtype(float, 0))
-    first, second = (
-        compare(own, Y[:60], estimator=estimator, X_test=own, y_test=Y[:60])
-        for own in (rows, frame)
-    )
+    first, second = (compare(r, Y[:60], X_test=r, y_test=Y[:60], **QUICK) for r in (rows, frame))
     assert [row.test_error for row in first] == [row.test_error for row in second]
+    assert len(compare(frame, Y[:60])) == len(first)

@@ -21,7 +21,7 @@ ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 EXAMPLES = {
     "bound_against_eta": "",
-    "patient_report": "about these rows: True",
+    "patient_report": "this model and these rows: True",
     "data_frame": "about these rows: True",
     "decision_boundary": "",
     "grid_search": "cross-validated error",

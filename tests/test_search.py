@@ -118,13 +118,14 @@ def test_transformers_are_fitted_once_for_each_setting_on_the_reserved_rows():
 
 @pytest.mark.parametrize(("size", "counted"), [(10, 190), (0.25, 150)])
 def test_reserved_size(size, counted):
-    assert BoundSearch(scaled(), {}, reserved_size=size).fit(X, Y).certificate_.n_samples == counted
+    search = BoundSearch(scaled(), {}, reserved_size=size, prior="expectation")
+    assert search.fit(X, Y).certificate_.n_samples == counted
 
 
 def test_nothing_is_reserved_when_nothing_needs_it():
     for model, grid in ((PriorSVC(), {"C": [1]}), (PriorSVC(gamma=0.2), None)):
-        assert BoundSearch(model, grid).fit(X, Y).certificate_.n_samples == 200
-    assert BoundSearch(PriorSVC(kernel="precomputed")).fit(X @ X.T, Y).certificate_.n_samples == 200
+        assert not BoundSearch(model, grid).fit(X, Y).reserved_.any()
+    assert not BoundSearch(PriorSVC(kernel="precomputed")).fit(X @ X.T, Y).reserved_.any()
 
 
 def test_either_figure_can_be_minimised(cancer):

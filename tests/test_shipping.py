@@ -57,7 +57,7 @@ def test_wrappers_keep_their_certificate_and_nothing_that_grows_with_the_rows():
             make_pipeline(StandardScaler(), PriorSVC(kernel="linear")),
         )
         search = GridSearchCV(linear, {"priorsvc__C": [0.1]}, cv=2)
-        yield BoundSearch(linear, {}).fit(X, y)
+        yield BoundSearch(linear, {}, prior="expectation").fit(X, y)
         yield CertifiedClassifier(search).fit(X, y, groups=np.arange(n) // 2)
         yield CertifiedClassifier(search).fit(X, y, X_unlabeled=NEW)
         yield CertifiedClassifier(linear, min_recall=0.5).fit(X, y)

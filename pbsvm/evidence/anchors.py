@@ -27,7 +27,9 @@ class Anchors:
         shuffled = np.random.default_rng(seed).permutation(np.flatnonzero(~self.counted))
         self.rows = np.sort(shuffled[:_MOST_ANCHORS])
         scales = space.inverse_norms[self.rows]
-        G = space.gram.tiles(self.rows, self.rows) if len(self.rows) else np.empty((0, 0))
+        # The kernel sees the anchors alone, so not even its rounding depends on the other rows.
+        X = sample.only(np.isin(np.arange(len(sample)), self.rows), space.kernel.is_precomputed).X
+        G = space.kernel.tiles(X)(slice(None), slice(None)) if len(self.rows) else np.empty((0, 0))
         values, vectors = np.linalg.eigh((G + space.kernel.offset) * scales * scales[:, None])
         values = np.maximum(values, 0.0)
         self.spectrum = Spectrum(tuple(values.tolist()), space.rounding, sample.count(drawn))

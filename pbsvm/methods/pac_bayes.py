@@ -162,6 +162,9 @@ class PacBayes(SvmMethod):
             require("settings" in prices, "the price of the settings is missing")
             if terms.parts:
                 agree("the price of tuning", prices, paid.setdefault(terms.prior, prices))
+        anchored = (t for t in record.all_terms if isinstance(t, AnchoredTerms))
+        spectra = {(t.eigenvalues, t.rounding, t.n_drawn) for t in anchored}
+        require(len(spectra) <= 1, "the figures have different anchors")
         # A row that `predict` gets wrong has a loss of at least Φ(θ).
         for whole in self.partitions(record):
             most = sum(

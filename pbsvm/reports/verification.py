@@ -29,8 +29,9 @@ def verify(cert: Record) -> None:
     if gibbs.method == error.method:
         agree("the Gibbs bound's n_samples", n_gibbs, n_error)
     require(gibbs.n_samples > 0 and n_gibbs <= n_error, "the Gibbs bound's n_samples is impossible")
-    if not gibbs.is_randomised:
+    if error.is_held_out:
         agree("the methods", cert.methods, (error.method,))
+    if not gibbs.is_randomised:
         require(gibbs == error, "gibbs_terms should repeat error_terms")
         agree("prior and form", (cert.prior, cert.form), (error.prior, "exact"))
     if classes:
@@ -87,8 +88,10 @@ def _check_counts(cert: Record) -> None:
     require(len(cert.counts) == cert.n_figures, "each figure needs its counts")
     require(len(cert.classes) == cert.n_classes, "the classes differ")
     require(
-        not any(isinstance(label, list | dict) for label in cert.classes), "a class has no name"
+        not any(isinstance(label, list | dict | None) for label in cert.classes),
+        "a class has no name",
     )
+    require(not cert.class_bounds or (*cert.class_bounds,) == cert.classes, "the classes differ")
     agree(
         "the counts", (cert.counts[0].n_rows, cert.counts[0].n_errors), (cert.n_rows, cert.n_errors)
     )

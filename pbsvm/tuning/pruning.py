@@ -59,9 +59,11 @@ def try_out(rows: Array, task: Task) -> Outcome:
         }
     else:
         space, growth = space_of(fits[0]), len(rows) / rows.sum()
+        # A trial favours a large share for a learned prior, so each share is ranked on its own.
+        share = f" {task.settings.prior_size}" if task.settings.learns_prior else ""
         for method in task.request.methods:
             if not method.obstacle(fits[0]):
-                estimates[method.name] = method.estimate(
+                estimates[method.name + share] = method.estimate(
                     space, fits, task.request, task.objective.figure, growth
                 )
     return {

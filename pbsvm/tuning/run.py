@@ -101,7 +101,9 @@ def _race(plan: Plan, ranked: dict[str, list[int]]) -> tuple[dict[int, Row], Lea
 
     for order in ranked.values():
         attempt(order[:_FIRST])
-    attempt(ranked.get(rows[leaders[0][0]]["method"], [])[: _FIRST + _FURTHER])
+    method = rows[leaders[0][0]]["method"]
+    for order in (order for name, order in ranked.items() if name.startswith(method)):
+        attempt(order[: _FIRST + _FURTHER])
     return rows, leaders[0]
 
 

@@ -1,7 +1,7 @@
 """What an SVM's certificate assumes, and the splits behind it."""
 
 import numpy as np
-from samples import blobs
+from samples import QUICK, blobs
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
@@ -11,7 +11,7 @@ X, Y = blobs(spread=3)
 
 
 def test_every_certificate_states_what_it_assumes_of_features_and_classes():
-    for cert in compare(X, Y).certificates.values():
+    for cert in compare(X, Y, **QUICK).certificates.values():
         assert "X, as given, were neither fitted nor tuned" in cert.assumptions[1]
     assert "every class occurs in the rows" in " ".join(PriorSVC().fit(X, Y).bound().assumptions)
 

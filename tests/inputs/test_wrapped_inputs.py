@@ -7,7 +7,7 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
-from samples import blobs, figures
+from samples import QUICK, blobs, figures
 from sklearn import config_context
 from sklearn.compose import make_column_transformer
 from sklearn.ensemble import StackingClassifier
@@ -156,7 +156,7 @@ def test_pos_label_on_every_route():
         holdout_bound(clf, NEW, NEW_Y, **options),
         disagreement_bound(clf, clf, NEW, NEW_Y, blobs(seed=2)[0], **options),
         search.best_estimator_.bound(per_class=True),
-        *compare(X, Y, **options).certificates.values(),
+        *compare(X, Y, **options, **QUICK).certificates.values(),
     ]
     assert all("sensitivity: recall of class 0" in str(cert) for cert in certs)
     np.testing.assert_array_equal(figures(certs[0]), figures(clf.bound(per_class=True)))

@@ -121,12 +121,12 @@ def test_risk_is_that_of_classifiers_drawn_from_the_posterior(n_classes):
             assert loss - 1e-3 <= terms.empirical_risk <= 1.3 * loss
 
 
-def test_auto_is_the_better_of_two_at_half_delta(cancer):
+def test_auto_is_the_best_of_three_at_a_third_of_delta(cancer):
     clf = PriorSVC(C=0.1).fit(*cancer)
-    halves = [clf.bound(0.025, prior) for prior in ("expectation", "crossfit")]
-    auto = clf.bound(0.05, "auto")
-    assert auto.error_bound == pytest.approx(min(cert.error_bound for cert in halves))
-    assert auto.gibbs_bound == pytest.approx(min(cert.gibbs_bound for cert in halves))
+    thirds = [clf.bound(0.02, prior) for prior in ("expectation", "crossfit", "anchored")]
+    auto = clf.bound(0.06, "auto")
+    assert auto.error_bound == pytest.approx(min(cert.error_bound for cert in thirds))
+    assert auto.gibbs_bound == pytest.approx(min(cert.gibbs_bound for cert in thirds))
 
 
 def test_a_weighted_menu_is_a_union_of_single_priors(cancer):

@@ -37,7 +37,11 @@ def test_estimators_predict_and_certify_as_they_did():
     for model, scores, options, cert, text in stored.values():
         assert_opens_whole(cert, text)
         np.testing.assert_allclose(model.decision_function(X), scores, atol=1e-9)
-        np.testing.assert_allclose(figures(model.bound(**options)), figures(cert), rtol=1e-6)
+        redone = figures(model.bound(**options))
+        if options.get("prior") == "auto":  # It has gained the anchored prior.
+            assert (redone <= figures(cert) * (1 + 1e-6)).all()
+        else:
+            np.testing.assert_allclose(redone, figures(cert), rtol=1e-6)
 
 
 def test_searches_and_certified_classifiers():

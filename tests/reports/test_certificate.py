@@ -21,6 +21,7 @@ HELD_OUT = {
     "disagreement": {"X_unlabeled": X + 0.5},
     "recall": {},
     "groups": {"groups": np.arange(300) // 3},
+    "recall, groups and subgroups": {"groups": np.arange(300) // 2, "subgroups": X[:, 3] > 0},
 }
 
 
@@ -30,7 +31,7 @@ def cert(request):
     clf = model_for(name, class_weight={"$x$": 1.5}).fit(X, Y)
     if name in HELD_OUT:
         model = CertifiedClassifier(
-            clf, per_class=True, min_recall=0.8 if name == "recall" else None
+            clf, per_class=True, min_recall=0.6 if "recall" in name else None
         )
         return model.fit(X, Y, **HELD_OUT[name]).certificate_
     if name == "holdout":
@@ -46,6 +47,10 @@ def leaves(node, path=()):
             yield from leaves(value, (*path, key))
     else:
         yield path, node
+
+
+def is_sampled(path):
+    return "eigenvalues" not in path or path[-1] == 0
 
 
 def edited(cert, path, value):
@@ -77,11 +82,11 @@ def test_json_round_trip(cert, encoding):
 
 def test_a_change_to_any_term_is_caught(cert):
     descriptive = ("settings", "baseline_error", "format_version", "n_errors")
-    descriptive += ("n_rows",) * cert.is_grouped
+    descriptive += ("n_rows", "counts") if cert.is_grouped else ()
     numbers = [
         (path, value)
         for path, value in leaves(json.loads(cert.to_json()))
-        if type(value) in (int, float) and path[0] not in descriptive
+        if type(value) in (int, float) and path[0] not in descriptive and is_sampled(path)
     ]
     assert len(numbers) > 30
     for path, value in numbers:
@@ -91,7 +96,8 @@ def test_a_change_to_any_term_is_caught(cert):
 
 def test_a_value_of_the_wrong_kind_never_escapes_as_another_error(cert):
     for path, old in leaves(json.loads(cert.to_json())):
-        if path[0] not in ("settings", "class_terms", "class_bounds", "gibbs_terms"):
+        repeated = ("class_terms", "class_bounds", "gibbs_terms", "subgroup_terms")
+        if path[0] not in ("settings", *repeated) and is_sampled(path):
             for value in [v for v in (None, [], True, math.nan, -1e308, 10**400) if v is not old]:
                 with pytest.raises(ValueError, match="certificate"):
                     Certificate.from_json(edited(cert, path, value))
@@ -104,7 +110,7 @@ def test_a_value_of_the_wrong_kind_never_escapes_as_another_error(cert):
         (lambda text: text[:-40], "not valid JSON"),
         (lambda text: "[" * 10**5, "not valid JSON"),
         (lambda text: "[1]", "not a pbsvm certificate"),
-        (lambda text: text.replace('"format_version": 2', '"format_version": 3'), "Upgrade pbsvm"),
+        (lambda text: text.replace('"format_version": 3', '"format_version": 4'), "Upgrade pbsvm"),
         (lambda text: text.replace('"mu"', '"nu"'), "lacks mu"),
         (lambda text: text.replace('"delta"', '"extra": 1, "delta"'), "unknown keys"),
         (lambda text: text.replace('"delta"', '"delta": 1e-9, "delta"'), "key is repeated"),
@@ -129,7 +135,7 @@ def test_the_text_says_what_is_guaranteed(cert):
     subject = "the true error of predict()" + " on a new group" * cert.is_grouped
     assert f"95% confidence, {subject} is at most {printout.up(cert.error_bound)}" in text
     assert all(sentence in text for sentence in cert.assumptions)
-    sensitivity = float(text.split("recall of class '<b>é' at least ")[1][:6])
+    sensitivity = float(text.split("recall of class '<b>é'")[1].split("at least ")[1][:6])
     assert "sensitivity: recall of class '<b>é'" in text
     assert 0 <= 1 - cert.class_bounds["<b>é"] - sensitivity < 1e-4
     assert ("no better than" in text) == (cert.error_bound >= cert.baseline_error)

@@ -4,7 +4,7 @@ import numpy as np
 import oracle
 import pandas as pd
 import pytest
-from samples import blobs, figures
+from samples import QUICK, blobs, figures
 from sklearn import config_context
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV, GroupKFold
@@ -85,7 +85,8 @@ def test_a_search_draws_whole_groups_whatever_their_sizes(prior, objective):
     fit = state.load(svc)
     counted = [fit.learned.unseen] if fit.learned else fit.sample.folds(fit.search.seed)
     assert all(is_whole(mask) for mask in (search.reserved_, *counted))
-    assert (len(reserved), cert.n_samples) == (12, 60 if prior == "learned" else 108)
+    n_counted = cert.n_samples + cert.error_terms.n_drawn
+    assert (len(reserved), n_counted) == (12, 60 if prior == "learned" else 108)
     assert svc.bound() == svc.bound(groups=GROUPS) == cert
     with pytest.raises(ValueError, match="BoundSearch.fit"):
         svc.bound(groups=np.arange(300))
@@ -114,7 +115,9 @@ def test_an_inner_search_keeps_groups_whole(cv, routing):
         model = CertifiedClassifier(inner).fit(
             X, Y, groups=GROUPS, X_unlabeled=NEW[0], groups_unlabeled=~GROUPS
         )
-        nested = CertifiedClassifier(BoundSearch(PriorSVC(), {})).fit(X, Y, groups=GROUPS)
+        nested = CertifiedClassifier(BoundSearch(PriorSVC(), {}, prior="zero")).fit(
+            X, Y, groups=GROUPS
+        )
     assert is_whole(model.holdout_)
     assert (model.certificate_.n_samples, nested.estimator_.certificate_.n_samples) == (30, 90)
     own = GROUPS[~model.holdout_]
@@ -125,12 +128,12 @@ def test_an_inner_search_keeps_groups_whole(cv, routing):
 
 def test_compare_counts_groups_on_every_row():
     table = compare(
-        X, Y, groups=GROUPS, X_unlabeled=NEW[0], groups_unlabeled=~GROUPS, per_class=True
+        X, Y, groups=GROUPS, X_unlabeled=NEW[0], groups_unlabeled=~GROUPS, per_class=True, **QUICK
     )
     assert [row.n_counted for row in table if "Certified" in row.method] == [30, 30]
     assert all(words in str(table) for words in ("groups counted", "class 0", "refitted"))
     for cert in table.certificates.values():
-        assert (cert.unit, len(cert.class_bounds), cert.n_samples <= 90) == ("group", 2, True)
+        assert (cert.unit, len(cert.class_bounds), cert.n_samples <= 120) == ("group", 2, True)
         assert Certificate.from_json(cert.to_json()) == cert
 
 

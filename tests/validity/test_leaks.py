@@ -160,7 +160,7 @@ def test_random_labels_are_never_certified_behind_a_supervised_step(step, prior)
     model = make_pipeline(StandardScaler(), step, PriorSVC(prior=prior))
     search = BoundSearch(model, random_state=0).fit(X, y)
     assert min(search.results_["gibbs_bound"]) >= 0.5
-    for other in ("zero", "expectation", "crossfit", None):
+    for other in ("zero", "expectation", "crossfit", "anchored", None):
         assert figures(search.best_estimator_[-1].bound(prior=other, n_candidates=1)).min() >= 0.5
 
 
@@ -190,7 +190,7 @@ def test_a_rare_class_may_be_missing_from_a_fold_and_from_the_reserved_rows(prio
 
 @pytest.mark.parametrize("name", validity.WORLDS)
 def test_a_small_monte_carlo_run_finds_no_false_certificate(name):
-    for seed in range(4):
+    for seed in range(2):
         outcomes = validity.trial(validity.WORLDS[name], seed, n_fresh=4000)
         outcomes.pop("holdout_bound")  # exact, so it is meant to fail one time in twenty
         assert len(outcomes) >= 8

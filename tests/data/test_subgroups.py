@@ -1,0 +1,108 @@
+"""Figures by subgroup, against the formulas worked by hand."""
+
+import math
+
+import numpy as np
+import oracle
+import pandas as pd
+import polars as pl
+import pytest
+from samples import blobs
+from sklearn.linear_model import LogisticRegression
+
+from pbsvm import Certificate, CertifiedClassifier, holdout_bound
+
+MODEL, (X, Y) = LogisticRegression().fit(*blobs(seed=1)), blobs(900)
+SITE, GROUPS = np.array(["north", "south", "<b>"])[np.arange(900) % 3], np.arange(900) // 4
+TABLE = pd.DataFrame({"site": SITE, "old": pd.array([None, True, False, True] * 225, "boolean")})
+
+
+def rows_of(figure):
+    rows = np.ones(900, bool) if figure["label"] is None else figure["label"] == Y
+    if figure["column"] is None:
+        return rows
+    column = TABLE[figure["column"]]
+    is_in = column.isna() if figure["value"] is None else column == figure["value"]
+    return rows & is_in.to_numpy(bool, na_value=False)
+
+
+def holdout(is_wrong, rows, groups, delta):
+    if groups is None:
+        return oracle.clopper_pearson(is_wrong[rows].sum(), rows.sum(), delta)
+    return oracle.hoeffding_bentkus(pd.Series(is_wrong[rows]).groupby(groups[rows]).mean(), delta)
+
+
+def any_threshold(is_wrong, rows, groups, delta):
+    return min(1, (math.floor(50 * holdout(is_wrong, rows, groups, delta / 50)) + 1) / 50)
+
+
+@pytest.mark.parametrize("groups", [None, GROUPS], ids=["rows", "groups"])
+@pytest.mark.parametrize(("per_class", "n_figures"), [(False, 7), (True, 21)])
+def test_every_cell_has_an_even_share_of_delta(per_class, n_figures, groups):
+    cert = holdout_bound(MODEL, X, Y, per_class=per_class, groups=groups, subgroups=TABLE)
+    is_wrong = MODEL.predict(X) != Y
+    assert len(cert.figures) == n_figures
+    for figure in cert.figures:
+        rows = rows_of(figure)
+        assert (figure["n_rows"], figure["n_errors"]) == (rows.sum(), is_wrong[rows].sum())
+        assert figure["bound"] == pytest.approx(holdout(is_wrong, rows, groups, 0.05 / n_figures))
+    assert {("site", "north"), ("old", True), ("old", None)} < cert.subgroup_bounds.keys()
+    assert Certificate.from_json(cert.to_json()) == cert
+
+
+@pytest.mark.parametrize("groups", [None, GROUPS], ids=["rows", "groups"])
+def test_with_a_required_recall_the_cells_share_half_of_delta(groups):
+    model = CertifiedClassifier(MODEL, prefit=True, min_recall=0.8)
+    cert = model.fit(X, Y, groups=groups, subgroups=TABLE).certificate_
+    is_wrong, cells = model.predict(X) != Y, [f for f in cert.figures if f["column"]]
+    assert (len(cells), cert.subgroup_bounds) == (12, {})
+    for cell in cells:
+        bound = holdout if groups is None and cell["label"] == 0 else any_threshold
+        assert cell["bound"] == pytest.approx(bound(is_wrong, rows_of(cell), groups, 0.025 / 12))
+    halved = model.set_params(delta=0.025).fit(X, Y, groups=groups).certificate_
+    assert cert.class_bounds == pytest.approx(halved.class_bounds)
+
+
+def test_a_required_recall_with_groups():
+    model = CertifiedClassifier(MODEL, prefit=True, min_recall=0.8).fit(X, Y, groups=GROUPS)
+    cert, scores, is_wrong = model.certificate_, MODEL.decision_function(X), model.predict(X) != Y
+    lowest_caught = scores[(Y == 1) & ~is_wrong].min()
+    assert holdout(is_wrong, Y == 1, GROUPS, 0.05 / 3) <= 0.2
+    assert holdout(scores <= lowest_caught, Y == 1, GROUPS, 0.05 / 3) > 0.2
+    expected = {0: any_threshold(is_wrong, Y == 0, GROUPS, 0.05 / 3), 1: 0.2}
+    assert cert.class_bounds == pytest.approx(expected)
+    parts = (any_threshold(is_wrong & (c == Y), Y >= 0, GROUPS, 0.05 / 6) for c in (0, 1))
+    assert cert.error_bound == pytest.approx(sum(parts))
+
+
+def test_an_empty_cell_has_the_bound_1_and_keeps_its_share():
+    held_out = np.arange(900) >= 600
+    model = CertifiedClassifier(LogisticRegression())
+    cert = model.fit(X, Y, holdout=held_out, subgroups=pd.Series(held_out, name="new")).certificate_
+    assert cert.subgroup_bounds["new", False] == 1
+    assert cert.error_bound == pytest.approx(oracle.clopper_pearson(cert.n_errors, 300, 0.05 / 3))
+
+
+def test_any_container_gives_the_same_figures():
+    columns = (SITE, list(SITE), pd.Series(SITE, dtype="category"), pl.DataFrame({"site": SITE}))
+    first, *others = (
+        {
+            value: b
+            for (_, value), b in holdout_bound(MODEL, X, Y, subgroups=c).subgroup_bounds.items()
+        }
+        for c in columns
+    )
+    assert others == [first] * 3
+
+
+@pytest.mark.parametrize(
+    ("data", "message"),
+    [
+        ({"subgroups": np.arange(900)}, "100"),
+        ({"subgroups": SITE[1:]}, "900"),
+        ({"subgroups": SITE, "X_unlabeled": X + 1}, "X_unlabeled"),
+    ],
+)
+def test_refusals(data, message):
+    with pytest.raises(ValueError, match=message):
+        CertifiedClassifier(LogisticRegression()).fit(X, Y, **data)

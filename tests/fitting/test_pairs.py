@@ -1,0 +1,178 @@
+"""multi_class="ovo"."""
+
+import itertools
+import pickle
+
+import numpy as np
+import oracle
+import pytest
+from onnxruntime import InferenceSession
+from samples import blobs, figures, noise
+from scipy import sparse
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics.pairwise import rbf_kernel
+from sklearn.model_selection import GridSearchCV
+from sklearn.svm import SVC
+
+from pbsvm import BoundSearch, CertifiedClassifier, PriorSVC, adapt, for_prediction, to_onnx
+
+(X, Y), NEW = blobs(240, 4, spread=3), blobs(200, 4, spread=1, seed=1)[0]
+PAIRS = list(itertools.combinations(range(4), 2))
+WEIGHTS = np.random.default_rng(0).normal(size=(4, 4))
+
+
+def ovo(**params):
+    return PriorSVC(**{"multi_class": "ovo", "gamma": 0.2, "tol": 1e-8} | params)
+
+
+@pytest.mark.parametrize("kernel", ["rbf", "poly", "linear"])
+def test_it_fits_and_votes_as_svc_does(kernel):
+    shared = {"kernel": kernel, "gamma": 0.2, "class_weight": {0: 2.0}, "tol": 1e-8}
+    ours = ovo(eta=0, intercept_scaling=100, **shared).fit(X, Y)
+    svc = SVC(**shared).fit(X, Y)
+    np.testing.assert_array_equal(ours.predict(NEW), svc.predict(NEW))
+    for shape in ("ovr", "ovo"):
+        scores = (
+            m.set_params(decision_function_shape=shape).decision_function(NEW) for m in (ours, svc)
+        )
+        np.testing.assert_allclose(*scores, atol=0.02)
+    for name in ("support_", "n_support_", "support_vectors_", "dual_coef_", "intercept_"):
+        np.testing.assert_allclose(getattr(ours, name), getattr(svc, name), atol=0.02)
+
+
+def test_tied_votes_go_to_the_first_class_as_in_svc():
+    rows, y = noise(120, 3)[0], np.arange(120) % 5
+    ours, svc = (
+        ovo(eta=0, intercept_scaling=300).fit(rows, y),
+        SVC(gamma=0.2, tol=1e-8).fit(rows, y),
+    )
+    new = noise(300, 3, seed=1)[0]
+    assert (ours.predict(new) != ours.decision_function(new).argmax(axis=1)).sum() > 5
+    assert (ours.predict(new) != svc.predict(new)).sum() <= 1
+
+
+@pytest.mark.parametrize("prior", ["expectation", WEIGHTS], ids=["expectation", "given"])
+@pytest.mark.parametrize("params", [{}, {"kernel": "linear"}, {"solver": "cvxpy"}], ids=str)
+def test_each_pair_is_the_two_class_model_of_its_rows(prior, params):
+    weights = 1 + np.arange(240) % 3
+    model = ovo(prior=prior, eta=2, decision_function_shape="ovo", **params).fit(X, Y, weights)
+    for scores, (a, b) in zip(model.decision_function(NEW).T, PAIRS, strict=True):
+        rows = np.isin(Y, (a, b))
+        pair_prior = prior if isinstance(prior, str) else (prior[a] - prior[b]) / 2
+        alone = ovo(prior=pair_prior, eta=2, **params).fit(X[rows], Y[rows] == a, weights[rows])
+        np.testing.assert_allclose(scores, alone.decision_function(NEW), atol=1e-4)
+
+
+def test_sparse_precomputed_and_single_rows_agree():
+    model = ovo().fit(X, Y)
+    expected = model.decision_function(NEW)
+    from_matrix = ovo(kernel="precomputed").fit(rbf_kernel(X, gamma=0.2), Y)
+    for scores in (
+        ovo().fit(sparse.csr_array(X), Y).decision_function(sparse.csr_array(NEW)),
+        from_matrix.decision_function(rbf_kernel(NEW, X, gamma=0.2)),
+        np.vstack([model.decision_function(row[None]) for row in NEW]),
+    ):
+        np.testing.assert_allclose(scores, expected, atol=1e-6)
+
+
+@pytest.mark.parametrize("n_features", [4, 200])
+def test_large_pairs_agree_with_two_class_fits(n_features):
+    rows, y = blobs(2100, 3, n_features)
+    params = {"gamma": 1 / n_features, "tol": 1e-3}
+    model = ovo(decision_function_shape="ovo", **params).fit(rows, y)
+    alone = ovo(**params).fit(rows[y < 2], y[y < 2] == 0)
+    np.testing.assert_allclose(
+        model.decision_function(rows)[:, 0], alone.decision_function(rows), atol=5e-3
+    )
+
+
+@pytest.mark.parametrize("prior", ["expectation", 0.3 * np.eye(4)], ids=["plain", "given"])
+def test_the_compression_bound_against_the_primal(prior):
+    given = 0 * X if isinstance(prior, str) else X @ prior.T
+    model = ovo(kernel="linear", prior=prior, eta=float(given.any()), intercept_scaling=1)
+    cert, margins = model.fit(X, Y).bound(n_candidates=1), np.full(240, np.inf)
+    for a, b in PAIRS:
+        rows = np.isin(Y, (a, b))
+        features = np.column_stack([X[rows], np.ones(rows.sum())])
+        centre = np.zeros(5) if isinstance(prior, str) else np.append(prior[a] - prior[b], 0) / 2
+        signs = np.where(Y[rows] == a, 1.0, -1.0)[:, None]
+        w = oracle.primal(features, signs, 1.0, centre[:, None])
+        margins[rows] = np.minimum(margins[rows], (signs * (features @ w))[:, 0])
+    bound, k, _ = oracle.compression(X, margins, 0.0, np.ones(240, bool), 0.05)
+    assert (cert.method, cert.error_terms.k) == ("compression", k)
+    assert cert.error_bound == pytest.approx(bound)
+
+
+def test_it_is_paid_for_and_has_no_pac_bayes_bound():
+    voter, usual = (ovo(multi_class=kind).fit(X, Y) for kind in ("ovo", "ovr"))
+    prices = [m.bound(method="compression").error_terms.prices["settings"] for m in (voter, usual)]
+    assert prices[0] - prices[1] == pytest.approx(np.log(8))
+    assert voter.bound(0.1, method="auto").error_bound == pytest.approx(voter.bound().error_bound)
+    with pytest.raises(ValueError, match="no PAC-Bayes bound"):
+        voter.bound(method="pac-bayes")
+    with pytest.raises(ValueError, match="no PAC-Bayes bound"):
+        BoundSearch(ovo(), prior="anchored").fit(X, Y)
+    assert ovo(gamma=5, C=100).fit(noise()[0], np.arange(200) % 4).bound().error_bound == 1
+
+
+def test_two_classes_are_fitted_and_certified_as_ever():
+    certs = [ovo(multi_class=kind).fit(X, Y > 1).bound() for kind in ("ovo", "ovr")]
+    np.testing.assert_array_equal(*map(figures, certs))
+
+
+@pytest.mark.parametrize("objective", ["error_bound", "accuracy"])
+@pytest.mark.parametrize("prior", ["expectation", "learned", np.eye(4)], ids=["e", "l", "given"])
+def test_searches(prior, objective):
+    model = ovo(prior=prior, tol=1e-3)
+    search = BoundSearch(model, {"C": [1, 10], "eta": [0, 1]}, objective=objective).fit(X, Y)
+    assert search.certificate_.methods == ("compression",)
+    alone = model.set_params(**search.best_params_).fit(X, Y)
+    assert np.mean(search.predict(NEW) == alone.predict(NEW)) > 0.98
+
+
+def test_a_search_over_both_schemes_pays_for_both():
+    grid = {"multi_class": ["ovr", "ovo"]}
+    search = BoundSearch(ovo(eta=0), grid, method="compression").fit(X, Y)
+    assert search.certificate_.error_terms.prices["settings"] == pytest.approx(np.log(2))
+    assert BoundSearch(ovo(eta=0), grid).fit(X, Y).results_["method"][1] == "compression"
+
+
+def test_the_default_search_scores_as_grid_search_does():
+    model = CertifiedClassifier().fit(X, Y)
+    ours = model.estimator_
+    theirs = GridSearchCV(ours.estimator, ours.param_grid, cv=ours.cv)
+    results = theirs.fit(X[~model.holdout_], Y[~model.holdout_]).cv_results_
+    assert ours.best_estimator_[-1].multi_class == "ovo"
+    assert ours.cv_results_.keys() == results.keys()
+    np.testing.assert_allclose(
+        ours.cv_results_["mean_test_score"], results["mean_test_score"], atol=0.025
+    )
+
+
+def test_a_class_that_only_the_prior_knows_and_a_voter_as_prior():
+    old = ovo().fit(*blobs(200, 4, spread=3, seed=2))
+    adapted = adapt(old, C=0.01).fit(X[Y < 2], Y[Y < 2])
+    assert adapted[-1].multi_class == "ovo"
+    assert np.mean(adapted.predict(X[Y >= 2]) == Y[Y >= 2]) > 0.8
+
+
+@pytest.mark.parametrize("kernel", ["rbf", "linear"])
+@pytest.mark.parametrize(
+    "prior", ["expectation", LogisticRegression(), ovo()], ids=["e", "lr", "ovo"]
+)
+def test_shipping(kernel, prior):
+    names = np.array(["d", "c", "b", "a"])
+    if prior != "expectation":
+        rows, y = blobs(100, 4, seed=2)
+        prior.fit(rows, names[y])
+    model = ovo(kernel=kernel, prior=prior).fit(X, names[Y])
+    copy = pickle.loads(pickle.dumps(for_prediction(model)))
+    assert copy.decision_function(NEW).tobytes() == model.decision_function(NEW).tobytes()
+    session = InferenceSession(to_onnx(model, X[:5]).SerializeToString())
+    np.testing.assert_array_equal(session.run(None, {"X": NEW})[0], model.predict(NEW))
+
+
+@pytest.mark.parametrize("params", [{"multi_class": "all"}, {"decision_function_shape": "ovo"}])
+def test_bad_values(params):
+    with pytest.raises(ValueError, match="multi_class"):
+        PriorSVC(**params).fit(X, Y)
