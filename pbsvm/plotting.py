@@ -319,7 +319,7 @@ class BoundGridDisplay:
                 weight="bold" if value == np.nanmin(self.bounds) else "normal",
             )
         ax.set_xticks(
-            range(len(self.Cs)), [f"{C:.3g}" for C in self.Cs], fontsize=min(10.0, 1.2 * size)
+            range(len(self.Cs)), [f"{C:.4g}" for C in self.Cs], fontsize=min(10.0, 1.2 * size)
         )
         ax.set_yticks(range(len(self.etas)), [f"{eta:.5g}" for eta in self.etas])
         ax.set(xlabel="C", ylabel="η")

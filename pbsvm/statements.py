@@ -10,7 +10,7 @@ INDEPENDENT_GROUPS = (
 )
 GROUP_FIGURES = (
     "Each figure is about a random row of a new group, so every group weighs the same whatever its "
-    "size."
+    "size, in the observed rates too."
 )
 GROUP_CLASSES = (
     "A class's figure is over the groups that hold that class, so predictive values describe a "

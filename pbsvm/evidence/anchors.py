@@ -56,13 +56,20 @@ class Anchors:
         kernel, X, constant = self.space.kernel, self.space.sample.X, basis.sum(axis=0)
         if not len(basis):
             return np.zeros((len(T), X.shape[0]))
-        is_explicit = kernel.is_linear and X.shape[1] < len(basis)
+        is_explicit, shift = kernel.is_linear and X.shape[1] < len(basis), kernel.offset * constant
         basis = X[self.rows].T @ basis if is_explicit else basis
+        if is_explicit and len(T) * (X.shape[1] + 1) < len(weights):
+            # With few features, a triangular factor for each t is smaller than the basis.
+            root = np.sqrt(kernel.offset)
+            stacked = np.vstack([basis, root * constant]).T
+            factors = np.vstack([np.linalg.qr(stacked * w[:, None], "r") for w in weights.T**0.5])
+            basis, shift = factors.T[:-1], root * factors.T[-1]
+            weights = np.repeat(np.eye(len(T)), stacked.shape[1], axis=0)
         tiles = kernel.tiles(X, kernel.columns(X, self.rows))
 
         def work(rows: slice) -> Array:
             along = (X[rows] if is_explicit else tiles(rows, slice(None))) @ basis
-            along += kernel.offset * constant
+            along += shift
             along *= self.space.inverse_norms[rows, None]
             return np.square(along, out=along) @ weights
 
