@@ -84,7 +84,9 @@ def evaluate(ceiling: float | None, task: Task) -> Outcome:
             estimates = (
                 m.estimate(space, [fit], task.request, "error_bound", 1.0) for m in methods
             )
-            row["estimate"] = min((estimate for (estimate,) in estimates), default=1.0)
+            # A large C leaves a fit further from the exact optimum, which loosens the bound.
+            looseness = 1 + 0.2 * fit.settings.C * fit.settings.tol
+            row["estimate"] = looseness * min((value for (value,) in estimates), default=1.0)
         rows |= {member: task.known.get(member, {}) | row for member in task.points[point]}
     best = min(fits, key=lambda point: task.objective.merit(rows[task.points[point][0]]))
     return rows, (task.points[best][0], fits[best])

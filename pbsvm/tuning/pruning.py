@@ -77,7 +77,7 @@ def rankings(rows: Mapping[int, Row], within: float) -> dict[str, list[int]]:
     """For each kind of estimate, its candidates from the best on. The best kind comes first.
 
     Only those `within` this factor of their kind's best are listed, and only the kinds that come
-    within its square of the best of all.
+    within its fourth power of the best of all, as estimates of two kinds compare only roughly.
     """
     names = dict.fromkeys(name for row in rows.values() for name in row)
     ordered = {n: sorted((row[n], i) for i, row in rows.items() if n in row) for n in names}
@@ -85,5 +85,5 @@ def rankings(rows: Mapping[int, Row], within: float) -> dict[str, list[int]]:
     return {
         name: [index for estimate, index in order if estimate <= within * order[0][0] + 0.002]
         for name, order in sorted(ordered.items(), key=lambda item: item[1][0])
-        if order[0][0] <= within**2 * best + 0.002
+        if order[0][0] <= within**4 * best + 0.002
     }

@@ -37,14 +37,15 @@ _ENOUGH_PREDICTIONS = 5000
 # An earlier trial keeps this many candidates of each kind, within this factor of the best.
 _EARLY_COUNT, _EARLY_WITHIN = 12, 1.5
 _LATE_WITHIN = 1.2
-# After the last trial, the best two of each method are fitted, and then more of the winner's.
+# After the last trial, the best two of each method are fitted, and then more of those that come
+# near the winner.
 _FIRST, _FURTHER = 2, 4
 
 
 def run(plan: Plan) -> tuple[list[Row], Leader]:
     """A row of results for each candidate, and the best one."""
     everyone, given, scores = range(len(plan.candidates)), plan.given, dict[int, Row]()
-    alive, ranked, is_large = list(everyone), {}, False
+    alive, ranked = list(everyone), {}
     if plan.objective.is_scored:
         repeats = range(min(_MOST_REPEATS, max(_LEAST_PREDICTIONS // len(given), 1)))
         tests = [test for i in repeats for test in given.cv_folds(_FOLDS, plan.seed + i)]
@@ -57,7 +58,8 @@ def run(plan: Plan) -> tuple[list[Row], Leader]:
     if ranked:
         rows, (best, features, fit) = _race(plan, ranked)
     else:
-        work = partial(evaluate, None if is_large else 1.0)
+        is_costly = plan.prunes and len(given) > pruning.MOST_ROWS_FOR_SCORES
+        work = partial(evaluate, None if is_costly and plan.objective.is_scored else 1.0)
         rows, ((best, features, fit),) = _round(plan, work, alive, scores)
         for row in rows.values():
             row.pop("estimate", None)
@@ -101,9 +103,10 @@ def _race(plan: Plan, ranked: dict[str, list[int]]) -> tuple[dict[int, Row], Lea
 
     for order in ranked.values():
         attempt(order[:_FIRST])
-    method = rows[leaders[0][0]]["method"]
-    for order in (order for name, order in ranked.items() if name.startswith(method)):
-        attempt(order[: _FIRST + _FURTHER])
+    for name, order in ranked.items():
+        found = [row["error_bound"] for row in rows.values() if name.startswith(row["method"])]
+        if min(found, default=1.0) <= _LATE_WITHIN * rows[leaders[0][0]]["error_bound"]:
+            attempt(order[: _FIRST + _FURTHER])
     return rows, leaders[0]
 
 
