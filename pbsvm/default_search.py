@@ -8,6 +8,7 @@ from scipy.stats import rankdata
 from sklearn.base import clone
 from sklearn.metrics import check_scoring
 from sklearn.model_selection import GridSearchCV, ParameterGrid, check_cv
+from sklearn.preprocessing import StandardScaler
 
 from pbsvm.data import validation
 from pbsvm.search import BoundSearch
@@ -20,7 +21,7 @@ class SharedGridSearchCV(GridSearchCV):
     """A GridSearchCV of a scaler and a PriorSVC that runs as `BoundSearch` does. Pickles name it.
 
     It shares kernel work, warm-starts along C, and on many rows drops candidates early and uses
-    only the first folds. The scaler is fitted once. What was not tried scores NaN.
+    only the first folds. What was not tried scores NaN.
     """
 
     def fit(self, X: Any, y: Any = None, **params: Any) -> Self:
@@ -28,6 +29,8 @@ class SharedGridSearchCV(GridSearchCV):
         names = {name for candidate in candidates for name in candidate}
         is_usual = self.scoring is None and self.refit is True and not self.return_train_score
         is_usual = is_usual and params.keys() <= {prefix + "sample_weight", "groups"}
+        heads = [step for _, step in getattr(self.estimator, "steps", [])[:-1]]
+        is_usual = is_usual and [type(step) for step in heads] == [StandardScaler]
         if not (is_usual and all(name.startswith(prefix) for name in names)):
             return super().fit(X, y, **params)  # A user has changed it into something else.
         sample = validation.raw_sample(
@@ -44,7 +47,9 @@ class SharedGridSearchCV(GridSearchCV):
         masks = [
             [np.bincount(rows, minlength=len(sample)) > 0 for rows in split] for split in splits
         ]
-        rows = cross_validated(plan, [(train, test) for train, test in masks], n_kept=2)
+        rows = cross_validated(
+            plan, [(train, test) for train, test in masks], n_kept=2, rescales=True
+        )
 
         scores, times = np.full((len(candidates), len(masks)), np.nan), np.zeros(len(candidates))
         means, spreads = np.full((2, len(candidates)), np.nan)

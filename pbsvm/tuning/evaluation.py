@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
+from scipy import sparse
 
 from pbsvm._typing import Array
 from pbsvm.certification.svm import compute_bounds, space_of
@@ -13,6 +14,7 @@ from pbsvm.fitting.fit import FitState, SearchRecord
 from pbsvm.fitting.path import Point
 from pbsvm.fitting.settings import Settings
 from pbsvm.fitting.training import can_train, classifier_trainer, row_weights
+from pbsvm.kernels.matrices import column_spreads
 from pbsvm.methods.base import Request
 from pbsvm.runtime.threads import managed_threads
 from pbsvm.tuning.objectives import Objective, Row
@@ -39,6 +41,14 @@ class Task:
         sample = self.sample.only(rows, self.settings.feature_map.is_precomputed)
         weights = None if self.sample_weight is None else self.sample_weight[rows]
         return replace(self, sample=sample, sample_weight=weights)
+
+    def rescaled(self, rows: Array) -> "Task":
+        """With columns of unit variance on these rows, as a scaler fitted on them would leave."""
+        X = self.sample.X
+        spreads = column_spreads(X[np.flatnonzero(rows)])
+        factors = 1 / np.where(spreads > 1e-6, spreads, 1.0)
+        X = sparse.csr_array(X.multiply(factors)) if sparse.issparse(X) else X * factors
+        return replace(self, sample=replace(self.sample, X=X))
 
     def roughly(self) -> "Task":
         """With a loose tolerance, which ranks candidates as well in a fraction of the steps."""
@@ -93,14 +103,15 @@ def evaluate(ceiling: float | None, task: Task) -> Outcome:
 
 
 @managed_threads()
-def cross_validate(folds: list[Fold], is_rough: bool, task: Task) -> Outcome:
+def cross_validate(folds: list[Fold], is_rough: bool, rescales: bool, task: Task) -> Outcome:
     """The score of the pooled predictions on the folds' test rows, and each fold's accuracy."""
     task, sample, began = task.roughly() if is_rough else task, task.sample, time.perf_counter()
     right = np.zeros((len(task.points), len(sample)))
     by_fold = np.zeros((len(task.points), len(folds)))
     for index, (train, test) in enumerate(folds):
-        if test.any() and (part := task.only(train)).can_train:
-            is_right = predictions(task, train, part.train(), test) == sample.labels[test]
+        scaled = task.rescaled(train) if rescales else task
+        if test.any() and (part := scaled.only(train)).can_train:
+            is_right = predictions(scaled, train, part.train(), test) == sample.labels[test]
             right[:, test] += is_right
             by_fold[:, index] = is_right.mean(axis=1)
     n_tests = np.sum([test for _, test in folds], axis=0)

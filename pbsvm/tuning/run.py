@@ -70,13 +70,15 @@ def run(plan: Plan) -> tuple[list[Row], Leader]:
     return table, (best, features, replace(fit, search=record))
 
 
-def cross_validated(plan: Plan, folds: list[Fold], n_kept: int) -> dict[int, Row]:
+def cross_validated(
+    plan: Plan, folds: list[Fold], n_kept: int, rescales: bool = False
+) -> dict[int, Row]:
     """The scores of the candidates that any trials leave, which are the best `n_kept` or so."""
     alive: Sequence[int] = range(len(plan.candidates))
     if ranked := _after_trials(plan):
         alive = sorted({*ranked.get("error", [])[:n_kept], *ranked.get("hope", [])[: n_kept // 2]})
         folds = folds[: math.ceil(_ENOUGH_PREDICTIONS / folds[0][1].sum())]
-    return _round(plan, partial(cross_validate, folds, bool(ranked)), alive, {})[0]
+    return _round(plan, partial(cross_validate, folds, bool(ranked), rescales), alive, {})[0]
 
 
 def _after_trials(plan: Plan) -> dict[str, list[int]]:

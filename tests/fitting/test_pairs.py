@@ -145,7 +145,7 @@ def test_the_default_search_scores_as_grid_search_does():
     assert ours.best_estimator_[-1].multi_class == "ovo"
     assert ours.cv_results_.keys() == results.keys()
     np.testing.assert_allclose(
-        ours.cv_results_["mean_test_score"], results["mean_test_score"], atol=0.025
+        ours.cv_results_["mean_test_score"], results["mean_test_score"], atol=0.006
     )
 
 
