@@ -8,7 +8,7 @@ import numpy as np
 from pbsvm._typing import Array
 from pbsvm.bounds.pac_bayes.anchored import T0, AnchoredEvidence, Spectrum, T
 from pbsvm.evidence.feature_space import FeatureSpace, centred
-from pbsvm.kernels.matrices import batches
+from pbsvm.kernels.matrices import batches, dense
 from pbsvm.kernels.predictor import Predictor
 from pbsvm.runtime.threads import ordered_map, serial_map
 
@@ -27,15 +27,12 @@ class Anchors:
         shuffled = np.random.default_rng(seed).permutation(np.flatnonzero(~self.counted))
         self.rows = np.sort(shuffled[:_MOST_ANCHORS])
         scales = space.inverse_norms[self.rows]
-        # The kernel sees the anchors alone, so not even its rounding depends on the other rows.
-        X = sample.only(np.isin(np.arange(len(sample)), self.rows), space.kernel.is_precomputed).X
-        G = space.kernel.tiles(X)(slice(None), slice(None)) if len(self.rows) else np.empty((0, 0))
-        values, vectors = np.linalg.eigh((G + space.kernel.offset) * scales * scales[:, None])
-        values = np.maximum(values, 0.0)
+        values, vectors = self._decompose(scales)
         self.spectrum = Spectrum(tuple(values.tolist()), space.rounding, sample.count(drawn))
         self.covariance_kls = self.spectrum.covariance_kl(T[:, None], T0)
 
-        variances = 1 - self._explained(vectors * scales[:, None], 1 / (values[:, None] + 1 / T))
+        weights = 1 / (values[: vectors.shape[1], None] + 1 / T)
+        variances = 1 - self._explained(vectors * scales[:, None], weights)
         error = 2.1 * space.rounding * (1 + len(values) * T[:, None] * np.abs(variances))
         is_known = variances + error > 0
         # These ends make every lead 0 or minus infinity where the variance is not known.
@@ -48,8 +45,26 @@ class Anchors:
         # The prior's centre u is the ridge fit of the anchors' labels. This is ‖u‖₀, rounded up.
         self.labels = centred(sample.signs[self.rows])
         squares, ridge = np.sum((vectors.T @ self.labels) ** 2, axis=1), values + 1 / T0[..., None]
+        if n_null := len(values) - len(squares):
+            rest = max(np.sum(self.labels**2) - squares.sum(), 0.0)
+            squares = np.append(squares, np.full(n_null, rest / n_null))
         slack = 2.1 * len(values) * space.rounding * (ridge**-2 @ squares)
         self.centre_norms = np.sqrt(T0 * ((values / ridge) @ squares) + slack) + 1e-150
+
+    def _decompose(self, scales: Array) -> tuple[Array, Array]:
+        """G's eigenvalues, and its eigenvectors but for any last ones that are null by its rank."""
+        sample, kernel, n_anchors = self.space.sample, self.space.kernel, len(self.rows)
+        if not n_anchors:
+            return np.empty(0), np.empty((0, 0))
+        # The kernel sees the anchors alone, so not even its rounding depends on the other rows.
+        X = sample.only(np.isin(np.arange(len(sample)), self.rows), kernel.is_precomputed).X
+        if kernel.is_linear and X.shape[1] < n_anchors:
+            features = np.column_stack([dense(X), np.full(n_anchors, np.sqrt(kernel.offset))])
+            vectors, roots, _ = np.linalg.svd(features * scales[:, None], full_matrices=False)
+            return np.pad(roots**2, (0, n_anchors - len(roots))), vectors
+        G = kernel.tiles(X)(slice(None), slice(None)) + kernel.offset
+        values, vectors = np.linalg.eigh(G * scales * scales[:, None])
+        return np.maximum(values, 0.0), vectors
 
     def _explained(self, basis: Array, weights: Array) -> Array:
         """For each t and row, g(x)ᵀ(G + I/t)⁻¹g(x)."""
@@ -58,13 +73,6 @@ class Anchors:
             return np.zeros((len(T), X.shape[0]))
         is_explicit, shift = kernel.is_linear and X.shape[1] < len(basis), kernel.offset * constant
         basis = X[self.rows].T @ basis if is_explicit else basis
-        if is_explicit and len(T) * (X.shape[1] + 1) < len(weights):
-            # With few features, a triangular factor for each t is smaller than the basis.
-            root = np.sqrt(kernel.offset)
-            stacked = np.vstack([basis, root * constant]).T
-            factors = np.vstack([np.linalg.qr(stacked * w[:, None], "r") for w in weights.T**0.5])
-            basis, shift = factors.T[:-1], root * factors.T[-1]
-            weights = np.repeat(np.eye(len(T)), stacked.shape[1], axis=0)
         tiles = kernel.tiles(X, kernel.columns(X, self.rows))
 
         def work(rows: slice) -> Array:
@@ -74,7 +82,7 @@ class Anchors:
             return np.square(along, out=along) @ weights
 
         run = ordered_map if tiles.thread_safe else serial_map
-        return np.concatenate(list(run(work, batches(X.shape[0], 512)))).T
+        return np.concatenate(list(run(work, batches(X.shape[0], 512)))).T.copy()
 
     def measure(self, w: Predictor) -> AnchoredEvidence:
         """The space must have evaluated w."""

@@ -52,7 +52,8 @@ def verify(cert: Record) -> None:
         require(0 <= terms.empirical_risk <= 1, f"{name} has a risk outside [0, 1]")
         redone = method_of(terms).redo(cert, terms, is_gibbs=index == 1)
         agree(name, figures[name], redone.bound)
-        agree(f"{name}'s terms", asdict(terms), asdict(redone))
+        if terms != redone:  # They may differ by rounding.
+            agree(f"{name}'s terms", asdict(terms), asdict(redone))
     check_same_features(cert.all_terms)
     for method in dict.fromkeys(map(method_of, cert.all_terms)):
         method.check(cert)

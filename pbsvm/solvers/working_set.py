@@ -137,6 +137,9 @@ class _Run:
         n_free = int(is_free.sum())
         most = min(_MOST_ROWS, max(self.gram.largest_block, 64))
         size = min(n_free + max(_NEW_ROWS, n_free // 2), most)
+        # If no block holds the free rows anyway, a few violators need only a small one.
+        if n_free > most:
+            size = min(size, _NEW_ROWS + int(np.sum(violations > target)))
         if size >= len(self.active):
             return self.active
         self.random = self.random or np.random.default_rng(0)

@@ -101,7 +101,7 @@ class AnchoredObjective(Objective):
         ]
 
     def _gaps(self, index: int) -> Array:
-        low, high = (ends[index, self.scope.rows, None] for ends in self.evidence.deviations)
+        low, high = (ends[index][self.scope.rows][:, None] for ends in self.evidence.deviations)
         with np.errstate(divide="ignore", invalid="ignore"):
             return self.leads / np.where(self.leads >= 0, high, low)
 
