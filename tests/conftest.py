@@ -7,6 +7,8 @@ from sklearn.datasets import load_breast_cancer
 from sklearn.preprocessing import scale
 
 os.environ["MPLBACKEND"] = "Agg"
+# The workers that pytest starts share few cores, so their idle BLAS threads must not spin.
+os.environ |= {"OPENBLAS_THREAD_TIMEOUT": "4", "OMP_WAIT_POLICY": "passive"}
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
 

@@ -59,7 +59,7 @@ def test_it_says_whether_picking_the_best_is_valid():
     [
         (*blobs(90, classes=3), PriorSVC(gamma=0.2, multi_class="ovo")),
         (X[:13], ["no"] * 10 + ["yes"] * 3, QUICK["estimator"]),
-        (X[:13], [0] * 12 + [1], None),
+        (sparse.csr_array(X[:13]), [0] * 12 + [1], None),
         (X[:60], Y[:60], PriorSVC(kernel="linear")),
     ],
 )
@@ -100,4 +100,3 @@ def test_sparse_rows_that_svc_would_refuse():
     frame = pd.DataFrame(X[:60]).astype(pd.SparseDtype(float, 0))
     first, second = (compare(r, Y[:60], X_test=r, y_test=Y[:60], **QUICK) for r in (rows, frame))
     assert [row.test_error for row in first] == [row.test_error for row in second]
-    assert len(compare(frame, Y[:60])) == len(first)

@@ -58,6 +58,12 @@ def test_code_runs_and_links_lead_somewhere(page, request):
     assert [link for link in links if not (page.parent / link).exists()] == []
 
 
+def test_the_readme_prints_what_its_comments_say(capsys):
+    block = re.findall(r"```python\n(.*?)```", PAGES[0].read_text(encoding="utf-8"), re.DOTALL)[0]
+    exec(block, {})
+    assert capsys.readouterr().out.split() == re.findall(r"# (0\.\d+)", block) != []
+
+
 @pytest.mark.parametrize(
     "module",
     [pbsvm.estimator, pbsvm.search, pbsvm.certified, pbsvm.adaptation, pbsvm.shipping],

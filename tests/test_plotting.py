@@ -4,7 +4,7 @@ import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 import pytest
-from samples import blobs
+from samples import QUICK, blobs
 from sklearn.exceptions import NotFittedError
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
@@ -50,12 +50,14 @@ def test_the_heat_map_shows_the_tightest_in_each_cell():
 
 
 def test_the_comparison_has_a_bar_for_each_method():
-    table = compare(X, Y, random_state=0)
+    table = compare(X, Y, **QUICK)
     bars = ComparisonDisplay.from_comparison(table).bars_
     assert [bar.get_width() for bar in bars] == [row.error_bound for row in table]
 
 
 def test_bad_arguments():
+    with pytest.raises(ValueError, match="no PAC-Bayes bound"):
+        BoundCurveDisplay.from_estimator(PriorSVC(multi_class="ovo").fit(*blobs(classes=3)))
     with pytest.raises(NotFittedError):
         BoundCurveDisplay.from_estimator(PriorSVC())
     with pytest.raises(ValueError, match="fitted BoundSearch"):

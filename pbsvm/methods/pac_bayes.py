@@ -111,6 +111,8 @@ class PacBayes(SvmMethod):
         self, space: FeatureSpace, fit: FitState, request: Request, is_gibbs: bool
     ) -> tuple[Terms, list[Terms]]:
         """The best overall terms, and those along μ under the same prior and θ."""
+        if obstacle := self.obstacle(fit):
+            raise ValueError(f"The curve is that of a PAC-Bayes bound. {obstacle}")
         overall = [
             o for o in self.objectives(space, [fit], request)[0] if o.scope.name == EVERYTHING
         ]

@@ -58,10 +58,19 @@ def test_a_number_is_priced_by_its_shortest_form():
     assert number_price(1000) == number_price(1e3) == number_price(np.float64(7000))
 
 
+def test_one_against_one_fits_in_the_share_that_other_codes_leave():
+    def mass(name):
+        code = CODES[name]
+        return sum(math.exp(-code.price(value)) for value in (code.default, *code.specials))
+
+    with_ovo = 1 + math.exp(-CODES["multi_class"].price("ovo"))
+    assert with_ovo * mass("kernel") * mass("fit_intercept") <= 1
+
+
 def test_the_defaults_are_the_cheap_values():
     defaults = PriorSVC().get_params()
     assert {name: code.default for name, code in CODES.items()} == {n: defaults[n] for n in CODES}
-    assert set(defaults) - set(CODES) == {"random_state", "verbose"}
+    assert set(defaults) - set(CODES) == {"random_state", "verbose", "decision_function_shape"}
 
 
 @pytest.mark.parametrize("name", CHANGES)

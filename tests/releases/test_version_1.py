@@ -59,7 +59,8 @@ def test_an_estimator_keeps_its_predictions_and_its_bound(round_trip, rows, para
 
 @every_format
 def test_a_search_keeps_its_certificate_and_its_price(round_trip):
-    search = BoundSearch(make_pipeline(StandardScaler(), PriorSVC()), per_class=True).fit(X, Y)
+    model = make_pipeline(StandardScaler(), PriorSVC())
+    search = BoundSearch(model, {"priorsvc__C": [0.1, 10]}, per_class=True).fit(X, Y)
     loaded = round_trip(search)
     np.testing.assert_array_equal(loaded.predict(X), search.predict(X))
     assert loaded.certificate_ == loaded.best_estimator_[-1].bound(per_class=True)

@@ -19,7 +19,7 @@ from pbsvm.kernels.gram import Gram
 from pbsvm.kernels.kernel import Kernel
 from pbsvm.runtime.cancellation import Cancelled, CancelToken
 from pbsvm.runtime.threads import managed_threads, ordered_map
-from pbsvm.solvers import Options, Problem, solve
+from pbsvm.solvers import Options, Problem, solve_each
 
 
 def blas_limit():
@@ -120,7 +120,7 @@ def test_every_solver_stops_within_a_round_of_being_cancelled(function, width):
     token, rounds = CancelToken(), []
     options = Options(1e-9, -1, lambda number, _: rounds.append(number) or in_thread(token.cancel))
     with pytest.raises(Cancelled), token.watch():
-        solve("dual", problem, options)
+        solve_each("dual", [problem], options)
     assert len(rounds) == 1
 
 
