@@ -168,7 +168,8 @@ def test_random_labels_are_never_certified_behind_a_supervised_step(step, prior)
 def test_a_file_sorted_by_label_is_as_good_as_a_shuffled_one(prior):
     X, y = blobs(600, spread=4)
     order = np.argsort(y)
-    search = BoundSearch(make_pipeline(StandardScaler(), PriorSVC(prior=prior)), random_state=0)
+    model = make_pipeline(StandardScaler(), PriorSVC(prior=prior, gamma=0.25))
+    search = BoundSearch(model, random_state=0)
     shuffled = search.fit(X, y).certificate_.error_bound
     assert search.fit(X[order], y[order]).certificate_.error_bound == pytest.approx(
         shuffled, abs=0.04
