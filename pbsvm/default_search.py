@@ -44,12 +44,9 @@ class SharedGridSearchCV(GridSearchCV):
         plan = Plan(search, sample, weights, seed=0)
         plan.prunes, plan.name = True, "CertifiedClassifier"
         splits = check_cv(self.cv, y, classifier=True).split(X, y, params.pop("groups", None))
-        masks = [
-            [np.bincount(rows, minlength=len(sample)) > 0 for rows in split] for split in splits
-        ]
-        rows = cross_validated(
-            plan, [(train, test) for train, test in masks], n_kept=2, rescales=True
-        )
+        positions = np.arange(len(sample))
+        masks = [(np.isin(positions, train), np.isin(positions, test)) for train, test in splits]
+        rows = cross_validated(plan, masks, n_kept=2, rescales=True)
 
         scores, times = np.full((len(candidates), len(masks)), np.nan), np.zeros(len(candidates))
         means, spreads = np.full((2, len(candidates)), np.nan)

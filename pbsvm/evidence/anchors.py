@@ -68,10 +68,11 @@ class Anchors:
 
     def _explained(self, basis: Array, weights: Array) -> Array:
         """For each t and row, g(x)ᵀ(G + I/t)⁻¹g(x)."""
-        kernel, X, constant = self.space.kernel, self.space.sample.X, basis.sum(axis=0)
+        kernel, X = self.space.kernel, self.space.sample.X
         if not len(basis):
             return np.zeros((len(T), X.shape[0]))
-        is_explicit, shift = kernel.is_linear and X.shape[1] < len(basis), kernel.offset * constant
+        shift = kernel.offset * basis.sum(axis=0)
+        is_explicit = kernel.is_linear and X.shape[1] < len(basis)
         basis = X[self.rows].T @ basis if is_explicit else basis
         tiles = kernel.tiles(X, kernel.columns(X, self.rows))
 

@@ -117,10 +117,8 @@ class Gram:
         return Strip(self.tiles, index, others, self._buffer[len(index) ** 2 :])
 
     def _reserve(self, n_entries: int) -> None:
-        self._buffer, self._buffered = (
-            np.empty(0, self.tiles.dtype),
-            None,
-        )  # This frees the old one.
+        self._buffered = None
+        self._buffer = np.empty(0, self.tiles.dtype)  # This frees the old one first.
         self._buffer = np.empty(n_entries, self.tiles.dtype)
 
     def only(self, rows: Array) -> "Gram":

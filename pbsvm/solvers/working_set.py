@@ -36,7 +36,8 @@ def _finish(run: "_Run") -> Solution:
     problem, options, converged = run.problem, run.options, False
     if options.max_iter < 0 and run.gram.is_stored and run.gram.size <= _MOST_ROWS:
         # An easy problem ends here, and never gathers a block.
-        run.improve(np.arange(run.gram.size), 0.8 * max(options.target, run.finest), 4)
+        target = options.target if run.gram.is_exact else max(options.target, _FLOAT32_TOL)
+        run.improve(np.arange(run.gram.size), 0.8 * target, steps_per_row=4)
     # A float32 pass and a float64 one are followed by a third if rounding has built up.
     for _ in range(3):
         is_final = run.gram.is_exact or options.tol >= _FLOAT32_TOL
@@ -62,8 +63,6 @@ class _Run:
         self.set_aside: list[tuple[Array, Array]] = []
         self.rounds = self.steps = 0
         self.step_limit = 2_000_000 + 200 * len(self.eligible)
-        #: The least violation to aim for before the kernel is in float64.
-        self.finest = 0.0 if self.gram.is_exact else _FLOAT32_TOL
         self.random: np.random.Generator | None = None
 
     @property

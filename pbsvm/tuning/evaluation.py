@@ -78,6 +78,7 @@ def evaluate(ceiling: float | None, task: Task) -> Outcome:
     """
     fits = dict(zip(task.points, task.train(), strict=True))
     results = compute_bounds(list(fits.values()), task.request, ceiling or 0.0)
+    estimates = _later_methods_estimates(fits, task.request) if ceiling is None else {}
     rows: dict[int, Row] = {}
     for (point, fit), result in zip(fits.items(), results, strict=True):
         (scope, error), is_wrong = result.overall, result.predicted != task.sample.labels
@@ -90,16 +91,20 @@ def evaluate(ceiling: float | None, task: Task) -> Outcome:
             "pruned": False,
         }
         if ceiling is None:
-            space, methods = space_of(fit), task.request.methods[1:]
-            estimates = (
-                m.estimate(space, [fit], task.request, "error_bound", 1.0) for m in methods
-            )
-            # A large C leaves a fit further from the exact optimum, which loosens the bound.
-            looseness = 1 + 0.2 * fit.settings.C * fit.settings.tol
-            row["estimate"] = looseness * min((value for (value,) in estimates), default=1.0)
+            row["estimate"] = estimates[point]
         rows |= {member: task.known.get(member, {}) | row for member in task.points[point]}
     best = min(fits, key=lambda point: task.objective.merit(rows[task.points[point][0]]))
     return rows, (task.points[best][0], fits[best])
+
+
+def _later_methods_estimates(fits: dict[Point, FitState], request: Request) -> dict[Point, float]:
+    listed, least = list(fits.values()), np.ones(len(fits))
+    space = space_of(listed[0])
+    for method in request.methods[1:]:
+        least = np.minimum(least, method.estimate(space, listed, request, "error_bound", 1.0))
+    # A large C leaves a fit further from the exact optimum, which loosens the bound.
+    looseness = [1 + 0.2 * fit.settings.C * fit.settings.tol for fit in listed]
+    return dict(zip(fits, (least * looseness).tolist(), strict=True))
 
 
 @managed_threads()
