@@ -8,7 +8,8 @@ from sklearn.svm import LinearSVC
 
 from pbsvm.estimator import PriorSVC
 from pbsvm.fitting import given
-from pbsvm.fitting.steps import FittedStep, parts_of, split_model
+from pbsvm.fitting.scores import Scorer
+from pbsvm.fitting.steps import FittedStep, parts_of
 from pbsvm.fitting.svc import support_predictor
 from pbsvm.fitting.threshold import ThresholdedClassifier
 
@@ -44,8 +45,9 @@ def adapt(old: Any, **params: Any) -> Pipeline:
             "use PriorSVC(prior=...)."
         )
     old = deepcopy(old)
-    fitted, last = split_model(old)
-    steps = [step if isinstance(step, FittedStep) else FittedStep(step) for step in fitted]
+    scorer = Scorer.of(old)
+    last = scorer.classifier
+    steps = [step if isinstance(step, FittedStep) else FittedStep(step) for step in scorer.steps]
     inner = [step.estimator for step in steps]
     # A CertifiedClassifier knows its training rows even where its classifier does not, and the
     # guards need that record on the part that sees the raw rows.

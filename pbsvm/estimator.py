@@ -211,7 +211,8 @@ class PriorSVC(ClassifierMixin, RequestsWeights, state.BasePriorSVC):
         matrix = validation.new_matrix(self, X, state.kernel_and_rows(self)[0].is_precomputed)
         if (prior := state.given_prior(self)) is None:
             return matrix, None
-        return matrix, state.fitted_eta(self) * given.scores(prior, X, matrix, self.classes_)
+        scores = given.scores(prior, X, matrix, self.classes_, state.follows_predict(self))
+        return matrix, state.fitted_eta(self) * scores
 
     def _scores(self, X: Any) -> Array:
         """For each class against the rest."""

@@ -12,7 +12,7 @@ from pbsvm.data.labels import as_labels, is_missing
 from pbsvm.data.validation import count_rows, select_rows
 from pbsvm.export.graph import Graph, Tensors, refusal, session_of
 from pbsvm.export.scores import decision_values, probabilities, through_steps
-from pbsvm.fitting import given
+from pbsvm.fitting.scores import is_voting
 from pbsvm.fitting.state import BasePriorSVC
 from pbsvm.fitting.steps import FittedStep, split_model
 from pbsvm.kernels.matrices import dense
@@ -66,7 +66,7 @@ def _decide(graph: Graph, classifier: Any, scores: str) -> str:
     if len(classifier.classes_) == 2:
         is_second = graph.op("Greater", graph.op("Squeeze", scores, [1]), 0.0)
         return graph.op("Cast", is_second, to=TensorProto.INT64)
-    if given.is_voting(classifier):
+    if is_voting(classifier):
         pairs = incidence(len(classifier.classes_))
         is_first = graph.op("Cast", graph.op("Greater", scores, 0.0), to=TensorProto.DOUBLE)
         scores = graph.op("Add", graph.op("MatMul", is_first, pairs), np.sum(pairs < 0, 0, float))

@@ -12,6 +12,7 @@ from pbsvm._typing import Array
 from pbsvm.data.labels import class_index, label_indices
 from pbsvm.export.graph import Graph, Tensors, refusal
 from pbsvm.fitting import given, state
+from pbsvm.fitting.scores import _uses_probabilities, is_voting
 from pbsvm.fitting.steps import FittedStep, split_model
 from pbsvm.fitting.svc import support_predictor
 from pbsvm.fitting.threshold import ThresholdedClassifier
@@ -44,7 +45,7 @@ def decision_values(graph: Graph, model: Any, X: str) -> str:
         if (prior := state.given_prior(model)) is None:
             return scores
         offsets = graph.op("Mul", _prior_scores(graph, prior, X, model), state.fitted_eta(model))
-        if given.is_voting(model):
+        if is_voting(model):
             offsets = graph.op("MatMul", offsets, incidence(len(model.classes_)).T / 2)
         return graph.op("Add", scores, offsets)
     if hasattr(model, "decision_function_shape"):
@@ -127,9 +128,9 @@ def _prior_scores(graph: Graph, prior: Any, X: str, svc: Any) -> str:
         scores = decision_values(graph, model, X)
         if not hasattr(model, "decision_function"):
             scores = graph.op("Mul", scores, 2.0)
-        elif given.uses_probabilities(model.estimator_):
+        elif _uses_probabilities(model.estimator_):
             scores = graph.op("Tanh", graph.op("Mul", scores, 0.5))
-    elif given.uses_probabilities(model):
+    elif _uses_probabilities(model):
         pairs = -incidence(n_classes).T if n_classes == 2 else incidence(n_classes).T
         scores = graph.op("MatMul", probabilities(graph, model, X), pairs)
     else:
@@ -137,7 +138,7 @@ def _prior_scores(graph: Graph, prior: Any, X: str, svc: Any) -> str:
     order = label_indices(svc.classes_, known)
     if n_classes == 2:
         return scores if order[1] else graph.op("Neg", scores)
-    if given.uses_probabilities(model) or given.is_voting(model):
+    if _uses_probabilities(model) or is_voting(model):
         # Each class takes the least of its leads over the others.
         signs = incidence(n_classes).T
         pairs = np.nonzero(signs)[1].reshape(n_classes, -1)

@@ -24,7 +24,7 @@ from pbsvm.fitting.training import FittedPrior, Model, as_predictor, warn_if_sto
 from pbsvm.kernels.kernel import Kernel
 from pbsvm.kernels.predictor import Predictor
 
-VERSION = 3
+VERSION = 4
 
 
 def _allow_compression_and_groups(state: dict[str, Any]) -> dict[str, Any]:
@@ -44,10 +44,16 @@ def _allow_given_priors(state: dict[str, Any]) -> dict[str, Any]:
     return state | {"selection": state["selection"] | {"lacked": ("anchored",)}, "folds": folds}
 
 
+def _keep_the_priors_scores(state: dict[str, Any]) -> dict[str, Any]:
+    """The correction was fitted to the prior's scores as they then were, so those must stay."""
+    return state | {"follows_predict": False}
+
+
 #: The step from each version to the next.
 _UPGRADES: dict[int, Callable[[dict[str, Any]], dict[str, Any]]] = {
     1: _allow_compression_and_groups,
     2: _allow_given_priors,
+    3: _keep_the_priors_scores,
 }
 
 
@@ -100,6 +106,7 @@ def store(svc: Any, fit: FitState) -> None:
         "converged": model.converged,
         "learned": learned,
         "given": _private_copy(svc.prior) if settings.has_given_prior else None,
+        "follows_predict": True,
         "refusal": fit.refusal,
         "has_rows": True,
         "folds": [],
@@ -168,6 +175,11 @@ def kernel_and_rows(svc: Any) -> tuple[Kernel, Matrix]:
     """What a prediction needs beside the public attributes, without the cost of `load`."""
     state = _current(svc)
     return Settings(**state["settings"]).feature_map, state["sample"]["X"]
+
+
+def follows_predict(svc: Any) -> bool:
+    """The argument of `Scorer.of` with which the estimator's given prior is scored."""
+    return _current(svc)["follows_predict"]
 
 
 def fitted_eta(svc: Any) -> float:

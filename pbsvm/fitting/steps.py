@@ -11,7 +11,6 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 
 from pbsvm._typing import Array
-from pbsvm.data.labels import class_index
 from pbsvm.data.validation import count_rows, select_rows
 from pbsvm.fitting.threshold import ThresholdedClassifier
 
@@ -125,8 +124,7 @@ def split_model(model: Any) -> tuple[list[Any], Any]:
         return [step for _, step in model.steps[:-1] if is_applied(step)] + steps, classifier
     if isinstance(model, ThresholdedClassifier):
         steps, classifier = split_model(model.estimator_)
-        positive = class_index(model.classes_, model.pos_label_)
-        return steps, ThresholdedClassifier(classifier, model.threshold_, positive, model.classes_)
+        return steps, model.around(classifier)
     if isinstance(model, FrozenEstimator):
         return split_model(model.estimator)
     if hasattr(model, "best_estimator_"):

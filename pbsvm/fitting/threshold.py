@@ -1,9 +1,12 @@
 """A two-class classifier at a threshold of our choosing."""
 
+import copy
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+from sklearn.dummy import DummyClassifier
+from sklearn.model_selection import FixedThresholdClassifier, TunedThresholdClassifierCV
 from sklearn.utils import get_tags
 from sklearn.utils.metaestimators import available_if
 
@@ -11,14 +14,17 @@ from pbsvm._typing import Array
 from pbsvm.data.labels import class_index, to_jsonable
 from pbsvm.data.validation import count_rows, select_rows
 
+SKLEARN_THRESHOLDS = (FixedThresholdClassifier, TunedThresholdClassifierCV)
 
-def positive_scores(classifier: Any, X: Any, positive: int) -> Array:
+
+def positive_scores(classifier: Any, X: Any, positive: int, is_probability: bool) -> Array:
     """Scores that are larger for rows more like the classifier's `classes_[positive]`, of two."""
-    if hasattr(classifier, "decision_function"):
-        scores = np.asarray(classifier.decision_function(X))
-        scores = scores if scores.ndim == 1 else scores[:, -1] - scores[:, :-1].sum(axis=1)
-        return scores if positive else -scores
-    return np.asarray(classifier.predict_proba(X))[:, positive]
+    if is_probability:
+        return np.asarray(classifier.predict_proba(X))[:, positive]
+    scores = np.asarray(classifier.decision_function(X))
+    if scores.ndim > 1:
+        scores = scores[:, -1] - scores[:, :-1].sum(axis=1)
+    return scores if positive else -scores
 
 
 def fit_threshold(
@@ -38,9 +44,10 @@ def fit_threshold(
     # Other libraries' classes need not be sorted, and their scores follow their own order.
     classes = np.asarray(getattr(classifier, "classes_", classes))
     positive = class_index(classes, pos_label)
+    is_probability = not hasattr(classifier, "decision_function")
 
     def score(rows: Array) -> Array:
-        return positive_scores(classifier, select_rows(X_positive, rows), positive)
+        return positive_scores(classifier, select_rows(X_positive, rows), positive, is_probability)
 
     scores = score(np.arange(count_rows(X_positive)))
     if not np.isfinite(scores).all():
@@ -75,23 +82,51 @@ class ThresholdedClassifier:
     classes_ : ndarray of shape (2,)
     """
 
-    def __init__(self, estimator: Any, threshold: float, positive: int, classes: Array) -> None:
+    # Pickles of earlier releases lack this attribute.
+    prefers_probability = False
+
+    def __init__(
+        self,
+        estimator: Any,
+        threshold: float,
+        positive: int,
+        classes: Array,
+        prefers_probability: bool = False,
+    ) -> None:
         self.estimator_ = estimator
-        self.threshold_, self.classes_ = threshold, classes
+        self.threshold_ = threshold
+        self.classes_ = classes
+        self.prefers_probability = prefers_probability
         self.n_features_in_ = getattr(estimator, "n_features_in_", None)
         self.pos_label_ = to_jsonable(self.classes_[positive])
 
+    @property
+    def positive(self) -> int:
+        """The position of `pos_label_` in `classes_`."""
+        return class_index(self.classes_, self.pos_label_)
+
+    @property
+    def is_on_probability(self) -> bool:
+        """Whether the threshold is on `predict_proba`, and not on `decision_function`."""
+        return self.prefers_probability or not hasattr(self.estimator_, "decision_function")
+
+    def around(self, estimator: Any) -> "ThresholdedClassifier":
+        """The same threshold on another classifier, such as this one's last step."""
+        return ThresholdedClassifier(
+            estimator, self.threshold_, self.positive, self.classes_, self.prefers_probability
+        )
+
     def excess(self, X: Any) -> Array:
         """How far the score is past the threshold, positive for `classes_[1]`."""
-        positive = class_index(self.classes_, self.pos_label_)
-        excess = positive_scores(self.estimator_, X, positive).astype(float) - self.threshold_
-        return excess if positive else -excess
+        scores = positive_scores(self.estimator_, X, self.positive, self.is_on_probability)
+        excess = scores.astype(float) - self.threshold_
+        return excess if self.positive else -excess
 
     def predict(self, X: Any) -> Array:
         """The positive class above the threshold, and the other below it."""
         return self.classes_[(self.excess(X) > 0).astype(np.intp)]
 
-    @available_if(lambda self: hasattr(self.estimator_, "decision_function"))
+    @available_if(lambda self: not self.is_on_probability)
     def decision_function(self, X: Any) -> Array:
         """The estimator's scores, shifted so that the threshold is at 0."""
         return self.excess(X)
@@ -103,3 +138,32 @@ class ThresholdedClassifier:
 
     def __sklearn_tags__(self) -> Any:
         return get_tags(self.estimator_)
+
+
+def from_sklearn(model: Any) -> ThresholdedClassifier:
+    """One of `SKLEARN_THRESHOLDS`, fitted, as ours."""
+    inner = getattr(model, "estimator_", model.estimator)
+    classes = np.asarray(model.classes_)
+    has_probability = hasattr(inner, "predict_proba")
+    is_on_probability = has_probability and model.response_method != "decision_function"
+    if isinstance(model, TunedThresholdClassifierCV):
+        threshold = model.best_threshold_
+    elif model.threshold == "auto":
+        threshold = 0.5 if is_on_probability else 0.0
+    else:
+        threshold = model.threshold
+    # scikit-learn calls a row that is at the threshold positive, and we do not.
+    just_below = float(threshold) - max(1e-15 * abs(float(threshold)), 1e-300)
+    positive = class_index(classes, _positive_class(model, classes))
+    return ThresholdedClassifier(inner, just_below, positive, classes, is_on_probability)
+
+
+def _positive_class(model: Any, classes: Array) -> Any:
+    if isinstance(model, FixedThresholdClassifier):
+        return classes[1] if model.pos_label is None else model.pos_label
+    # A tuned threshold keeps its class in a private scorer, but predicts it if every score passes.
+    probe = copy.copy(model)
+    probe.estimator_ = DummyClassifier().fit([[0], [0]], classes)
+    probe.response_method = "predict_proba"
+    probe.best_threshold_ = -np.inf
+    return probe.predict([[0]])[0]

@@ -74,15 +74,17 @@ def test_each_kind_of_classifier_is_scored_on_a_margins_scale():
 
 
 def test_classes_are_matched_by_label():
-    class Reversed(LogisticRegression):
+    class Rotated(LogisticRegression):
+        """A cycle, unlike a reversal, is not its own inverse."""
+
         def fit(self, X, y):
             super().fit(X, y)
             for name in ("classes_", "coef_", "intercept_"):
-                setattr(self, name, getattr(self, name)[::-1])
+                setattr(self, name, getattr(self, name)[[1, 2, 0]])
             return self
 
     expected = prior_scores(LogisticRegression().fit(*OLD3), X3, Y3)
-    np.testing.assert_allclose(prior_scores(Reversed().fit(*OLD3), X3, Y3), expected, atol=1e-9)
+    np.testing.assert_allclose(prior_scores(Rotated().fit(*OLD3), X3, Y3), expected, atol=1e-9)
 
 
 @pytest.mark.parametrize("kept", [(0, 2), (1,)])
@@ -136,6 +138,7 @@ def test_sparse_rows_and_frames_give_the_fit_of_arrays():
         (W * np.nan, "finite"),
         (lambda Z: np.full(len(Z), np.inf), "finite"),
         (lambda Z: np.ones((len(Z), 3)), "a score for each"),
+        (lambda Z: np.ones(len(Z) - 1), r"got shape \(59,\)"),
         (3.0, "a fitted classifier, a weight vector or a function"),
     ],
 )
