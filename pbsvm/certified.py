@@ -203,7 +203,7 @@ class CertifiedClassifier(
                 recall = RequiredRecall(sample, positive, wanted, delta, cells)
             assumed = [
                 statements.SPLIT_ONCE,
-                statements.RANDOM_POSITIONS if is_drawn else statements.PICKED_ROWS,
+                statements.on_seed(sample.is_grouped) if is_drawn else statements.PICKED_ROWS,
             ]
             assumed += guards.check_fit_params(
                 wrapping.params_from_outside(fit_params, sample.reserved), sample

@@ -161,7 +161,7 @@ class _Routes:
             model, X, y, self.delta, self.per_class, groups=groups, pos_label=self.pos_label
         )
         # holdout_bound cannot know that a seed picked its rows.
-        assumptions = (*cert.assumptions, statements.RANDOM_POSITIONS)
+        assumptions = (*cert.assumptions, statements.on_seed(given.is_grouped))
         cert = replace(
             cert, assumptions=assumptions, notes=cert.notes + guards.notes_on_order(given)
         )

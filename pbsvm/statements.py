@@ -68,6 +68,16 @@ RANDOM_POSITIONS = (
     "A seed picks rows by their positions. So the rows are in an order that has nothing to do with "
     "their content, or else the seed or the order was itself drawn at random, once."
 )
+RANDOM_NAMES = (
+    "A seed picks groups by their places in the sorted list of their names. So the names have "
+    "nothing to do with the groups' sizes or content, or else the seed was itself drawn at random, "
+    "once. Shuffling the rows is no cure."
+)
+NUMBERED_BY_APPEARANCE = (
+    "This search was fitted by an earlier release, which numbered the groups in order of first "
+    "appearance. If its rows were shuffled and its groups differ in size, a fixed seed picked "
+    "groups by their size, and the confidence may not hold. Fit the search again."
+)
 CONSTANT = "predict() gives the same class to every counted row."
 CONSTANT_THRESHOLD = (
     "At the threshold for min_recall, predict() calls every held-out row positive, so it is a "
@@ -97,13 +107,17 @@ HEADINGS = {
     "Pre-specified analysis": (SPLIT_ONCE, CHOSEN_ONCE, SEARCH_RUN_ONCE),
     "Pre-specified classes": (KNOWN_CLASSES, CLASSES_OF_PRIOR),
     "Pre-specified subgroups": (KNOWN_SUBGROUPS,),
-    "Random split": (RANDOM_POSITIONS,),
+    "Random split": (RANDOM_POSITIONS, RANDOM_NAMES),
     "Valid kernel": (SAME_MATRIX, USER_KERNEL),
 }
 
 
 def on_classes(are_all_present: bool) -> str:
     return KNOWN_CLASSES if are_all_present else CLASSES_OF_PRIOR
+
+
+def on_seed(is_grouped: bool) -> str:
+    return RANDOM_NAMES if is_grouped else RANDOM_POSITIONS
 
 
 def candidates(count: int | None) -> str:

@@ -98,7 +98,7 @@ def certify(
         statements.on_classes(sample.has_every_class): True,
         statements.CHOSEN_ONCE: True,
         statements.SEARCH_RUN_ONCE: search,
-        statements.RANDOM_POSITIONS: is_split,
+        statements.on_seed(sample.is_grouped): is_split,
     }
     X = sample.X if given is None else given
     return issue(

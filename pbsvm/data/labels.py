@@ -162,13 +162,18 @@ def group_names(groups: Any, n_rows: int, name: str = "groups") -> list[Any]:
 
 
 def number_groups(names: list[Any]) -> Array:
-    """Number the groups in order of first appearance, so that their names make no difference."""
+    """Number the groups by their sorted names, with numbers before text.
+
+    A seed picks positions in this list. In order of first appearance, shuffled rows would put the
+    large groups first.
+    """
     kinds = set(map(type, names))
     if not any(all(issubclass(kind, base) for kind in kinds) for base in (str, Number)):
         # One ID may have been read as a number in one file and as text in another.
         names = list(map(_as_number_or_text, names))
-    numbers: dict[Any, int] = {}
-    return np.array([numbers.setdefault(name, len(numbers)) for name in names], np.intp)
+    ordered = sorted(set(names), key=lambda name: (isinstance(name, str), name))
+    numbers = {name: number for number, name in enumerate(ordered)}
+    return np.array([numbers[name] for name in names], np.intp)
 
 
 def _as_number_or_text(name: Any) -> Decimal | str:

@@ -14,6 +14,7 @@ import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
+from pbsvm import statements
 from pbsvm._typing import Array, Matrix
 from pbsvm.data.labels import to_jsonable
 from pbsvm.data.sample import Sample
@@ -44,16 +45,19 @@ def _allow_given_priors(state: dict[str, Any]) -> dict[str, Any]:
     return state | {"selection": state["selection"] | {"lacked": ("anchored",)}, "folds": folds}
 
 
-def _keep_the_priors_scores(state: dict[str, Any]) -> dict[str, Any]:
-    """The correction was fitted to the prior's scores as they then were, so those must stay."""
-    return state | {"follows_predict": False}
+def _keep_scores_and_splits(state: dict[str, Any]) -> dict[str, Any]:
+    """The fit rests on a prior's scores and on the groups' numbers as they then were."""
+    selection = state["selection"]
+    if selection is not None and state["sample"]["groups"] is not None:
+        selection = selection | {"notes": (*selection["notes"], statements.NUMBERED_BY_APPEARANCE)}
+    return state | {"follows_predict": False, "selection": selection}
 
 
 #: The step from each version to the next.
 _UPGRADES: dict[int, Callable[[dict[str, Any]], dict[str, Any]]] = {
     1: _allow_compression_and_groups,
     2: _allow_given_priors,
-    3: _keep_the_priors_scores,
+    3: _keep_scores_and_splits,
 }
 
 

@@ -11,8 +11,13 @@ from pbsvm.fitting.fit import FitState
 def regroup(fit: FitState, groups: Any, uses_fitted_priors: bool) -> FitState:
     """The fit with its rows in these groups, unless a draw that matters can have split one."""
     before, sample = fit.sample, fit.sample.grouped(groups)
-    if np.array_equal(sample.draws, before.draws):
-        return replace(fit, sample=sample)
+    if groups is None:
+        return fit
+    pairs = np.unique(sample.draws * len(sample) + before.draws)
+    is_same_partition = len(pairs) == sample.count() == before.count()
+    if is_same_partition and (fit.search or fit.learned):
+        # The draws keep the numbers by which they were split.
+        return replace(fit, sample=replace(before, groups=before.draws))
     if before.is_grouped or (fit.search and before.reserved.any()):
         raise ValueError(
             "The search drew its rows without these groups. Pass them to BoundSearch.fit instead."

@@ -65,14 +65,46 @@ def test_holdout_and_disagreement_weigh_every_group_the_same():
 
 
 @pytest.mark.parametrize("options", [{"prior": "auto"}, {"method": "compression"}], ids=str)
-def test_groups_of_one_row_change_nothing_and_their_names_never_do(options):
+def test_groups_of_one_row_change_nothing_and_only_the_order_of_names_matters(options):
     clf, svc = PriorSVC().fit(X, Y), SVC(gamma=0.2).fit(X, Y)
-    names = pd.Series([f"patient {-group}" for group in GROUPS], dtype="category")
+    names = pd.Series([f"patient {group:03}" for group in GROUPS], dtype="category")
     for bound in (clf.bound, lambda **own: svc_bound(svc, X, Y, **own)):
-        alone = bound(groups=np.arange(300)[::-1], **options)
+        alone = bound(groups=np.arange(300) * 7, **options)
         np.testing.assert_array_equal(figures(alone), figures(bound(**options)))
         assert bound(groups=names, **options) == bound(groups=GROUPS, **options)
         assert bound(groups=GROUPS, **options).error_bound > alone.error_bound
+
+
+def test_a_seed_picks_the_same_groups_however_the_rows_are_shuffled():
+    def picked(order):
+        data = X[order], Y[order]
+        held = CertifiedClassifier(LogisticRegression()).fit(*data, groups=GROUPS[order])
+        search = BoundSearch(make_pipeline(StandardScaler(), PriorSVC()), {})
+        search.fit(*data, groups=GROUPS[order])
+        bound = PriorSVC(gamma=0.2, tol=1e-8).fit(*data).bound(prior="auto", groups=GROUPS[order])
+        for cert in (held.certificate_, search.certificate_, bound):
+            assert any("sorted list of their names" in line for line in cert.assumptions)
+        masks = held.holdout_, search.reserved_
+        return [set(GROUPS[order][mask]) for mask in masks], round(bound.error_bound, 4)
+
+    assert picked(np.random.default_rng(0).permutation(300)) == picked(np.arange(300))
+
+
+def test_shuffled_groups_of_unequal_size_give_true_certificates():
+    """The model errs on the small groups alone, which are a fifth of them."""
+    n_false = 0
+    for seed in range(40):
+        random = np.random.default_rng(seed)
+        is_small = random.random(142) < 0.2
+        groups = random.permutation(np.repeat(np.arange(142), np.where(is_small, 1, 30)))
+        y = random.integers(2, size=len(groups))
+        rows = (y ^ is_small[groups])[:, None] + 0.01 * random.normal(size=(len(y), 1))
+        model = CertifiedClassifier(LogisticRegression()).fit(rows, y, groups=groups)
+        n_false += model.certificate_.error_bound < 0.2
+        assert not any("sorted" in note for note in model.certificate_.notes)
+    assert n_false <= 3
+    renumbered = model.fit(rows, y, groups=pd.factorize(groups)[0]).certificate_
+    assert "first names are the larger" in " ".join(renumbered.notes)
 
 
 @pytest.mark.parametrize("objective", ["error_bound", "accuracy"])
