@@ -8,8 +8,9 @@ from sklearn.svm import LinearSVC
 
 from pbsvm.estimator import PriorSVC
 from pbsvm.fitting import given
+from pbsvm.fitting.parts import parts_of
 from pbsvm.fitting.scores import Scorer
-from pbsvm.fitting.steps import FittedStep, parts_of
+from pbsvm.fitting.steps import FittedStep
 from pbsvm.fitting.svc import support_predictor
 from pbsvm.fitting.threshold import ThresholdedClassifier
 
@@ -51,7 +52,7 @@ def adapt(old: Any, **params: Any) -> Pipeline:
     inner = [step.estimator for step in steps]
     # A CertifiedClassifier knows its training rows even where its classifier does not, and the
     # guards need that record on the part that sees the raw rows.
-    for part, _ in parts_of(old, set(), enters_pipelines=False):
+    for part, _ in parts_of(old, enters_pipelines=False):
         if record := getattr(part, "__dict__", {}).get("_seen_rows"):
             (steps[0] if steps else last)._seen_rows = record
     names = [name for name, _ in make_pipeline(*inner, PriorSVC()).steps]

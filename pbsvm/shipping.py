@@ -8,7 +8,7 @@ from pbsvm.certified import CertifiedClassifier
 from pbsvm.estimator import PriorSVC
 from pbsvm.fitting import state
 from pbsvm.fitting.folds import GroupFolds
-from pbsvm.fitting.steps import parts_of
+from pbsvm.fitting.parts import parts_of
 from pbsvm.fitting.wrapping import is_pairwise
 from pbsvm.runtime.loading import load
 from pbsvm.search import BoundSearch
@@ -37,13 +37,13 @@ def for_prediction(model: Any) -> Any:
     >>> for_prediction(model).support_vectors_.shape
     (0, 4)
     """
-    svms = [part for part, _ in parts_of(model, set(), True) if isinstance(part, PriorSVC)]
+    svms = [part for part, _ in parts_of(model) if isinstance(part, PriorSVC)]
     if not any(hasattr(svm, "classes_") for svm in svms):
         raise (NotFittedError if svms else ValueError)(
             f"for_prediction needs a fitted PriorSVC, and this {type(model).__name__} holds none."
         )
     copy = state.without_training_rows(model)
-    for part, _ in list(parts_of(copy, set(), True)):
+    for part, _ in list(parts_of(copy)):
         attributes = getattr(part, "__dict__", {})
         attributes.pop("_seen_rows", None)
         if isinstance(part, GroupFolds):

@@ -14,7 +14,8 @@ from pbsvm.certification.issue import issue
 from pbsvm.data.fingerprint import fingerprint
 from pbsvm.data.labels import as_labels, class_index, label_indices, to_jsonable, typed_like
 from pbsvm.data.sample import Sample
-from pbsvm.fitting.steps import FittedStep, parts_of, pos_label_of, protected, split_model
+from pbsvm.fitting.parts import parts_of
+from pbsvm.fitting.steps import FittedStep, pos_label_of, protected, split_model
 from pbsvm.fitting.threshold import ThresholdedClassifier
 from pbsvm.methods.base import BoundResult
 from pbsvm.reports.certificate import Certificate
@@ -62,7 +63,7 @@ def described(model: Any) -> dict[str, Any]:
     found["fitted_model"] = [
         re.sub(r"\s+", " ", re.sub(" at 0x[0-9a-f]+", "", repr(p))) for p in (*parts, last)
     ]
-    for part, _ in parts_of(model, set(), enters_pipelines=True):
+    for part, _ in parts_of(model):
         if "best_params_" in getattr(part, "__dict__", {}):
             found.setdefault("chosen_params", part.best_params_)
     return found

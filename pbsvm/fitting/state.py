@@ -19,8 +19,9 @@ from pbsvm._typing import Array, Matrix
 from pbsvm.data.labels import to_jsonable
 from pbsvm.data.sample import Sample
 from pbsvm.fitting.fit import FitState, SearchRecord
+from pbsvm.fitting.parts import parts_of
 from pbsvm.fitting.settings import Settings
-from pbsvm.fitting.steps import clone_keeping, parts_of
+from pbsvm.fitting.steps import clone_keeping
 from pbsvm.fitting.training import FittedPrior, Model, as_predictor, warn_if_stopped
 from pbsvm.kernels.kernel import Kernel
 from pbsvm.kernels.predictor import Predictor
@@ -128,7 +129,7 @@ def _private_copy(prior: Any) -> Any:
 
 def without_training_rows(model: Any) -> Any:
     """A deep copy in which each fitted PriorSVC keeps only the rows that it predicts with."""
-    fitted = [part for part, _ in parts_of(model, set(), True) if _is_fitted_svm(part)]
+    fitted = [part for part, _ in parts_of(model) if _is_fitted_svm(part)]
     # deepcopy takes what it finds in this table in place of copying.
     copies: dict[int, Any] = {}
     for svc in reversed(fitted):

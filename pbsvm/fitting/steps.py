@@ -1,8 +1,7 @@
 """The parts of a fitted model: the steps before its classifier, and the wrappers round it."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from copy import copy, deepcopy
-from types import MethodType, ModuleType
 from typing import Any
 
 import numpy as np
@@ -12,6 +11,7 @@ from sklearn.pipeline import Pipeline
 
 from pbsvm._typing import Array
 from pbsvm.data.validation import count_rows, select_rows
+from pbsvm.fitting.parts import tunable
 from pbsvm.fitting.threshold import ThresholdedClassifier
 
 
@@ -96,11 +96,6 @@ def pos_label_of(model: Any) -> Any:
     return None if inner is None else pos_label_of(inner)
 
 
-def tunable(params: dict[str, Any]) -> list[Any]:
-    """The values of parameters, or of a grid, but for a given prior, which nothing may change."""
-    return [value for name, value in params.items() if str(name).split("__")[-1] != "prior"]
-
-
 def sub_estimators(estimator: Any) -> list[Any]:
     """The estimators that a fit will train: among the parameters, in steps and in grids."""
 
@@ -131,23 +126,3 @@ def split_model(model: Any) -> tuple[list[Any], Any]:
         return split_model(model.best_estimator_)
     is_certified = hasattr(model, "certificate_") and hasattr(model, "estimator_")
     return split_model(model.estimator_) if is_certified else ([], model)
-
-
-def parts_of(model: Any, visited: set[int], enters_pipelines: bool) -> Iterator[tuple[Any, Any]]:
-    """Each array or object that the model holds at any depth, with the object that holds it."""
-    pending = [(model, None)]
-    while pending:
-        part, owner = pending.pop()
-        if isinstance(part, str | int | float | type | ModuleType | None) or id(part) in visited:
-            continue
-        visited.add(id(part))
-        if isinstance(part, dict | list | tuple):
-            pending += [
-                (item, owner) for item in (part.values() if isinstance(part, dict) else part)
-            ]
-            continue
-        if isinstance(part, MethodType):
-            pending.append((part.__self__, owner))
-        yield part, owner
-        if not hasattr(part, "shape") and (enters_pipelines or not isinstance(part, Pipeline)):
-            pending += [(item, part) for item in getattr(part, "__dict__", {}).values()]

@@ -1,17 +1,15 @@
 """Estimators that were fitted before they reached us, and so may have seen the counted rows."""
 
-import dis
-from collections.abc import Iterator
-from functools import partial
-from types import CodeType, FunctionType, MethodType, ModuleType
+from types import ModuleType
 from typing import Any
 
 from sklearn.base import BaseEstimator
 from sklearn.frozen import FrozenEstimator
 from sklearn.utils import get_tags
 
+from pbsvm.fitting.parts import reached_by_calling, tunable
 from pbsvm.fitting.state import BasePriorSVC
-from pbsvm.fitting.steps import FittedStep, tunable
+from pbsvm.fitting.steps import FittedStep
 
 _DEEPEST = 12
 # Every fit records these, even one that learns nothing.
@@ -68,31 +66,6 @@ def _parts(thing: Any) -> list[Any]:
         return tunable(thing)
     if isinstance(thing, BasePriorSVC):
         return tunable(dict(vars(thing)))
-    if isinstance(thing, MethodType):
-        return [thing.__self__, thing.__func__]
-    if isinstance(thing, partial):
-        return [thing.func, thing.args, thing.keywords]
-    if isinstance(thing, FunctionType):
-        return [thing.__defaults__, thing.__kwdefaults__, *_variables(thing)]
     if isinstance(thing, type | ModuleType):
         return []
-    methods = (vars(type(thing)).get(name) for name in ("__call__", "transform"))
-    return [*getattr(thing, "__dict__", {}).values(), *methods]
-
-
-def _variables(function: FunctionType) -> Iterator[Any]:
-    """What a function reads from outside itself. The insides of libraries are not followed."""
-    for cell in function.__closure__ or ():
-        try:
-            yield cell.cell_contents
-        except ValueError:  # The variable is not assigned yet.
-            continue
-    if "site-packages" not in function.__code__.co_filename:
-        yield from map(function.__globals__.get, _global_names(function.__code__))
-
-
-def _global_names(code: CodeType) -> Iterator[str]:
-    yield from (step.argval for step in dis.get_instructions(code) if step.opname == "LOAD_GLOBAL")
-    for constant in code.co_consts:
-        if isinstance(constant, CodeType):
-            yield from _global_names(constant)
+    return [*getattr(thing, "__dict__", {}).values(), *reached_by_calling(thing)]

@@ -8,7 +8,8 @@ from pbsvm import statements
 from pbsvm.data.sample import Sample
 from pbsvm.data.validation import select_rows
 from pbsvm.fitting import given, state
-from pbsvm.fitting.steps import FittedStep, parts_of
+from pbsvm.fitting.parts import parts_of
+from pbsvm.fitting.steps import FittedStep
 from pbsvm.guards.seen_rows import has_seen, views
 
 _SEEN = (
@@ -41,7 +42,7 @@ def refusal_of_prior(prior: Any, X: Any, sample: Sample, is_precomputed: bool) -
 
 def check_given(model: Any, X: Any) -> tuple[str, ...]:
     """Refuse a model whose given parts have seen rows of X, and return what is assumed of them."""
-    if not any(map(_given_part, (part for part, _ in parts_of(model, set(), True)))):
+    if not any(map(_given_part, (part for part, _ in parts_of(model)))):
         return ()
     for parts, features in views(model, X, set()):
         if has_seen([_given_part(part) for part, _ in parts], features):

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import partial
+from types import FunctionType
 from typing import Any
 
 import numpy as np
@@ -11,6 +13,7 @@ from pbsvm._typing import Array
 from pbsvm.data.overlap import Overlap, comparable, row_hashes
 from pbsvm.fitting import state, steps
 from pbsvm.fitting.folds import asks_for_groups
+from pbsvm.fitting.parts import parts_of
 from pbsvm.fitting.wrapping import is_pairwise
 from pbsvm.guards.notes import warned
 from pbsvm.reports.certificate import Certificate
@@ -57,7 +60,7 @@ def has_seen(model: Any, X: Any) -> bool:
 
 def notes_on_missing_groups(model: Any) -> tuple[str, ...]:
     """For test rows that were given without groups, a note if the model was fitted with them."""
-    for part, _ in steps.parts_of(model, set(), enters_pipelines=True):
+    for part, _ in parts_of(model):
         takes_groups = hasattr(type(part), "get_n_splits") and asks_for_groups(part)
         is_grouped_svm = isinstance(part, state.BasePriorSVC) and state.was_given_groups(part)
         if takes_groups or is_grouped_svm or (isinstance(part, Certificate) and part.is_grouped):
@@ -71,7 +74,12 @@ def notes_on_missing_groups(model: Any) -> tuple[str, ...]:
 def _overlaps(model: Any, X: Any) -> Iterator[tuple[Overlap, Array, bool]]:
     """For each record of training rows: its overlap with X, their positions, and the verdict."""
     for parts, features in views(model, X, set()):
-        tables = [(p, owner) for p, owner in parts if len(getattr(p, "shape", ())) == 2]
+        # A function may read any table, so only those that an object keeps are training rows.
+        tables = [
+            (part, owner)
+            for part, owner in parts
+            if len(getattr(part, "shape", ())) == 2 and not _is_function(owner)
+        ]
         for part, _ in parts:
             record = getattr(part, "__dict__", {}).get("_seen_rows")
             if record and len(record["hashes"]):
@@ -104,8 +112,14 @@ def _is_own_kernel_matrix(rows: Any) -> bool:
 
 def views(model: Any, X: Any, visited: set[int]) -> Iterator[tuple[list[tuple[Any, Any]], Any]]:
     """Each set of the model's parts that see the same features, and X as those features."""
-    parts = list(steps.parts_of(model, visited, enters_pipelines=False))
+    parts = list(parts_of(model, visited, enters_pipelines=False, enters_functions=True))
     yield parts, X
+    # A function that reads a transformer probably puts the rows through it.
+    for part, owner in parts:
+        if _is_function(owner) and hasattr(part, "fit") and hasattr(part, "transform"):
+            features = _transformed(part, X)
+            if features is not None:
+                yield parts, features
     for pipeline in (part for part, _ in parts if isinstance(part, Pipeline)):
         features = X
         for _, step in pipeline.steps:
@@ -114,6 +128,10 @@ def views(model: Any, X: Any, visited: set[int]) -> Iterator[tuple[list[tuple[An
                 features = _transformed(step, features)
             if features is None:
                 break
+
+
+def _is_function(thing: Any) -> bool:
+    return isinstance(thing, FunctionType | partial)
 
 
 def _transformed(step: Any, X: Any) -> Any:
