@@ -13,7 +13,7 @@ from pbsvm._typing import Array, Matrix
 from pbsvm.bounds.prices import DEFAULT_INTERCEPT_SCALING
 from pbsvm.certification.request import request_for
 from pbsvm.certification.svm import certify, scored_by_prior
-from pbsvm.data import validation
+from pbsvm.data import frames, validation
 from pbsvm.data.sample import as_seed
 from pbsvm.fitting import given, state
 from pbsvm.fitting.fit import FitState
@@ -194,7 +194,9 @@ class PriorSVC(ClassifierMixin, RequestsWeights, state.BasePriorSVC):
             log = SolverLog(bool(self.verbose))
             trainer = classifier_trainer(sample, settings, sample_weight, seed, log)
             (model,) = trainer.fit([(settings.C, settings.eta)])
-            state.store(self, FitState(sample, settings, model, trainer.learned, refusal=refusal))
+            frame = frames.kept_of(X, settings.has_given_prior)
+            fit = FitState(sample, settings, model, trainer.learned, refusal=refusal, frame=frame)
+            state.store(self, fit)
         return self
 
     @property
@@ -309,7 +311,8 @@ class PriorSVC(ClassifierMixin, RequestsWeights, state.BasePriorSVC):
             Stretches the expectation prior along its mean; at least 1.
         n_candidates : int, default=None
             States that the settings came from a list this long, fixed in advance. With None, they
-            are priced so that any tuning is covered.
+            are priced so that any tuning of them is covered. A choice among given priors or kernel
+            functions is not, and needs this count.
         per_class : bool, default=False
             Also bound the error within each class. All the figures then hold together.
         random_state : int, RandomState or None, default=0

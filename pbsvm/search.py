@@ -179,7 +179,7 @@ class BoundSearch(MetaEstimatorMixin, ClassifierMixin, RequestsWeights, BaseEsti
             if fit.settings.learns_prior:
                 svc.set_params(random_state=candidate.seed)
             validate_data(svc, features.specimen, skip_check_array=True)
-            state.store(svc, fit)
+            state.store(svc, replace(fit, frame=features.frame))
             cert = self.certificate_ = svc.bound(**plan.options[fit.settings.prior])
             # The certificate redoes the winner's sums in another order, so its figures are shown.
             rows[best] = rows[best] | {name: getattr(cert, name) for name in _SHOWN}

@@ -42,6 +42,10 @@ GIVEN_PRIOR = (
     "The given prior, and any steps that came with it, were made without these rows: neither "
     "fitted nor chosen on any counted, held-out or unlabelled row, or on another row of its group."
 )
+UNCHANGED_PRIOR = (
+    "The given prior is a fixed function of one row, and does not change after the fit: no "
+    "variable or model that it reads is reassigned or refitted."
+)
 CLASSES_OF_PRIOR = "The classes are those that the given prior knows."
 KNOWN_CLASSES = "The list of classes was known in advance, and every class occurs in the rows."
 CHOSEN_ONCE = (
@@ -103,6 +107,7 @@ LOOSE = (
 HEADINGS = {
     "Independent, representative sample": (INDEPENDENT_ROWS, INDEPENDENT_GROUPS, FRESH_UNLABELED),
     "No data leakage": (FIXED_FEATURES, GIVEN_PRIOR),
+    "Fixed model": (UNCHANGED_PRIOR,),
     "Independent test set": (UNTOUCHED_TEST_ROWS, PICKED_ROWS),
     "Pre-specified analysis": (SPLIT_ONCE, CHOSEN_ONCE, SEARCH_RUN_ONCE),
     "Pre-specified classes": (KNOWN_CLASSES, CLASSES_OF_PRIOR),

@@ -3,6 +3,7 @@
 from dataclasses import replace
 from typing import Any
 
+from pbsvm import guards
 from pbsvm.bounds.pac_bayes.forms import FORMS
 from pbsvm.data.labels import checked_pos_label
 from pbsvm.data.options import check_choice, check_count, check_delta, check_flag
@@ -49,6 +50,7 @@ def request_for(fit: FitState, prior: Any = None, method: Any = None, **options:
     request = make_request(applicable_prior(prior, fit.settings.has_given_prior), method, **options)
     if fit.refusal:
         raise ValueError(fit.refusal)
+    guards.refuse_changed_prior(fit)
     if all(obstacles := [m.obstacle(fit) for m in request.methods]):
         raise ValueError(" ".join(filter(None, obstacles)))
     if search:

@@ -95,6 +95,7 @@ def certify(
         statements.candidates(request.n_candidates): request.n_candidates and not search,
         statements.USER_KERNEL: kernel.is_user_supplied,
         statements.GIVEN_PRIOR: fit.settings.has_given_prior,
+        statements.UNCHANGED_PRIOR: fit.settings.has_given_prior,
         statements.on_classes(sample.has_every_class): True,
         statements.CHOSEN_ONCE: True,
         statements.SEARCH_RUN_ONCE: search,

@@ -58,6 +58,12 @@ class FitState:
     search: SearchRecord | None = None
     #: Why no certificate may rest on these rows, if a given prior has shown a reason.
     refusal: str | None = None
+    #: The given prior, and the argument of `Scorer.of` with which it is scored.
+    given: Any = None
+    follows_predict: bool = True
+    #: What `frames.kept_of` leaves of the frame that `fit` was given. It is never stored.
+    frame: Any = None
+    feature_names: Array | None = None
     #: The class name and parameters to show in the certificate.
     name: str = ""
     params: dict[str, Any] = field(default_factory=dict)

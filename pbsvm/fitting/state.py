@@ -68,6 +68,10 @@ class BasePriorSVC(BaseEstimator):
     _state: dict[str, Any]
     prior: Any
 
+    def __getstate__(self) -> dict[str, Any]:
+        # skops cannot store a frame, and a pickle must open without the frame's library.
+        return {name: value for name, value in super().__getstate__().items() if name != "_frame"}
+
     def __setstate__(self, state: dict[str, Any]) -> None:
         # Earlier releases lacked these parameters.
         super().__setstate__({"multi_class": "ovr", "decision_function_shape": "ovr"} | state)
@@ -117,6 +121,7 @@ def store(svc: Any, fit: FitState) -> None:
         "folds": [],
         "selection": fit.search and dict(vars(fit.search)),
     }
+    svc._frame = fit.frame
     warn_if_stopped(model)
 
 
@@ -234,6 +239,10 @@ def load(svc: Any) -> FitState:
         folds=tuple(map(unpacked, state["folds"])),
         search=state["selection"] and SearchRecord(**state["selection"]),
         refusal=state["refusal"],
+        given=state["given"],
+        follows_predict=state["follows_predict"],
+        frame=getattr(svc, "_frame", None),
+        feature_names=getattr(svc, "feature_names_in_", None),
         name=state["name"],
         params=state["params"],
     )

@@ -7,7 +7,7 @@ guards by the names here alone.
 from pbsvm.guards.batches import check_batches, check_steps
 from pbsvm.guards.fit_params import check_fit_params
 from pbsvm.guards.fitted_state import refuse_fitted, refuse_fitted_steps
-from pbsvm.guards.given_prior import check_given, refusal_of_prior
+from pbsvm.guards.given_prior import check_given, refusal_of_prior, refuse_changed_prior
 from pbsvm.guards.notes import warned
 from pbsvm.guards.overrides import check_svm, check_wrapper
 from pbsvm.guards.repeats import notes_on_repeats

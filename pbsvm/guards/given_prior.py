@@ -1,5 +1,7 @@
 """A given prior, or a step that came with one, that is not independent of the counted rows."""
 
+from importlib import import_module
+from importlib.util import find_spec
 from typing import Any
 
 import numpy as np
@@ -8,6 +10,7 @@ from pbsvm import statements
 from pbsvm.data.sample import Sample
 from pbsvm.data.validation import select_rows
 from pbsvm.fitting import given, state
+from pbsvm.fitting.fit import FitState
 from pbsvm.fitting.parts import parts_of
 from pbsvm.fitting.steps import FittedStep
 from pbsvm.guards.seen_rows import has_seen, views
@@ -40,6 +43,36 @@ def refusal_of_prior(prior: Any, X: Any, sample: Sample, is_precomputed: bool) -
     return None
 
 
+def refuse_changed_prior(fit: FitState) -> None:
+    """The fit holds a copy of its prior, but not of what a function in it reads."""
+    before = fit.sample.prior_scores
+    if fit.given is None or before is None:
+        return
+    try:
+        now = given.scores(
+            fit.given, _training_rows(fit), fit.sample.X, fit.sample.classes, fit.follows_predict
+        )
+    except ValueError:
+        if fit.frame is None and fit.feature_names is not None:
+            return  # The frame was lost in storing, and the prior needs more than its values.
+        raise
+    if not np.allclose(now, before, rtol=1e-5, atol=1e-5 * min(np.abs(before).max(), 1.0)):
+        raise ValueError(
+            "The prior has changed since fit: it gives the training rows other scores, so a bound "
+            "would not be about predict. A function may read a variable that a loop has moved on, "
+            "or a model that was refitted. Pass the model itself, which is copied, and fit again."
+        )
+
+
+def _training_rows(fit: FitState) -> Any:
+    """The rows in the form that the prior first scored, as far as that is known."""
+    if fit.frame is not None:
+        return fit.frame
+    if fit.feature_names is not None and find_spec("pandas"):
+        return import_module("pandas").DataFrame(fit.sample.X, columns=fit.feature_names)
+    return fit.sample.X
+
+
 def check_given(model: Any, X: Any) -> tuple[str, ...]:
     """Refuse a model whose given parts have seen rows of X, and return what is assumed of them."""
     if not any(map(_given_part, (part for part, _ in parts_of(model)))):
@@ -47,7 +80,7 @@ def check_given(model: Any, X: Any) -> tuple[str, ...]:
     for parts, features in views(model, X, set()):
         if has_seen([_given_part(part) for part, _ in parts], features):
             raise ValueError(_SEEN)
-    return (statements.GIVEN_PRIOR,)
+    return statements.GIVEN_PRIOR, statements.UNCHANGED_PRIOR
 
 
 def _given_part(part: Any) -> list[Any]:

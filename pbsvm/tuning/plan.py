@@ -12,7 +12,7 @@ from sklearn.pipeline import Pipeline
 from pbsvm._typing import Array
 from pbsvm.certification.request import make_request
 from pbsvm.certification.svm import scored_by_prior
-from pbsvm.data import validation
+from pbsvm.data import frames, validation
 from pbsvm.data.labels import checked_pos_label, to_jsonable
 from pbsvm.data.options import check_choice
 from pbsvm.data.sample import Sample
@@ -43,6 +43,7 @@ class Features:
     specimen: Any
     #: The sample with the scores of each given prior, by the prior's `id`.
     scored: dict[int, Sample]
+    frame: Any
 
 
 class Plan:
@@ -135,7 +136,8 @@ class Plan:
                     if refusal:
                         raise ValueError(refusal)
             specimen = validation.select_rows(X, np.zeros(1, np.intp))
-            self._ready[key] = Features(self.heads[key], sample, specimen, scored)
+            frame = frames.kept_of(X, bool(scored))
+            self._ready[key] = Features(self.heads[key], sample, specimen, scored, frame)
         return self._ready[key]
 
     def _grouped(self, indices: Iterable[int], key: str) -> Iterable[list[int]]:

@@ -1,0 +1,92 @@
+"""Given priors that have seen the rows, or that change after the fit."""
+
+from functools import partial
+
+import pytest
+from samples import noise
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.svm import SVC
+
+from pbsvm import BoundSearch, CertifiedClassifier, PriorSVC, holdout_bound
+
+X, Y = noise(features=4)
+SEEN = SVC(gamma=50).fit(X, Y)
+SCALER = StandardScaler().fit(X)
+SCALED = SVC(gamma=50).fit(SCALER.transform(X), Y)
+PIPELINE = make_pipeline(StandardScaler(), SVC(gamma=50)).fit(X, Y)
+
+
+def score(rows, model):
+    return model.decision_function(rows)
+
+
+class Calls:
+    def __call__(self, rows):
+        return SEEN.decision_function(rows)
+
+
+@pytest.mark.parametrize(
+    "prior",
+    [
+        lambda rows: SEEN.decision_function(rows),
+        lambda rows, model=SEEN: score(rows, model),
+        (lambda model: lambda rows: score(rows, model))(PIPELINE),
+        lambda rows: SCALED.decision_function(SCALER.transform(rows)),
+        partial(score, model=SEEN),
+        Calls(),
+    ],
+)
+def test_a_model_that_saw_the_rows_is_found_behind_a_function(prior):
+    model = PriorSVC(prior=prior)
+    for certify in (
+        lambda: model.fit(X, Y).bound(),
+        lambda: BoundSearch(model, {}).fit(X, Y),
+        lambda: CertifiedClassifier(model).fit(X, Y),
+        lambda: holdout_bound(model.fit(*noise(features=4, seed=1)), X, Y),
+    ):
+        with pytest.raises(ValueError, match="training rows"):
+            certify()
+
+
+def test_a_function_may_read_the_table_itself():
+    assert PriorSVC(prior=lambda rows: rows[:, 0] / X.shape[1]).fit(X, Y).bound().verify()
+
+
+OLD = LogisticRegression()
+
+
+def of_old(rows):
+    return OLD.decision_function(np.asarray(rows))
+
+
+def by_name(rows):
+    return of_old(rows[["a", "b", "c", "d"]])
+
+
+@pytest.mark.parametrize(
+    ("prior", "container"),
+    [
+        (of_old, np.asarray),
+        (by_name, partial(pd.DataFrame, columns=[*"abcd"])),
+        (by_name, partial(pl.DataFrame, schema=[*"abcd"])),
+    ],
+)
+def test_a_prior_that_changes_after_the_fit_is_refused(prior, container):
+    old_rows, old_labels = blobs(seed=1)
+    rows, y = blobs()
+    OLD.fit(old_rows, old_labels)
+    model = PriorSVC(prior=prior).fit(container(rows), y)
+    searched = BoundSearch(PriorSVC(prior=prior), {}).fit(container(rows), y).best_estimator_
+    fits = [model, searched, pickle.loads(pickle.dumps(model))]
+    for fit in fits:
+        assert "does not change after the fit" in " ".join(fit.bound().assumptions)
+    OLD.fit(old_rows, 1 - old_labels)
+    for bound in [fit.bound for fit in fits] + [partial(BoundCurveDisplay.from_estimator, model)]:
+        with pytest.raises(ValueError, match="changed since fit"):
+            bound()
+
+
+def test_a_prior_that_needs_the_frames_own_types_is_scored_again_on_them():
+    table = pd.DataFrame({"a": X[:, 0] > 0, "b": X[:, 1] > 0})
+    assert PriorSVC(prior=lambda rows: 1.0 * (rows.a & rows.b)).fit(table, Y).bound().verify()
