@@ -50,14 +50,19 @@ def adapt(old: Any, **params: Any) -> Pipeline:
     last = scorer.classifier
     steps = [step if isinstance(step, FittedStep) else FittedStep(step) for step in scorer.steps]
     inner = [step.estimator for step in steps]
-    # A CertifiedClassifier knows its training rows even where its classifier does not, and the
-    # guards need that record on the part that sees the raw rows.
-    for part, _ in parts_of(old, enters_pipelines=False):
-        if record := getattr(part, "__dict__", {}).get("_seen_rows"):
-            (steps[0] if steps else last)._seen_rows = record
+    _pass_on_records(old, steps[0] if steps else last)
     names = [name for name, _ in make_pipeline(*inner, PriorSVC()).steps]
     svc = PriorSVC(prior=last, **_kernel_settings(last) | params)
     return Pipeline(list(zip(names, [*steps, svc], strict=True)))
+
+
+def _pass_on_records(old: Any, first: Any) -> None:
+    """Leave what the old model's wrappers knew of the raw rows with the part that sees those."""
+    for part, _ in parts_of(old, enters_pipelines=False):
+        if record := getattr(part, "__dict__", {}).get("_seen_rows"):
+            first._seen_rows = record
+        if "certificate_" in getattr(part, "__dict__", {}) and hasattr(part, "feature_names_in_"):
+            first._fitted_columns = list(part.feature_names_in_)
 
 
 def _kernel_settings(model: Any) -> dict[str, Any]:

@@ -10,12 +10,14 @@ from pbsvm._typing import Array
 from pbsvm.certification import held_out
 from pbsvm.certification.request import request_for
 from pbsvm.certification.svm import certify
+from pbsvm.data.frames import column_names
 from pbsvm.data.labels import as_labels
 from pbsvm.data.options import check_delta, check_flag
 from pbsvm.data.sample import Sample
 from pbsvm.data.subgroups import read_subgroups
 from pbsvm.data.validation import check_classifier, naming_date_columns
 from pbsvm.estimator import PriorSVC
+from pbsvm.fitting.columns import in_fitted_order
 from pbsvm.fitting.svc import read_svc
 from pbsvm.methods.held_out import Disagreement, Holdout
 from pbsvm.reports.certificate import Certificate
@@ -202,6 +204,7 @@ def disagreement_bound(
     check_classifier(classifier, "classifier", "predict")
     check_classifier(reference, "reference", "predict")
     sample, predicted, notes = _tested(reference, X_test, y_test, groups)
+    X_unlabeled = in_fitted_order(X_unlabeled, column_names(X_test), reference)
     unlabeled = guards.check_unlabeled(sample, groups, X_unlabeled, groups_unlabeled)
     assert unlabeled is not None
     for model in (classifier, reference):

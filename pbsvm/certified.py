@@ -21,6 +21,7 @@ from pbsvm import guards, statements
 from pbsvm._typing import Array
 from pbsvm.certification import held_out
 from pbsvm.data import validation
+from pbsvm.data.frames import column_names
 from pbsvm.data.labels import as_labels, class_index, label_indices, to_jsonable
 from pbsvm.data.options import check_delta, check_flag, check_share
 from pbsvm.data.sample import Sample, as_seed
@@ -28,6 +29,7 @@ from pbsvm.data.subgroups import read_subgroups
 from pbsvm.default_search import SharedGridSearchCV
 from pbsvm.estimator import PriorSVC
 from pbsvm.fitting import given, steps, wrapping
+from pbsvm.fitting.columns import call_in_order, in_fitted_order
 from pbsvm.fitting.threshold import fit_threshold
 from pbsvm.methods.held_out import Disagreement, Holdout
 from pbsvm.methods.recall import RequiredRecall
@@ -183,6 +185,7 @@ class CertifiedClassifier(
                 groups = wrapping.groups_among(self.estimator, fit_params)
             seed, sample = as_seed(self.random_state), self._sample(X, y, groups)
             validate_data(self, X, skip_check_array=True)
+            X_unlabeled = in_fitted_order(X_unlabeled, column_names(X), self.estimator)
             pool = guards.check_unlabeled(sample, groups, X_unlabeled, groups_unlabeled)
             cells, is_drawn = (
                 read_subgroups(subgroups, len(sample)),
@@ -409,7 +412,9 @@ class CertifiedClassifier(
 
     def _call(self, method: str, X: Any) -> Array:
         check_is_fitted(self)
-        return getattr(self.estimator_, method)(self._as_seen(steps.protected(self.estimator_, X)))
+        X = self._as_seen(steps.protected(self.estimator_, X))
+        names = getattr(self, "feature_names_in_", None)
+        return call_in_order(getattr(self.estimator_, method), X, names, self.estimator_)
 
     def _for_every_class(self, columns: Array, filler: float) -> Array:
         """The columns in the order of `classes_`, from an estimator that may order them otherwise.

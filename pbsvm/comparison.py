@@ -23,12 +23,14 @@ from pbsvm.bounds.prices import CODES
 from pbsvm.certification.request import request_for
 from pbsvm.certification.svm import certify
 from pbsvm.certified import CertifiedClassifier
+from pbsvm.data.frames import column_names
 from pbsvm.data.labels import as_labels
 from pbsvm.data.options import check_choice, check_delta, check_flag
 from pbsvm.data.sample import Sample, as_seed
 from pbsvm.data.validation import numeric_table, raw_sample, select_rows
 from pbsvm.estimator import PriorSVC
 from pbsvm.fitting import state, steps
+from pbsvm.fitting.columns import in_fitted_order
 from pbsvm.fitting.given import classes_for
 from pbsvm.fitting.settings import prior_kind
 from pbsvm.fitting.svc import SHARED_WITH_SVC, read_svc
@@ -258,6 +260,8 @@ def compare(
         raw_sample(X, y, groups, classes_for(estimator)),
         check_flag("per_class", per_class),
     )
+    X_test = in_fitted_order(X_test, column_names(X), estimator)
+    X_unlabeled = in_fitted_order(X_unlabeled, column_names(X), estimator)
     guards.check_unlabeled(given, groups, X_unlabeled, groups_unlabeled)
     unlabeled = {"X_unlabeled": X_unlabeled, "groups_unlabeled": groups_unlabeled}
     if is_default := estimator is None:

@@ -17,6 +17,7 @@ from pbsvm.data import validation
 from pbsvm.data.sample import as_seed
 from pbsvm.estimator import PriorSVC
 from pbsvm.fitting import state, steps
+from pbsvm.fitting.columns import call_in_order
 from pbsvm.fitting.given import classes_for
 from pbsvm.fitting.wrapping import RequestsWeights, has_tags
 from pbsvm.tuning.advice import warn_of_traps
@@ -214,9 +215,11 @@ class BoundSearch(MetaEstimatorMixin, ClassifierMixin, RequestsWeights, BaseEsti
         steps = [*(head.steps if head else ()), (self.estimator.steps[-1][0], svc)]
         return clone(self.estimator).set_params(steps=steps)
 
-    def _protected(self, X: Any) -> Any:
+    def _call(self, method: str, X: Any) -> Array:
         check_is_fitted(self)
-        return steps.protected(self.best_estimator_, X)
+        best = self.best_estimator_
+        names = getattr(self, "feature_names_in_", None)
+        return call_in_order(getattr(best, method), steps.protected(best, X), names, best)
 
     def predict(self, X: Any) -> Array:
         """The best estimator's predictions, which `certificate_` is about.
@@ -231,8 +234,7 @@ class BoundSearch(MetaEstimatorMixin, ClassifierMixin, RequestsWeights, BaseEsti
         ndarray of shape (n_samples,)
             A label for each row.
         """
-        X = self._protected(X)
-        return self.best_estimator_.predict(X)
+        return self._call("predict", X)
 
     def decision_function(self, X: Any) -> Array:
         """The best estimator's scores.
@@ -247,8 +249,7 @@ class BoundSearch(MetaEstimatorMixin, ClassifierMixin, RequestsWeights, BaseEsti
         ndarray of shape (n_samples,) or (n_samples, n_classes)
             The scores, with columns in the order of `classes_`.
         """
-        X = self._protected(X)
-        return self.best_estimator_.decision_function(X)
+        return self._call("decision_function", X)
 
     def get_metadata_routing(self) -> Any:
         """Sample weights go to the classifier, as it requests them.

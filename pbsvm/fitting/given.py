@@ -7,6 +7,7 @@ from sklearn.exceptions import NotFittedError
 
 from pbsvm._typing import Array, Matrix
 from pbsvm.data.labels import as_labels, label_indices
+from pbsvm.fitting.columns import call_in_order, fitted_columns
 from pbsvm.fitting.scores import Scorer
 from pbsvm.fitting.state import BasePriorSVC
 from pbsvm.fitting.steps import split_model, transform, unwrap
@@ -52,7 +53,8 @@ def scores(
         # The prior gets a copy, and a frame keeps the names of its columns.
         rows = transform([], X if hasattr(X, "columns") else matrix)
         if known is not None:
-            values = Scorer.of(prior, follows_predict).scores(rows)
+            names = fitted_columns(prior, rows) if follows_predict else None
+            values = call_in_order(Scorer.of(prior, follows_predict).scores, rows, names, prior)
         else:
             values = prior(rows) if callable(prior) else matrix @ _weights(prior, X, matrix).T
         values = np.asarray(dense(values), float)

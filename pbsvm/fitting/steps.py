@@ -10,7 +10,9 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 
 from pbsvm._typing import Array
+from pbsvm.data.frames import column_names, is_frame
 from pbsvm.data.validation import count_rows, select_rows
+from pbsvm.fitting.columns import call_in_order, fitted_columns
 from pbsvm.fitting.parts import tunable
 from pbsvm.fitting.threshold import ThresholdedClassifier
 
@@ -19,10 +21,13 @@ class FittedStep(FrozenEstimator):
     """A step of the model that `adapt` was given, which is never refitted. Pickles name it."""
 
     def fit(self, X: Any, y: Any = None, *args: Any, **kwargs: Any) -> "FittedStep":
+        if is_frame(X):
+            self._fitted_columns = fitted_columns(self, X) or column_names(X)
         return self
 
     def transform(self, X: Any) -> Any:
-        return self.estimator.transform(deepcopy(X) if _may_overwrite(self.estimator) else X)
+        X = deepcopy(X) if _may_overwrite(self.estimator) else X
+        return call_in_order(self.estimator.transform, X, fitted_columns(self, X), self.estimator)
 
     def __sklearn_is_fitted__(self) -> bool:
         return True

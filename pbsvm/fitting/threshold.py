@@ -101,6 +101,10 @@ class ThresholdedClassifier:
         self.pos_label_ = to_jsonable(self.classes_[positive])
 
     @property
+    def feature_names_in_(self) -> Array:
+        return self.estimator_.feature_names_in_
+
+    @property
     def positive(self) -> int:
         """The position of `pos_label_` in `classes_`."""
         return class_index(self.classes_, self.pos_label_)
@@ -112,9 +116,10 @@ class ThresholdedClassifier:
 
     def around(self, estimator: Any) -> "ThresholdedClassifier":
         """The same threshold on another classifier, such as this one's last step."""
-        return ThresholdedClassifier(
-            estimator, self.threshold_, self.positive, self.classes_, self.prefers_probability
-        )
+        moved = copy.copy(self)
+        moved.estimator_ = estimator
+        moved.n_features_in_ = getattr(estimator, "n_features_in_", None)
+        return moved
 
     def excess(self, X: Any) -> Array:
         """How far the score is past the threshold, positive for `classes_[1]`."""

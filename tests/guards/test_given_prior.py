@@ -1,14 +1,20 @@
 """Given priors that have seen the rows, or that change after the fit."""
 
+import pickle
 from functools import partial
 
+import numpy as np
+import pandas as pd
+import polars as pl
 import pytest
-from samples import noise
+from samples import blobs, noise
+from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
 from pbsvm import BoundSearch, CertifiedClassifier, PriorSVC, holdout_bound
+from pbsvm.plotting import BoundCurveDisplay
 
 X, Y = noise(features=4)
 SEEN = SVC(gamma=50).fit(X, Y)
