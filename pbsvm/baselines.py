@@ -125,6 +125,7 @@ def holdout_bound(
     delta = check_delta(delta)
     check_classifier(fitted_classifier, "fitted_classifier", "predict")
     sample, predicted, notes = _tested(fitted_classifier, X_test, y_test, groups)
+    notes += guards.notes_on_index(X_test, subgroups=subgroups)
     cells = read_subgroups(subgroups, len(sample))
     result = Holdout.by_errors(sample, predicted, delta, bool(per_class), cells)
     result = replace(result, assumptions=guards.check_given(fitted_classifier, X_test))
@@ -153,7 +154,7 @@ def _tested(model: Any, X: Any, y: Any, groups: Any) -> tuple[Sample, Array, tup
     notes += guards.check_batches(model, X, sample.classes, predicted)
     if groups is None:
         notes += guards.notes_on_missing_groups(model)
-    return sample.grouped(groups), predicted, notes
+    return sample.grouped(groups), predicted, notes + guards.notes_on_index(X, groups=groups)
 
 
 def disagreement_bound(
@@ -207,6 +208,7 @@ def disagreement_bound(
     X_unlabeled = in_fitted_order(X_unlabeled, column_names(X_test), reference)
     unlabeled = guards.check_unlabeled(sample, groups, X_unlabeled, groups_unlabeled)
     assert unlabeled is not None
+    notes += guards.notes_on_index(X_unlabeled, groups_unlabeled=groups_unlabeled)
     for model in (classifier, reference):
         notes += guards.check_unseen(model, X_unlabeled, "X_unlabeled")
     said = held_out.predicted_indices(reference, X_unlabeled, sample.classes)

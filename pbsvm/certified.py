@@ -217,6 +217,8 @@ class CertifiedClassifier(
             else:
                 template, fit_params = self._template(sample, seed, fit_params)
                 self.estimator_, notes = self._fit_reference(deepcopy(template), sample, fit_params)
+            notes += guards.notes_on_index(X, groups=groups, subgroups=subgroups, holdout=holdout)
+            notes += guards.notes_on_index(X_unlabeled, groups_unlabeled=groups_unlabeled)
             if is_drawn:
                 notes += guards.notes_on_order(sample)
             X_test = self._as_seen(X_test)

@@ -175,6 +175,9 @@ class BoundSearch(MetaEstimatorMixin, ClassifierMixin, RequestsWeights, BaseEsti
 
             plan = Plan(self, given, weights, as_seed(self.random_state))
             rows, (best, features, fit) = run(plan)
+            assert fit.search is not None
+            notes = fit.search.notes + guards.notes_on_index(X, groups=groups)
+            fit = replace(fit, search=replace(fit.search, notes=notes))
             candidate = plan.candidates[best]
             svc = candidate.unfitted()
             if fit.settings.learns_prior:

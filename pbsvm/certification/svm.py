@@ -83,6 +83,7 @@ def certify(
         sample.reserved.any() or fit.learned or fits_priors or any(p.has_anchors for p in priors)
     )
     notes = search.notes if search else guards.notes_on_repeats(sample)
+    notes += guards.notes_on_index(fit.frame, groups=groups) + request.notes
     if not fit.model.converged:
         notes += (statements.STOPPED_EARLY,)
     if not np.ptp(result.predicted[result.overall.scope.rows]):

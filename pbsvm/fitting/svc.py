@@ -10,7 +10,7 @@ from scipy.optimize import least_squares
 from sklearn.utils.validation import check_consistent_length, check_is_fitted, validate_data
 
 from pbsvm._typing import Array, Matrix
-from pbsvm.data import validation
+from pbsvm.data import frames, validation
 from pbsvm.data.labels import as_labels, label_indices, typed_like
 from pbsvm.data.overlap import Overlap, positions_in
 from pbsvm.data.sample import Sample
@@ -69,6 +69,7 @@ def read_svc(
     If a search chose the SVC's settings, `like` is its winner, whose groups and prices carry over.
     """
     given = _svc_sample(svc, X, y, reserved)
+    frame = frames.kept_of(X, has_given_prior=False)
     settings, n_classes = _svc_settings(svc, given, defaults), len(given.classes)
     kernel, (support, X) = settings.feature_map, _support_rows(svc, given.X)
     dual = np.zeros((len(given), n_classes - 1))
@@ -82,6 +83,7 @@ def read_svc(
     sample = replace(given, X=X, groups=like.sample.groups if like else None)
     search, name = like.search if like else None, type(svc).__name__
     fit = SvcFit(sample, settings, model, search=search, name=name, params=params, svc=svc)
+    fit = replace(fit, frame=frame)
     _check_scores(fit)
     if kernel.is_precomputed and model.converged:
         _check_optimal(fit)

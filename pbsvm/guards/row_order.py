@@ -1,11 +1,15 @@
-"""Rows or groups that are sorted, so that a split with a fixed seed is not a random one."""
+"""Orders that mislead: sorted rows under a fixed seed, and columns whose index is not X's."""
 
 import math
+from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 from scipy.stats import rankdata
 
+from pbsvm.data.frames import index_of, is_reordering
 from pbsvm.data.sample import Sample
+from pbsvm.guards.notes import warned
 
 # A correlation of this many standard errors has a chance of under one in 100,000.
 _STANDARD_ERRORS = 4.5
@@ -51,3 +55,17 @@ def _trend_in_sizes(sample: Sample) -> str | None:
     if abs(correlation) * math.sqrt(len(sizes) - 1) < _STANDARD_ERRORS:
         return None
     return f"The groups with the first names are the {'smaller' if correlation > 0 else 'larger'}"
+
+
+def notes_on_index(X: Any, **columns: Any) -> tuple[str, ...]:
+    """A note for each argument that has X's pandas index in another order."""
+    notes: tuple[str, ...] = ()
+    for name, column in columns.items():
+        parts = column.values() if isinstance(column, Mapping) else [column]
+        if any(is_reordering(index_of(X), index_of(part)) for part in parts):
+            notes += warned(
+                f"{name} has the same index as the rows, but in another order. It was matched to "
+                "them by position, as scikit-learn does. To match by index, pass "
+                f"{name}.loc[X.index]."
+            )
+    return notes

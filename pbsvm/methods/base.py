@@ -36,6 +36,7 @@ class Request:
     seed: int
     #: Whether to leave out the priors that do not suit a fit, as a default search may.
     skips_unsuited: bool = False
+    notes: tuple[str, ...] = ()
 
     @property
     def used_priors(self) -> tuple[Prior, ...]:
