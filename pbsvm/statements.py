@@ -92,6 +92,10 @@ HARD_MARGIN = (
     "With C=inf there is no compression bound. Use a finite C, or for two classes "
     'method="pac-bayes".'
 )
+PRIOR_UNUSED = (
+    'This SVM votes one against one (multi_class="ovo"), so it has no PAC-Bayes bound. The prior, '
+    "form or scales that were asked for had no effect, and this is the compression bound."
+)
 STOPPED_EARLY = "The solver stopped early. The certificate is valid, but may be looser for it."
 
 MEANING = (

@@ -3,7 +3,7 @@
 from dataclasses import replace
 from typing import Any
 
-from pbsvm import guards
+from pbsvm import guards, statements
 from pbsvm.bounds.pac_bayes.forms import FORMS
 from pbsvm.data.labels import checked_pos_label
 from pbsvm.data.options import check_choice, check_count, check_delta, check_flag
@@ -41,6 +41,8 @@ def request_for(fit: FitState, prior: Any = None, method: Any = None, **options:
     """The defaults are the fit's own prior and the first method that applies, or its search's."""
     search = fit.search
     is_plain = options.get("form", "tight") == "tight" and options.get("scales") is None
+    is_chosen = method is not None
+    has_priors_options = prior is not None or not is_plain
     if method is None and search and prior is None and is_plain:
         method = search.method
     elif method is None:
@@ -53,6 +55,8 @@ def request_for(fit: FitState, prior: Any = None, method: Any = None, **options:
     guards.refuse_changed_prior(fit)
     if all(obstacles := [m.obstacle(fit) for m in request.methods]):
         raise ValueError(" ".join(filter(None, obstacles)))
+    if has_priors_options and not (is_chosen or request.used_priors):
+        request = replace(request, notes=(statements.PRIOR_UNUSED,))
     if search:
         # A search's winner keeps the search's folds, whether or not the search drew them.
         pos_label = search.pos_label if request.pos_label is None else request.pos_label

@@ -14,7 +14,15 @@ from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.model_selection import GridSearchCV
 from sklearn.svm import SVC
 
-from pbsvm import BoundSearch, CertifiedClassifier, PriorSVC, adapt, for_prediction, to_onnx
+from pbsvm import (
+    BoundSearch,
+    CertifiedClassifier,
+    PriorSVC,
+    adapt,
+    for_prediction,
+    svc_bound,
+    to_onnx,
+)
 
 (X, Y), NEW = blobs(240, 4, spread=3), blobs(200, 4, spread=1, seed=1)[0]
 PAIRS = list(itertools.combinations(range(4), 2))
@@ -176,3 +184,16 @@ def test_shipping(kernel, prior):
 def test_bad_values(params):
     with pytest.raises(ValueError, match="multi_class"):
         PriorSVC(**params).fit(X, Y)
+
+
+def test_a_prior_that_cannot_be_used_is_noted():
+    rows, y = blobs(classes=3)
+    model = PriorSVC(multi_class="ovo").fit(rows, y)
+    for cert in (
+        model.bound(prior="anchored"),
+        model.bound(form="published"),
+        svc_bound(SVC().fit(rows, y), rows, y, prior="zero"),
+    ):
+        assert cert.method == "compression"
+        assert "had no effect" in " ".join(cert.notes)
+    assert "had no effect" not in " ".join(model.bound().notes)
