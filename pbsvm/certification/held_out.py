@@ -22,7 +22,9 @@ from pbsvm.reports.certificate import Certificate
 
 
 def predictions(classifier: Any, X: Any, like: Array) -> Array:
-    predicted = as_labels(classifier.predict(X))
+    answers = classifier.predict(X)
+    _refuse_scores(classifier, np.asarray(answers), like)
+    predicted = as_labels(answers)
     check_consistent_length(X, predicted)
     if len({isinstance(labels[0], str) for labels in (like, predicted)}) > 1:
         raise ValueError(
@@ -30,6 +32,20 @@ def predictions(classifier: Any, X: Any, like: Array) -> Array:
             f"labels such as {to_jsonable(predicted[0])!r}. Encode both alike."
         )
     return predicted
+
+
+def _refuse_scores(classifier: Any, answers: Array, labels: Array) -> None:
+    is_table = answers.ndim > 1 and answers.shape[1] > 1
+    has_fractions = False
+    if answers.dtype.kind == "f":
+        known = [*labels.tolist(), *getattr(classifier, "classes_", ())]
+        has_fractions = not set(answers[answers % 1 > 0].tolist()) <= set(known)
+    if is_table or has_fractions:
+        raise ValueError(
+            f"{type(classifier).__name__}.predict gives probabilities or scores, such as "
+            f"{answers[0].tolist()!r:.60}, where a classifier gives one label for each row. Wrap "
+            "it so that predict gives labels."
+        )
 
 
 def held_out_sample(classifier: Any, X: Any, y: Any) -> tuple[Sample, Array]:

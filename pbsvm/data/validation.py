@@ -3,11 +3,12 @@
 import itertools
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import numpy as np
 from scipy import sparse
+from sklearn.base import BaseEstimator, is_regressor
 from sklearn.utils import check_array
 from sklearn.utils.validation import check_consistent_length, validate_data
 
@@ -112,7 +113,9 @@ def raw_sample(X: Any, y: Any, groups: Any, known: Array | None) -> Sample:
     classes, labels = encode_labels(y, known)
     sample = Sample(X, labels, classes, np.zeros(len(y), bool)).grouped(groups)
     if sample.count() < 2:
-        raise ValueError("All the rows are in one group. Splitting them needs at least two groups.")
+        if len(sample) == 1:
+            raise ValueError("There is only one row (1 sample). A certificate needs at least two.")
+        raise ValueError("All the rows are in one group. A certificate needs at least two groups.")
     return sample
 
 
@@ -123,6 +126,17 @@ def check_classifier(model: Any, name: str, method: str) -> None:
             f"{name} must be a classifier object with fit and predict, such as "
             f"LogisticRegression(); got {model!r:.80}."
         )
+    refuse_regressor(model, name)
+
+
+def refuse_regressor(model: Any, name: str) -> None:
+    # A user's own model, or a step in it, need have no tags.
+    with suppress(AttributeError):
+        if isinstance(model, BaseEstimator) and is_regressor(model):
+            raise ValueError(
+                f"{name} must be a classifier, but {model!r:.80} is a regressor. A certificate is "
+                "about wrong labels."
+            )
 
 
 def numeric_table(X: Any, subject: str) -> Matrix:

@@ -7,6 +7,7 @@ from sklearn.exceptions import NotFittedError
 
 from pbsvm._typing import Array, Matrix
 from pbsvm.data.labels import as_labels, label_indices
+from pbsvm.data.validation import refuse_regressor
 from pbsvm.fitting.columns import call_in_order, fitted_columns
 from pbsvm.fitting.scores import Scorer
 from pbsvm.fitting.state import BasePriorSVC
@@ -23,6 +24,7 @@ def classes_of(prior: Any) -> Array | None:
     if not is_classifier(prior):
         return None
     classifier = split_model(prior)[1]
+    refuse_regressor(classifier, "The prior")
     if not hasattr(classifier, "classes_"):
         raise NotFittedError(
             f"The prior must be a fitted classifier, but this {type(classifier).__name__} has no "

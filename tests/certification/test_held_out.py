@@ -11,9 +11,12 @@ from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import confusion_matrix
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
+from sklearn.tree import DecisionTreeRegressor
 
-from pbsvm import Certificate, CertifiedClassifier, PriorSVC, holdout_bound
+from pbsvm import Certificate, CertifiedClassifier, PriorSVC, disagreement_bound, holdout_bound
 from pbsvm.plotting import CertificateDisplay
 
 (X, Y), OLD = blobs(400), blobs(seed=1)
@@ -99,3 +102,41 @@ def test_only_a_loose_certificate_points_to_certified_classifier():
     loose, tight = (PriorSVC(gamma=0.1).fit(*blobs(n, spread=5)) for n in (60, 3000))
     words = "CertifiedClassifier"
     assert str(loose.bound()).count(words) > str(tight.bound()).count(words)
+
+
+class GivesProbabilities(LogisticRegression):
+    def __init__(self, columns=1):
+        super().__init__()
+        self.columns = columns
+
+    def predict(self, X):
+        return self.predict_proba(X)[:, self.columns]
+
+
+@pytest.mark.parametrize(
+    ("model", "message"),
+    [
+        (GivesProbabilities(), "gives probabilities"),
+        (GivesProbabilities([0, 1]), "gives probabilities"),
+        (DecisionTreeRegressor(), "is a regressor"),
+        (make_pipeline(StandardScaler(), DecisionTreeRegressor()), "is a regressor"),
+    ],
+)
+def test_a_model_that_gives_no_labels_is_refused_by_name(model, message):
+    rows, y = blobs()
+    fitted = model.fit(*blobs(seed=1))
+    for certify in (
+        lambda: holdout_bound(fitted, rows, y),
+        lambda: disagreement_bound(fitted, fitted, rows, y, rows + 1),
+        lambda: CertifiedClassifier(model).fit(rows, y),
+        lambda: CertifiedClassifier(model, min_recall=0.5).fit(rows, y),
+        lambda: CertifiedClassifier(fitted, prefit=True).fit(rows, y),
+    ):
+        with pytest.raises(ValueError, match=message):
+            certify()
+
+
+def test_one_row_is_not_called_a_group():
+    rows, y = blobs()
+    with pytest.raises(ValueError, match="only one row"):
+        CertifiedClassifier(LogisticRegression().fit(rows, y), prefit=True).fit(rows[:1] + 1, y[:1])
