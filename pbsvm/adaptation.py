@@ -10,7 +10,7 @@ from pbsvm.estimator import PriorSVC
 from pbsvm.fitting import given
 from pbsvm.fitting.parts import parts_of
 from pbsvm.fitting.scores import Scorer
-from pbsvm.fitting.steps import FittedStep
+from pbsvm.fitting.steps import FittedStep, pos_label_of
 from pbsvm.fitting.svc import support_predictor
 from pbsvm.fitting.threshold import ThresholdedClassifier
 
@@ -51,6 +51,7 @@ def adapt(old: Any, **params: Any) -> Pipeline:
     steps = [step if isinstance(step, FittedStep) else FittedStep(step) for step in scorer.steps]
     inner = [step.estimator for step in steps]
     _pass_on_records(old, steps[0] if steps else last)
+    last._pos_label = pos_label_of(old)
     names = [name for name, _ in make_pipeline(*inner, PriorSVC()).steps]
     svc = PriorSVC(prior=last, **_kernel_settings(last) | params)
     return Pipeline(list(zip(names, [*steps, svc], strict=True)))

@@ -18,6 +18,7 @@ from pbsvm.data.subgroups import read_subgroups
 from pbsvm.data.validation import check_classifier, naming_date_columns
 from pbsvm.estimator import PriorSVC
 from pbsvm.fitting.columns import in_fitted_order
+from pbsvm.fitting.steps import inherited_pos_label
 from pbsvm.fitting.svc import read_svc
 from pbsvm.methods.held_out import Disagreement, Holdout
 from pbsvm.reports.certificate import Certificate
@@ -130,7 +131,7 @@ def holdout_bound(
     result = Holdout.by_errors(sample, predicted, delta, bool(per_class), cells)
     result = replace(result, assumptions=guards.check_given(fitted_classifier, X_test))
     if pos_label is None:
-        pos_label = held_out.inherited_pos_label(sample, fitted_classifier)
+        pos_label = inherited_pos_label(sample.classes, fitted_classifier)
     return held_out.certify_held_out(
         fitted_classifier,
         sample,
@@ -225,7 +226,7 @@ def disagreement_bound(
     assumed += guards.check_given([classifier, reference], X_unlabeled)
     result = replace(result, assumptions=result.assumptions + assumed)
     if pos_label is None:
-        pos_label = held_out.inherited_pos_label(sample, classifier, reference)
+        pos_label = inherited_pos_label(sample.classes, classifier, reference)
     final = held_out.predicted_indices(classifier, X_test, sample.classes)
     return held_out.certify_held_out(
         classifier, sample, result, delta, [statements.UNTOUCHED_TEST_ROWS], notes,

@@ -66,7 +66,8 @@ class CertifiedClassifier(
         For two classes: set the threshold so that this recall of `pos_label` is guaranteed. The
         certificate then has both classes' bounds. It takes no unlabelled rows.
     pos_label : label, default=None
-        The class that recall and sensitivity are about. None is ``classes_[1]``.
+        The class that recall and sensitivity are about. None is that of a prefit estimator or
+        of a given prior, or else ``classes_[1]``.
     n_jobs : int, default=None
         For the default search, or for a search as `estimator` whose own `n_jobs` is None.
     random_state : int, RandomState or None, default=0
@@ -193,8 +194,9 @@ class CertifiedClassifier(
             )
             self.holdout_, self.classes_ = self._holdout(sample, holdout, seed), sample.classes
             sample, pos_label = replace(sample, reserved=~self.holdout_), self.pos_label
-            if self.prefit and pos_label is None:
-                pos_label = held_out.inherited_pos_label(sample, self.estimator)
+            if pos_label is None:
+                earlier = self.estimator if self.prefit else given.prior_of(self.estimator)
+                pos_label = steps.inherited_pos_label(sample.classes, earlier)
             positive = (
                 len(sample.classes) - 1
                 if pos_label is None

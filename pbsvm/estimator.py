@@ -326,7 +326,8 @@ class PriorSVC(ClassifierMixin, RequestsWeights, state.BasePriorSVC):
             The independent unit of each training row, such as its patient. The figures are then
             about a random row of a new group. An estimator from `BoundSearch` keeps its groups.
         pos_label : label, default=None
-            The class that sensitivity is about. None is the search's, or else ``classes_[1]``.
+            The class that sensitivity is about. None is the search's or the given prior's, or
+            else ``classes_[1]``.
 
         Returns
         -------

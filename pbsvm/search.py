@@ -70,7 +70,7 @@ class BoundSearch(MetaEstimatorMixin, ClassifierMixin, RequestsWeights, BaseEsti
         As in `PriorSVC.bound`. None is "auto", unless a prior, a form, the Gibbs objective or a
         learned prior asks for "pac-bayes".
     pos_label : label, default=None
-        The class that sensitivity is about. None is ``classes_[1]``.
+        The class that sensitivity is about. None is a given prior's, or else ``classes_[1]``.
 
     Attributes
     ----------

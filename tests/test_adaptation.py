@@ -11,7 +11,7 @@ from sklearn.ensemble import RandomForestClassifier
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics.pairwise import rbf_kernel
-from sklearn.model_selection import GridSearchCV
+from sklearn.model_selection import FixedThresholdClassifier, GridSearchCV
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
@@ -136,3 +136,26 @@ def test_a_prior_that_is_no_fixed_function_of_one_row_is_never_certified():
 def test_adapt_needs_a_fitted_classifier(old):
     with pytest.raises(ValueError, match="fitted classifier"):
         adapt(old)
+
+
+@pytest.mark.parametrize(
+    "old",
+    [
+        CertifiedClassifier(LogisticRegression(), min_recall=0.6, pos_label=0),
+        CertifiedClassifier(scaled(SVC()), pos_label=0),
+        BoundSearch(PriorSVC(), {}, pos_label=0),
+        FixedThresholdClassifier(LogisticRegression(), threshold=0.3, pos_label=0),
+    ],
+)
+def test_the_positive_class_is_kept_on_every_route(old):
+    X, y = arrays(2)
+    once = adapt(old.fit(*arrays(0))).fit(*arrays(1))
+    for new in (adapt(old), adapt(once), PriorSVC(prior=old)):
+        certs = [
+            CertifiedClassifier(new, min_recall=0.5).fit(X, y).certificate_,
+            BoundSearch(new, {}).fit(X, y).certificate_,
+            holdout_bound(new.fit(X, y), *arrays(3)),
+            (new if isinstance(new, PriorSVC) else new[-1]).bound(),
+        ]
+        assert [cert.pos_label for cert in certs] == [0] * 4
+    assert CertifiedClassifier(adapt(old), pos_label=1).fit(X, y).certificate_.pos_label == 1

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Sequence
-from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -12,10 +11,10 @@ from pbsvm import guards, statements
 from pbsvm._typing import Array
 from pbsvm.certification.issue import issue
 from pbsvm.data.fingerprint import fingerprint
-from pbsvm.data.labels import as_labels, class_index, label_indices, to_jsonable, typed_like
+from pbsvm.data.labels import as_labels, label_indices, to_jsonable, typed_like
 from pbsvm.data.sample import Sample
 from pbsvm.fitting.parts import parts_of
-from pbsvm.fitting.steps import FittedStep, pos_label_of, protected, split_model
+from pbsvm.fitting.steps import FittedStep, protected, split_model
 from pbsvm.fitting.threshold import ThresholdedClassifier
 from pbsvm.methods.base import BoundResult
 from pbsvm.reports.certificate import Certificate
@@ -59,14 +58,6 @@ def held_out_sample(classifier: Any, X: Any, y: Any) -> tuple[Sample, Array]:
 def predicted_indices(classifier: Any, X: Any, classes: Array) -> Array:
     """The position of each prediction among the classes, or -1."""
     return label_indices(predictions(classifier, protected(classifier, X), classes), classes)
-
-
-def inherited_pos_label(sample: Sample, *models: Any) -> Any:
-    for label in map(pos_label_of, models):
-        # Another library's parameter of this name need not hold a class.
-        with suppress(ValueError):
-            return sample.classes[class_index(sample.classes, label)]
-    return None
 
 
 def described(model: Any) -> dict[str, Any]:

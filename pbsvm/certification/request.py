@@ -9,6 +9,7 @@ from pbsvm.data.labels import checked_pos_label
 from pbsvm.data.options import check_choice, check_count, check_delta, check_flag
 from pbsvm.data.sample import as_seed
 from pbsvm.fitting.fit import FitState
+from pbsvm.fitting.steps import inherited_pos_label
 from pbsvm.methods.base import Request
 from pbsvm.methods.prior_grid import prior_grid
 from pbsvm.methods.priors import applicable_prior, priors_for
@@ -62,5 +63,7 @@ def request_for(fit: FitState, prior: Any = None, method: Any = None, **options:
         pos_label = search.pos_label if request.pos_label is None else request.pos_label
         priors = {p: grid for p, grid in request.priors.items() if p.name not in lacked}
         request = replace(request, seed=search.seed, pos_label=pos_label, priors=priors)
+    if request.pos_label is None:
+        request = replace(request, pos_label=inherited_pos_label(fit.sample.classes, fit.given))
     checked_pos_label(fit.sample.classes, request.pos_label)
     return request

@@ -34,12 +34,17 @@ def classes_of(prior: Any) -> Array | None:
     return as_labels(classifier.classes_)
 
 
-def classes_for(estimator: Any) -> Array | None:
-    """The classes of the given prior at the end of an unfitted pipeline or search, if any."""
+def prior_of(estimator: Any) -> Any:
+    """The `prior` of the PriorSVC at the end of an unfitted pipeline or search, or None."""
     last = unwrap(estimator)[1]
     if hasattr(last, "estimator") and (hasattr(last, "cv") or hasattr(last, "param_grid")):
-        return classes_for(last.estimator)
-    return classes_of(last.prior) if isinstance(last, BasePriorSVC) else None
+        return prior_of(last.estimator)
+    return last.prior if isinstance(last, BasePriorSVC) else None
+
+
+def classes_for(estimator: Any) -> Array | None:
+    """The classes that an unfitted estimator's given prior knows, if any."""
+    return classes_of(prior_of(estimator))
 
 
 def scores(

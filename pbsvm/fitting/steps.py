@@ -1,20 +1,23 @@
 """The parts of a fitted model: the steps before its classifier, and the wrappers round it."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from copy import copy, deepcopy
 from typing import Any
 
 import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.frozen import FrozenEstimator
+from sklearn.model_selection import TunedThresholdClassifierCV
 from sklearn.pipeline import Pipeline
 
 from pbsvm._typing import Array
 from pbsvm.data.frames import column_names, is_frame
+from pbsvm.data.labels import class_index
 from pbsvm.data.validation import count_rows, select_rows
 from pbsvm.fitting.columns import call_in_order, fitted_columns
 from pbsvm.fitting.parts import tunable
-from pbsvm.fitting.threshold import ThresholdedClassifier
+from pbsvm.fitting.threshold import ThresholdedClassifier, from_sklearn
 
 
 class FittedStep(FrozenEstimator):
@@ -93,12 +96,25 @@ def transform(steps: Sequence[Any], X: Any, rows: Array | None = None) -> Any:
 
 
 def pos_label_of(model: Any) -> Any:
-    """The class that a fitted model, or one that it wraps, was told is positive; or None."""
-    for name in ("pos_label", "pos_label_"):
+    """The class that a fitted model, one that it wraps or its prior was told is positive, or None."""
+    for name in ("pos_label", "pos_label_", "_pos_label"):
         if getattr(model, name, None) is not None:
             return getattr(model, name)
+    if isinstance(model, TunedThresholdClassifierCV) and hasattr(model, "best_threshold_"):
+        return from_sklearn(model).pos_label_
     inner = model.steps[-1][1] if isinstance(model, Pipeline) else _wrapped(model)
+    if inner is None and hasattr(getattr(model, "prior", None), "predict"):
+        inner = model.prior
     return None if inner is None else pos_label_of(inner)
+
+
+def inherited_pos_label(classes: Array, *models: Any) -> Any:
+    """The first of the classes that one of the models calls positive, or None."""
+    for label in map(pos_label_of, models):
+        # Another library's parameter of this name need not hold a class.
+        with suppress(ValueError):
+            return classes[class_index(classes, label)]
+    return None
 
 
 def sub_estimators(estimator: Any) -> list[Any]:
