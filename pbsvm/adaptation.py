@@ -7,7 +7,7 @@ from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.svm import LinearSVC
 
 from pbsvm.estimator import PriorSVC
-from pbsvm.fitting import given
+from pbsvm.fitting import given, state
 from pbsvm.fitting.parts import parts_of
 from pbsvm.fitting.scores import Scorer
 from pbsvm.fitting.steps import FittedStep, pos_label_of
@@ -51,9 +51,13 @@ def adapt(old: Any, **params: Any) -> Pipeline:
     steps = [step if isinstance(step, FittedStep) else FittedStep(step) for step in scorer.steps]
     inner = [step.estimator for step in steps]
     _pass_on_records(old, steps[0] if steps else last)
+    svm = last.estimator_ if isinstance(last, ThresholdedClassifier) else last
+    if (own_copy := state.given_prior(svm)) is not None:
+        # Otherwise each link of a chain would hold all the earlier ones twice.
+        svm.prior = own_copy
     last._pos_label = pos_label_of(old)
     names = [name for name, _ in make_pipeline(*inner, PriorSVC()).steps]
-    svc = PriorSVC(prior=last, **_kernel_settings(last) | params)
+    svc = PriorSVC(prior=last, **_kernel_settings(svm) | params)
     return Pipeline(list(zip(names, [*steps, svc], strict=True)))
 
 
@@ -66,8 +70,7 @@ def _pass_on_records(old: Any, first: Any) -> None:
             first._fitted_columns = list(part.feature_names_in_)
 
 
-def _kernel_settings(model: Any) -> dict[str, Any]:
-    svm = model.estimator_ if isinstance(model, ThresholdedClassifier) else model
+def _kernel_settings(svm: Any) -> dict[str, Any]:
     if isinstance(svm, LinearSVC):
         return {"kernel": "linear"}
     # The sigmoid kernel has no certificate, so such a model is corrected with the default one.

@@ -24,6 +24,7 @@ from pbsvm.data import validation
 from pbsvm.data.frames import column_names
 from pbsvm.data.labels import as_labels, class_index, label_indices, to_jsonable
 from pbsvm.data.options import check_delta, check_flag, check_share
+from pbsvm.data.overlap import remember_rows
 from pbsvm.data.sample import Sample, as_seed
 from pbsvm.data.subgroups import read_subgroups
 from pbsvm.default_search import SharedGridSearchCV
@@ -259,7 +260,7 @@ class CertifiedClassifier(
             self.certificate_ = held_out.certify_held_out(
                 self, sample, result, delta, assumed, notes, pos_label=pos_label, predicted=final
             )
-            guards.remember_rows(self, X, is_seen)
+            remember_rows(self, X, is_seen)
         return self
 
     def _check_arguments(

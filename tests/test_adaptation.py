@@ -159,3 +159,19 @@ def test_the_positive_class_is_kept_on_every_route(old):
         ]
         assert [cert.pos_label for cert in certs] == [0] * 4
     assert CertifiedClassifier(adapt(old), pos_label=1).fit(X, y).certificate_.pos_label == 1
+
+
+def test_a_long_chain_prints_is_stored_in_little_space_and_knows_its_first_rows():
+    model = PriorSVC(kernel="linear").fit(*arrays(0, 30))
+    sizes = []
+    for seed in range(1, 31):
+        model = adapt(model).fit(*arrays(seed, 30))
+        sizes.append(len(pickle.dumps(model)))
+    assert sizes[29] < 2.2 * sizes[14]
+    assert repr(model[-1]).count("PriorSVC") == 2
+    assert "PriorSVC" in repr(model)
+    assert len(model[-1].bound().to_json()) < 10_000
+    X = arrays(40)[0]
+    np.testing.assert_array_equal(pickle.loads(pickle.dumps(model)).predict(X), model.predict(X))
+    with pytest.raises(ValueError, match="training rows"):
+        adapt(model).fit(*arrays(0, 30))[-1].bound()

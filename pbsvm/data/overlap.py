@@ -2,6 +2,7 @@
 
 import zlib
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -59,6 +60,11 @@ def hash_rows(X: Matrix, rounded: Callable[[Array, Index], Array]) -> Array:
 def row_hashes(X: object) -> Array:
     """Hashes of a user's rows that survive a change to float32. Pickles hold these."""
     return hash_rows(comparable(X), lambda values, _: values.astype(np.float32).astype(float))
+
+
+def remember_rows(model: Any, X: Any, is_seen: Array) -> None:
+    """Leave hashes of the marked rows with a model that may keep no rows itself."""
+    model._seen_rows = {"hashes": row_hashes(X)[is_seen], "positions": np.flatnonzero(is_seen)}
 
 
 class Overlap:

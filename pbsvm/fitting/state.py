@@ -17,6 +17,7 @@ from sklearn.utils.validation import check_is_fitted
 from pbsvm import statements
 from pbsvm._typing import Array, Matrix
 from pbsvm.data.labels import to_jsonable
+from pbsvm.data.overlap import remember_rows
 from pbsvm.data.sample import Sample
 from pbsvm.fitting.fit import FitState, SearchRecord
 from pbsvm.fitting.parts import parts_of
@@ -62,6 +63,11 @@ _UPGRADES: dict[int, Callable[[dict[str, Any]], dict[str, Any]]] = {
 }
 
 
+class _Named(str):
+    def __repr__(self) -> str:
+        return f"{self}(...)"
+
+
 class BasePriorSVC(BaseEstimator):
     """An estimator whose fit `store` and `load` look after. No other code reads `_state`."""
 
@@ -75,6 +81,18 @@ class BasePriorSVC(BaseEstimator):
     def __setstate__(self, state: dict[str, Any]) -> None:
         # Earlier releases lacked these parameters.
         super().__setstate__({"multi_class": "ovr", "decision_function_shape": "ovr"} | state)
+
+    def __repr__(self, N_CHAR_MAX: int = 700) -> str:
+        """A prior that has a prior of its own is only named.
+
+        scikit-learn takes twice as long for each further level of nested estimators.
+        """
+        shown = self
+        svms = (part for part, _ in parts_of(self.prior) if isinstance(part, BasePriorSVC))
+        if any(hasattr(svm.prior, "predict") for svm in svms):
+            shown = copy(self)
+            shown.prior = _Named(type(self.prior).__name__)
+        return BaseEstimator.__repr__(shown, N_CHAR_MAX)
 
     # A given prior is a parameter, but scikit-learn must neither unfit it nor reach into it.
     def __sklearn_clone__(self) -> Self:
@@ -149,6 +167,8 @@ def _is_fitted_svm(part: Any) -> bool:
 def _reduced(original: Any, copies: dict[int, Any]) -> Any:
     svc, state, (kernel, X) = copy(original), _current(original), kernel_and_rows(original)
     kept = svc.support_[:0] if kernel.is_linear else svc.support_
+    if state["has_rows"] and not hasattr(svc, "_seen_rows"):
+        remember_rows(svc, X, np.ones(X.shape[0], bool))
     if kernel.is_precomputed:  # `support_` picks the columns of new rows, and must stay.
         X, kept = X[:, :0], np.arange(len(X))
     else:

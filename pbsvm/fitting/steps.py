@@ -96,7 +96,7 @@ def transform(steps: Sequence[Any], X: Any, rows: Array | None = None) -> Any:
 
 
 def pos_label_of(model: Any) -> Any:
-    """The class that a fitted model, one that it wraps or its prior was told is positive, or None."""
+    """The class that a fitted model, one that it wraps or its prior calls positive, or None."""
     for name in ("pos_label", "pos_label_", "_pos_label"):
         if getattr(model, name, None) is not None:
             return getattr(model, name)

@@ -141,6 +141,9 @@ class ThresholdedClassifier:
         """The estimator's own probabilities."""
         return self.estimator_.predict_proba(X)
 
+    def __repr__(self) -> str:
+        return f"ThresholdedClassifier({self.estimator_!r}, threshold={self.threshold_:.6g})"
+
     def __sklearn_tags__(self) -> Any:
         return get_tags(self.estimator_)
 

@@ -13,6 +13,6 @@ from pbsvm.guards.overrides import check_svm, check_wrapper
 from pbsvm.guards.repeats import notes_on_repeats
 from pbsvm.guards.resamplers import refuse_resamplers
 from pbsvm.guards.row_order import notes_on_index, notes_on_order
-from pbsvm.guards.seen_rows import check_unseen, notes_on_missing_groups, remember_rows
+from pbsvm.guards.seen_rows import check_unseen, notes_on_missing_groups
 from pbsvm.guards.split_groups import regroup
 from pbsvm.guards.unlabeled import check_unlabeled

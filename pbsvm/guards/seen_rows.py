@@ -22,11 +22,6 @@ from pbsvm.reports.certificate import Certificate
 _MOST_TABLES = 8
 
 
-def remember_rows(model: Any, X: Any, is_seen: Array) -> None:
-    """Leave hashes of the marked rows with a model whose estimator may keep no rows itself."""
-    model._seen_rows = {"hashes": row_hashes(X)[is_seen], "positions": np.flatnonzero(is_seen)}
-
-
 def check_unseen(model: Any, X: Any, name: str, y: Array | None = None) -> tuple[str, ...]:
     """Refuse the model's training rows, and return a note if many rows of X are among them.
 
