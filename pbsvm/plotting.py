@@ -18,7 +18,7 @@ from pbsvm.estimator import PriorSVC
 from pbsvm.fitting import state
 from pbsvm.fitting.steps import unwrap
 from pbsvm.methods.registry import PAC_BAYES
-from pbsvm.reports import figures, printout
+from pbsvm.reports import figures, printout, tables
 from pbsvm.reports.certificate import Certificate
 from pbsvm.search import BoundSearch
 from pbsvm.tuning.defaults import LEARNED_BOUND_OPTIONS
@@ -476,5 +476,5 @@ class CertificateDisplay:
 def _name_of(row: dict[str, Any], unit: str) -> str:
     name = row["figure"]
     if row["label"] is not None and name == "error":
-        name = f"error within class {row['label']}"
+        name = f"error within class {tables.short(row['label'])}"
     return f"{figures.subgroup_of(row)}{name} ({row['n_samples']} {unit}s)"

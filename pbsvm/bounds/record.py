@@ -26,6 +26,14 @@ class SubgroupTerms:
     label: Any
     terms: Terms
 
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "value", _as_tuples(self.value))
+
+
+def _as_tuples(value: Any) -> Any:
+    """JSON holds a crossing of columns as a list."""
+    return tuple(map(_as_tuples, value)) if isinstance(value, list | tuple) else value
+
 
 @dataclass(frozen=True, repr=False, kw_only=True)
 class Record:

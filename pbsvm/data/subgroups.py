@@ -1,59 +1,120 @@
 """Users' subgroups, such as sites and sexes, from any container to a mask for each."""
 
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
+from datetime import datetime, time
 from typing import Any
 
 import numpy as np
 
 from pbsvm._typing import Array
+from pbsvm.data.frames import column_names, is_frame
 from pbsvm.data.labels import is_missing, to_jsonable
 
 MOST_SUBGROUPS = 100
+# These are the names of the type in NumPy, pandas, polars and pyarrow.
+_FLOAT32 = ("float32", "float", "float[pyarrow]")
 #: The rows of each pair of a column and its value. A missing value is None.
 Subgroups = dict[tuple[Any, Any], Array]
 
 
-def read_subgroups(given: Any, n_rows: int) -> Subgroups:
+def read_subgroups(table: Any, n_rows: int) -> Subgroups:
+    """Each column's values come in their own order: that of the categories, or else sorted."""
     subgroups: Subgroups = {}
-    for name, column in _columns(given):
-        cells = np.asarray(column, dtype=object)
-        if cells.shape != (n_rows,) or any(np.ndim(cell) for cell in cells[:100]):
-            raise ValueError(
-                f"subgroups needs one value for each of the {n_rows} rows, in each column; "
-                f"{name!r} has shape {cells.shape}."
-            )
+    for name, column in _columns(table):
         if any(name == other for other, _ in subgroups):
             raise ValueError(f"subgroups has two columns named {name!r}.")
-        numbers: dict[Any, int] = {}
-        values = (None if is_missing(cell) else to_jsonable(cell) for cell in cells)
-        codes = np.array([numbers.setdefault(value, len(numbers)) for value in values])
+        cells = _cells(column, name, n_rows)
+        distinct = _distinct(cells, name)
+        is_float32 = str(getattr(column, "dtype", getattr(column, "type", ""))).lower() in _FLOAT32
+        values = {cell: _value(cell, is_float32) for cell in _ordered(distinct, column)}
+        numbers = {value: number for number, value in enumerate(dict.fromkeys(values.values()))}
         if len(subgroups) + len(numbers) > MOST_SUBGROUPS or len(numbers) == n_rows > 10:
             raise ValueError(
                 f"subgroups may have at most {MOST_SUBGROUPS} values over all its columns, and "
                 f"fewer than there are rows; {name!r} has {len(numbers)}. Put numbers in bands. If "
                 "it is an ID, pass it as groups."
             )
-        for value in sorted(numbers, key=lambda v: (v is None, isinstance(v, str), v)):
-            subgroups[name, value] = codes == numbers[value]
+        codes = np.array([numbers[values[cell]] for cell in cells])
+        for value, number in numbers.items():
+            subgroups[name, value] = codes == number
     return subgroups
 
 
-def _columns(given: Any) -> list[tuple[Any, Any]]:
-    if given is None:
+def _columns(table: Any) -> list[tuple[Any, Any]]:
+    if table is None:
         return []
-    if hasattr(given, "to_pydict"):  # It is a pyarrow table.
-        given = given.to_pydict()
-    if isinstance(given, Mapping) or (hasattr(given, "iloc") and given.ndim == 2):
-        columns = list(given.items())
-    elif hasattr(given, "columns"):
-        columns = [(name, given[name]) for name in given.columns]
-    elif hasattr(given, "to_list") or np.ndim(given) != 2:
-        columns = [(getattr(given, "name", None) or "subgroup", given)]
+    if isinstance(table, Mapping) or (hasattr(table, "iloc") and table.ndim == 2):
+        columns = list(table.items())
+    elif is_frame(table):
+        columns = [(name, table[name]) for name in column_names(table) or ()]
+    elif isinstance(table, np.ndarray) and table.ndim == 2:
+        columns = [(f"subgroup {j}", column) for j, column in enumerate(table.T)]
+    elif isinstance(table, list | tuple) and np.asarray(table, object).ndim == 2:
+        return _columns(np.asarray(table, object))
     else:
-        columns = [(f"subgroup {j}", c) for j, c in enumerate(np.asarray(given, object).T)]
-    # `to_list` keeps whole numbers whole beside missing values.
-    return [(_name(name), c.to_list() if hasattr(c, "to_list") else c) for name, c in columns]
+        columns = [(getattr(table, "name", None) or "subgroup", table)]
+    return [(str(n) if isinstance(n, tuple) else to_jsonable(n), column) for n, column in columns]
 
 
-def _name(name: Any) -> Any:
-    return str(name) if isinstance(name, tuple) else to_jsonable(name)
+def _cells(column: Any, name: Any, n_rows: int) -> list[Any]:
+    """The cells as Python objects, with None for each one that is missing."""
+    if hasattr(column, "to_pylist"):
+        cells = column.to_pylist()
+    elif hasattr(column, "to_list"):  # This keeps whole numbers whole beside missing values.
+        cells = column.to_list()
+    else:
+        cells = list(column) if np.iterable(column) and not isinstance(column, str) else [column]
+    if len(cells) != n_rows:
+        raise ValueError(
+            f"subgroups needs one value for each of the {n_rows} rows, in each column; {name!r} "
+            f"has {len(cells)}."
+        )
+    return [_without_missing(cell) for cell in cells]
+
+
+def _without_missing(cell: Any) -> Any:
+    if isinstance(cell, tuple):
+        return tuple(map(_without_missing, cell))
+    return None if isinstance(cell, Hashable) and is_missing(cell) else cell
+
+
+def _distinct(cells: list[Any], name: Any) -> list[Any]:
+    try:
+        return list(dict.fromkeys(cells))
+    except TypeError as error:
+        raise ValueError(
+            f"The column {name!r} of subgroups has a cell that is not one value ({error}). For a "
+            "crossing of columns, use tuples."
+        ) from None
+
+
+def _ordered(distinct: list[Any], column: Any) -> list[Any]:
+    categories = getattr(getattr(column, "dtype", None), "categories", None)
+    places = {c: i for i, c in enumerate(categories)} if np.iterable(categories) else {}
+
+    def key(cell: Any) -> tuple[Any, ...]:
+        if cell is None:
+            return (3,)
+        if isinstance(cell, tuple):
+            return 2, [key(part) for part in cell]
+        return int(isinstance(cell, str) and not places), places.get(cell, cell)
+
+    try:
+        return sorted(distinct, key=key)
+    except TypeError:  # The cells are of types that have no common order.
+        return sorted(distinct, key=lambda cell: (cell is None, str(cell)))
+
+
+def _value(cell: Any, is_float32: bool) -> Any:
+    """The cell as a certificate names it."""
+    if isinstance(cell, tuple):
+        return tuple(_value(part, is_float32) for part in cell)
+    if isinstance(cell, np.float32 | np.float16):
+        return to_jsonable(float(str(cell)))
+    if is_float32 and isinstance(cell, float):
+        return _value(np.float32(cell), is_float32)
+    if isinstance(cell, np.datetime64):
+        cell = cell.astype("datetime64[us]").item()
+    if isinstance(cell, datetime) and cell.time() == time():
+        cell = cell.date()
+    return to_jsonable(cell)

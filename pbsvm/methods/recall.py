@@ -149,5 +149,5 @@ class Recall(Method):
     def describe(self, record: Record) -> str:
         return (
             f"Hold-out bound for {record.estimator}, at a threshold that the held-out rows of "
-            f"class {record.sides()[0]!r} set for the recall; predict() {errs_on(record, 'test')}."
+            f"class {record.sides()[0]!r:.60} set for the recall; predict() {errs_on(record, 'test')}."
         )

@@ -78,7 +78,10 @@ class Comparison(Sequence[ComparisonRow]):
             cells = {"method": row.method, "trained on": str(row.n_train)}
             cells["groups counted" if first.is_grouped else "counted"] = str(row.n_counted)
             cells["error bound"] = printout.up(row.error_bound)
-            cells |= {f"class {c!r}": printout.up(bounds.get(c, 1.0)) for c in first.class_bounds}
+            cells |= {
+                f"class {tables.short(repr(c))}": printout.up(bounds.get(c, 1.0))
+                for c in first.class_bounds
+            }
             cells["Gibbs bound"] = "-" if row.gibbs_bound is None else printout.up(row.gibbs_bound)
             cells["fit time"] = f"{row.fit_time:.2f} s"
             if row.test_error is not None:

@@ -5,6 +5,7 @@ from typing import Any
 
 from pbsvm.bounds.record import Counts, Record
 from pbsvm.bounds.scope import EVERYTHING, ScopeName
+from pbsvm.reports.tables import short
 
 _PLACES = Decimal("0.0001")
 _RATES = {"1 - sensitivity": "sensitivity", "1 - specificity": "specificity"}
@@ -50,11 +51,9 @@ def subgroup_of(row: dict[str, Any]) -> str:
     """The start of a row's name, which is empty for a figure about all the rows."""
     if row["column"] is None:
         return ""
-    return (
-        f"{row['column']} missing, "
-        if row["value"] is None
-        else f"{row['column']} = {row['value']}, "
-    )
+    if row["value"] is None:
+        return f"{short(row['column'])} missing, "
+    return f"{short(row['column'])} = {short(row['value'])}, "
 
 
 def cells(cert: Record) -> tuple[list[list[str]], list[str]]:
@@ -70,9 +69,13 @@ def cells(cert: Record) -> tuple[list[list[str]], list[str]]:
 
     for row in sorted(rows(cert), key=place):
         count, observed, bound = row["n_errors"], row["observed"], f"at most {up(row['bound'])}"
-        name = "error" if row["label"] is None else f"error within class {row['label']!r}"
+        name = (
+            "error" if row["label"] is None else f"error within class {short(repr(row['label']))}"
+        )
         if rate := _RATES.get(row["figure"]):
-            name = rate if subgroup_of(row) else f"{rate}: recall of class {row['label']!r}"
+            name = (
+                rate if subgroup_of(row) else f"{rate}: recall of class {short(repr(row['label']))}"
+            )
             count = None if count is None else row["n_rows"] - count
             observed = None if observed is None else 1 - observed
             # The last digits of 1 - 0.1 must not turn a recall of 0.9 into 0.8999.
@@ -107,6 +110,6 @@ def cells(cert: Record) -> tuple[list[list[str]], list[str]]:
 
 
 def confusion(cert: Record) -> tuple[list[list[str]], list[str]]:
-    labels = list(map(str, cert.classes))
+    labels = list(map(short, cert.classes))
     table = [[f"true {c}", *map(str, row)] for c, row in zip(labels, cert.confusion, strict=True)]
     return table, ["predicted", *labels]

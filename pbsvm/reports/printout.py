@@ -93,12 +93,17 @@ def text(cert: Record) -> str:
             f"{_confusion_title(cert)}:",
             textwrap.indent(tables.text(*figures.confusion(cert)), "  "),
         ]
-    lines.append(textwrap.fill(_basis(cert), tables.WIDTH))
+    lines.append(textwrap.fill(tables.printable(_basis(cert)), tables.WIDTH))
     for title, items in _lists(cert):
         lines.append(title)
         for item in items:
             lines.append(
-                textwrap.fill(item, tables.WIDTH, initial_indent="  - ", subsequent_indent="    ")
+                textwrap.fill(
+                    tables.printable(item),
+                    tables.WIDTH,
+                    initial_indent="  - ",
+                    subsequent_indent="    ",
+                )
             )
     return "\n".join(lines)
 
@@ -150,7 +155,7 @@ def _data_table(cert: Record) -> str:
     rows = [[f"{kind} rows counted", str(cert.n_rows)]]
     if cert.is_grouped:
         rows.append(["independent groups in them", str(cert.n_samples)])
-    rows.append(["classes", ", ".join(map(str, cert.classes)) or str(cert.n_classes)])
+    rows.append(["classes", ", ".join(map(tables.short, cert.classes)) or str(cert.n_classes)])
     rows.append(["error of guessing the commonest", f"{cert.baseline_error:.4f}"])
     rows += [["data fingerprint", cert.fingerprint], ["pbsvm", cert.library_version]]
     return tables.html(rows, is_text=True)

@@ -1,10 +1,30 @@
 """Tables of text cells for a terminal and for a notebook. The first column names each row."""
 
+import zlib
 from collections.abc import Sequence
 from html import escape
+from typing import Any
 
 WIDTH = 96
+_LONGEST_VALUE = 60
 Row = Sequence[str]
+
+
+def printable(text: str) -> str:
+    """The text with its control characters written out, so that it stays on its own line."""
+    if text.isprintable():
+        return text
+    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
+
+
+def short(value: Any) -> str:
+    """A user's label or value, cut to fit a table. A checksum keeps two long ones apart."""
+    if isinstance(value, tuple):
+        return f"({', '.join('missing' if part is None else short(part) for part in value)})"
+    text = printable(str(value))
+    if len(text) <= _LONGEST_VALUE:
+        return text
+    return f"{text[: _LONGEST_VALUE - 15]}... [{zlib.crc32(text.encode()):08x}]"
 
 
 def text(rows: Sequence[Row], header: Row | None = None) -> str:
@@ -25,7 +45,7 @@ def _html_row(cells: Row, tag: str, is_text: bool) -> str:
             style += ";overflow-wrap:anywhere;min-width:9em"
         elif index and not is_text and len(text) < 20:
             style += ";white-space:nowrap"
-        return f'<{tag} style="{style}">{escape(text)}</{tag}>'
+        return f'<{tag} style="{style}">{escape(printable(text))}</{tag}>'
 
     return f"<tr>{''.join(cell(index, text) for index, text in enumerate(cells))}</tr>"
 

@@ -60,14 +60,17 @@ def verify(cert: Record) -> None:
     _check_counts(cert)
 
 
+def _is_name(value: Any) -> bool:
+    if isinstance(value, tuple):
+        return all(map(_is_name, value))
+    return not isinstance(value, list | dict)
+
+
 def _check_subgroups(cert: Record) -> None:
     """Each column must divide the rows of each main figure among its values."""
     cells = cert.subgroup_terms
     names = [(cell.column, cell.value, cell.label) for cell in cells]
-    require(
-        not any(isinstance(part, list | dict) for name in names for part in name),
-        "a subgroup has no name",
-    )
+    require(all(map(_is_name, names)), "a subgroup has no name")
     require(len(set(names)) == len(names), "a subgroup is repeated")
     require(not cells or cert.methods == ("holdout",), "only a hold-out bound has subgroups")
     labels = [*cert.class_terms] if cert.error_terms.sets_threshold else [None, *cert.class_terms]

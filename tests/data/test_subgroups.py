@@ -106,3 +106,64 @@ def test_any_container_gives_the_same_figures():
 def test_refusals(data, message):
     with pytest.raises(ValueError, match=message):
         CertifiedClassifier(LogisticRegression()).fit(X, Y, **data)
+
+
+def values_of(column):
+    cert = holdout_bound(MODEL, X, Y, subgroups={"c": column})
+    assert Certificate.from_json(cert.to_json()) == cert
+    return [value for _, value in cert.subgroup_bounds]
+
+
+THIRDS = np.arange(900) % 3
+LEVELS = ["low", "middle", "high"]
+DAYS = np.array(["2024-10-01", "2024-02-01", "NaT"], "datetime64[ns]")[THIRDS]
+TENTHS = np.float32([0.2, 10, 0.1])[THIRDS]
+BANDS = pd.cut(pd.Series([70, 10, 30] * 300), [5, 18, 65, 120])
+
+
+@pytest.mark.parametrize(
+    ("columns", "expected"),
+    [
+        (
+            [
+                pd.Categorical(np.array(LEVELS)[2 - THIRDS], ["unused", *LEVELS]),
+                pl.Series(np.array(LEVELS)[2 - THIRDS], dtype=pl.Enum(LEVELS)),
+            ],
+            LEVELS,
+        ),
+        ([BANDS, np.asarray(BANDS)], ["(5, 18]", "(18, 65]", "(65, 120]"]),
+        (
+            [DAYS, DAYS.astype("datetime64[D]"), pd.Series(DAYS), pl.Series(DAYS)],
+            ["2024-02-01", "2024-10-01", None],
+        ),
+        (
+            [TENTHS, list(TENTHS), pd.Series(TENTHS, dtype="Float32"), pl.Series(TENTHS)],
+            [0.1, 0.2, 10],
+        ),
+        (
+            [[("b", 2), ("b", 10), ("a", np.nan)] * 300],
+            [("a", None), ("b", 2), ("b", 10)],
+        ),
+    ],
+)
+def test_values_keep_their_own_order_and_look(columns, expected):
+    assert [values_of(column) for column in columns] == [expected] * len(columns)
+
+
+@pytest.mark.parametrize("cell", [[1], {"a": 1}, {1}, np.zeros(2), (1, [2])], ids=str)
+def test_a_cell_that_is_not_one_value_is_named(cell):
+    with pytest.raises(ValueError, match="'c' of subgroups.*unhashable"):
+        values_of(["a"] * 899 + [cell])
+
+
+def test_control_characters_and_long_values_do_not_reach_the_printout():
+    texts = np.array(["a\nWith 99%", "\x1b[2J\u202e", "x" * 5000 + "1", "x" * 5000 + "2"])
+    labels = texts[[0, 2]]
+    old_rows, old_labels = blobs(seed=1)
+    model = LogisticRegression().fit(old_rows, labels[old_labels])
+    cert = holdout_bound(model, X, labels[Y], per_class=True, subgroups={"\r": texts[GROUPS % 4]})
+    lines = str(cert).split("\n")
+    assert all(line.isprintable() and len(line) < 250 for line in lines)
+    assert not any(line.lstrip().startswith("With 99%") for line in lines)
+    assert "\x1b" not in cert.to_html()
+    assert {value for _, value in cert.subgroup_bounds} == set(texts)
