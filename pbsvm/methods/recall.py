@@ -103,6 +103,16 @@ class RequiredRecall:
         return holdout_terms(errors, scope.size, self.delta, shares)
 
 
+def is_set_by(record: Record, wanted: float) -> bool:
+    """Whether the positive class's figure is the one that this `min_recall` gives."""
+    terms: Any = record.class_terms[record.sides()[0]]
+    if record.is_grouped:
+        return terms.min_recall == wanted
+    delta = record.delta / n_shares(record, terms)
+    size = terms.n_samples
+    return terms.errors == recall.allowed_misses(float, size, size, wanted, delta, False)
+
+
 class Recall(Method):
     terms, name = RecallTerms, "recall"
     kinds = {
@@ -149,5 +159,6 @@ class Recall(Method):
     def describe(self, record: Record) -> str:
         return (
             f"Hold-out bound for {record.estimator}, at a threshold that the held-out rows of "
-            f"class {record.sides()[0]!r:.60} set for the recall; predict() {errs_on(record, 'test')}."
+            f"class {record.sides()[0]!r:.60} set for the recall; predict() "
+            f"{errs_on(record, 'test')}."
         )

@@ -1,12 +1,17 @@
 """Redo a certificate's arithmetic from its primitive terms, and compare every derived number."""
 
-from collections import Counter
+import math
+from collections import Counter, defaultdict
 from dataclasses import asdict
+from fractions import Fraction
 from typing import Any
 
+from pbsvm import statements
 from pbsvm.bounds.checks import agree, require
 from pbsvm.bounds.prices import check_same_features
-from pbsvm.bounds.record import Record
+from pbsvm.bounds.record import Counts, Record
+from pbsvm.bounds.scope import ScopeName
+from pbsvm.methods.recall import is_set_by
 from pbsvm.methods.registry import method_of
 
 
@@ -16,9 +21,12 @@ def verify(cert: Record) -> None:
     require(cert.n_samples > 0 and 0 <= cert.n_errors <= cert.n_rows, "n_errors is impossible")
     is_by_row = (cert.unit, cert.n_rows) == ("row", cert.n_samples)
     require(is_by_row or (cert.is_grouped and cert.n_rows >= cert.n_samples), "n_rows is wrong")
-    is_label = cert.pos_label is None or cert.pos_label in list(cert.class_bounds)
-    require(is_label or not classes, "pos_label is not one of the classes")
-    require(cert.n_classes >= 1 and 0 <= cert.baseline_error < 1, "the baseline is impossible")
+    labels = list(cert.class_bounds or cert.classes)
+    require(cert.pos_label in [None, *labels] or not labels, "pos_label is not one of the classes")
+    other_unit = statements.INDEPENDENT_ROWS if cert.is_grouped else statements.INDEPENDENT_GROUPS
+    require(other_unit not in cert.assumptions, "the unit is not that of the assumptions")
+    is_baseline = cert.n_classes >= 1 and 0 <= cert.baseline_error <= 1 - 1 / cert.n_classes + 1e-9
+    require(is_baseline, "the baseline is impossible")
     require(list(cert.class_bounds) == list(cert.class_terms), "the classes differ")
     require(cert.assumptions and all(map(str.strip, cert.assumptions)), "it lists no assumptions")
     used = {terms.method for terms in cert.all_terms}
@@ -58,6 +66,8 @@ def verify(cert: Record) -> None:
     for method in dict.fromkeys(map(method_of, cert.all_terms)):
         method.check(cert)
     _check_counts(cert)
+    _check_confusion(cert)
+    _check_settings(cert)
 
 
 def _is_name(value: Any) -> bool:
@@ -88,13 +98,15 @@ def _check_subgroups(cert: Record) -> None:
 
 def _check_counts(cert: Record) -> None:
     if not cert.counts:  # Earlier releases kept none.
+        is_later = cert.confusion or cert.classes or cert.subgroup_terms or cert.predictions_hash
+        require(not is_later, "the counts are missing")
         return
     require(len(cert.counts) == cert.n_figures, "each figure needs its counts")
-    require(len(cert.classes) == cert.n_classes, "the classes differ")
     require(
         not any(isinstance(label, list | dict | None) for label in cert.classes),
         "a class has no name",
     )
+    require(len(cert.classes) == len(set(cert.classes)) == cert.n_classes, "the classes differ")
     require(not cert.class_bounds or (*cert.class_bounds,) == cert.classes, "the classes differ")
     agree(
         "the counts", (cert.counts[0].n_rows, cert.counts[0].n_errors), (cert.n_rows, cert.n_errors)
@@ -103,15 +115,77 @@ def _check_counts(cert: Record) -> None:
         is_possible = 0 <= counts.total <= counts.n_errors <= counts.n_rows >= terms.n_samples
         is_by_row = (counts.n_rows, counts.n_errors) == (terms.n_samples, counts.total)
         require(is_possible and (is_by_row or cert.is_grouped), "a figure's counts are impossible")
+        # A group's share of wrong rows is at most 1, and is 0 only if it has none.
+        is_shared = counts.n_errors / max(counts.n_rows, 1) - 1e-9 <= counts.total
+        require(is_shared and counts.total <= terms.n_samples + 1e-9, "a total is impossible")
         if terms.is_held_out:
             # Positives that tie with a threshold are caught, so there may be fewer misses.
             spare = terms.empirical_risk * terms.n_samples - counts.total
-            is_exact = spare < 1e-6 or cert.error_terms.sets_threshold
+            is_exact = spare < 1e-6 or (cert.error_terms.sets_threshold and not cert.is_grouped)
             require(spare > -1e-6 and is_exact, "a figure's counts and terms differ")
-    if matrix := cert.confusion:
-        require(
-            {len(matrix), *map(len, matrix)} == {cert.n_classes},
-            "the confusion matrix has a wrong shape",
-        )
-        n_rows, n_right = sum(map(sum, matrix)), sum(row[i] for i, row in enumerate(matrix))
-        agree("the confusion matrix", (n_rows, n_rows - n_right), (cert.n_rows, cert.n_errors))
+    _check_sums(cert)
+
+
+def _check_sums(cert: Record) -> None:
+    """A figure's rows and errors are the sum of its classes', and of each column's subgroups'."""
+    counts = dict(zip(cert.terms_by_scope, cert.counts, strict=True))
+    # Two methods or priors may count different rows.
+    if len({(terms.method, terms.n_drawn) for terms in cert.terms_by_scope.values()}) > 1:
+        return
+    parts: dict[tuple[ScopeName, Any], list[Counts]] = defaultdict(list)
+    for scope, found in counts.items():
+        if scope.label is not None:
+            parts[ScopeName(None, scope.subgroup), "classes"].append(found)
+        if scope.subgroup:
+            parts[ScopeName(scope.label), ("column", scope.subgroup[0])].append(found)
+    for (scope, _), pieces in parts.items():
+        if whole := counts.get(scope):
+            agree("a figure's n_rows", whole.n_rows, sum(piece.n_rows for piece in pieces))
+            agree("a figure's n_errors", whole.n_errors, sum(piece.n_errors for piece in pieces))
+
+
+def _check_confusion(cert: Record) -> None:
+    if not (matrix := cert.confusion):
+        return
+    require(cert.error_terms.is_held_out, "only held-out rows have a confusion matrix")
+    is_square = {len(matrix), *map(len, matrix)} == {cert.n_classes}
+    require(is_square and min(map(min, matrix)) >= 0, "the confusion matrix is impossible")
+    sizes = [sum(row) for row in matrix]
+    errors = [sum(row) - row[index] for index, row in enumerate(matrix)]
+    agree("the confusion matrix", (sum(sizes), sum(errors)), (cert.n_rows, cert.n_errors))
+    if not cert.is_grouped:
+        agree("baseline_error", cert.baseline_error, 1 - max(sizes) / cert.n_rows)
+    by_class = cert.counts[1 : 1 + len(cert.class_terms)]
+    for counts, size, n_errors in zip(by_class, sizes, errors, strict=False):
+        agree("the confusion matrix", (size, n_errors), (counts.n_rows, counts.n_errors))
+
+
+def _check_settings(cert: Record) -> None:
+    """Only a CertifiedClassifier's own certificate has settings that are about the certificate."""
+    if not (cert.error_terms.sets_threshold or statements.SPLIT_ONCE in cert.assumptions):
+        return
+    settings = cert.settings
+    if "delta" in settings:
+        agree("the setting delta", _number(settings["delta"]), cert.delta)
+    if settings.get("pos_label") in cert.classes:
+        agree("the setting pos_label", settings["pos_label"], cert.pos_label)
+    if "per_class" in settings and not cert.error_terms.sets_threshold:
+        agree("the setting per_class", settings["per_class"], bool(cert.class_bounds))
+    is_drawn = statements.PICKED_ROWS not in cert.assumptions
+    require(not (is_drawn and settings.get("prefit")), "prefit=True draws no rows")
+    if is_drawn and isinstance(settings.get("holdout_size"), int):
+        agree("the setting holdout_size", settings["holdout_size"], cert.n_samples)
+    if "min_recall" in settings:
+        wanted = settings["min_recall"]
+        is_met = wanted is None
+        if cert.error_terms.sets_threshold:
+            is_met = is_set_by(cert, _number(wanted))
+        require(is_met, "the setting min_recall is not the one behind the figures")
+
+
+def _number(setting: Any) -> float:
+    """NaN if the setting is no number. A fraction is stored as text."""
+    try:
+        return float(Fraction(setting))
+    except (TypeError, ValueError, ArithmeticError):
+        return math.nan

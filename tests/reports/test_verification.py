@@ -8,7 +8,7 @@ import pytest
 from samples import blobs
 from sklearn.svm import SVC
 
-from pbsvm import Certificate, PriorSVC, holdout_bound
+from pbsvm import Certificate, CertifiedClassifier, PriorSVC, holdout_bound
 from pbsvm.bounds.kl import kl_inverse, log_xi
 
 X, Y = blobs(spread=3)
@@ -78,3 +78,55 @@ def test_a_holdouts_errors_must_add_up():
             Certificate.from_json(
                 json.dumps(json.loads(cert.to_json()) | {name: perfect[name] for name in names})
             )
+
+
+def held_out(**options):
+    fit_options = {name: options.pop(name) for name in ("groups", "subgroups") if name in options}
+    model = CertifiedClassifier(SVC(), holdout_size=120, **options)
+    return model.fit(*blobs(300), **fit_options).certificate_
+
+
+def shifted(counts, name, by):
+    counts[name] += by
+
+
+def moved(first, second, by):
+    """An edit that keeps a sum: (container, key) loses what another gains."""
+    shifted(*first, -by)
+    shifted(*second, by)
+
+
+RECALL, SITES = {"min_recall": 0.7}, {"subgroups": np.arange(300) % 2}
+GROUPS = {"groups": np.arange(300) // 2}
+
+
+@pytest.mark.parametrize(
+    ("options", "change"),
+    [
+        ({}, lambda d: moved((d["confusion"][0], 0), (d["confusion"][1], 1), 200)),
+        ({}, lambda d: moved((d["confusion"][0], 0), (d["confusion"][1], 1), 20)),
+        ({}, lambda d: d.update(baseline_error=0.3)),
+        ({}, lambda d: d.update(counts=[], confusion=[[1, 0], [0, 1]])),
+        ({}, lambda d: d.update(classes=[0, 0])),
+        ({}, lambda d: d.update(pos_label=7)),
+        ({}, lambda d: d["settings"].update(min_recall=0.9)),
+        ({}, lambda d: d["settings"].update(delta=0.01)),
+        ({}, lambda d: d["settings"].update(per_class=True)),
+        ({}, lambda d: d["settings"].update(holdout_size=200)),
+        ({}, lambda d: d["settings"].update(prefit=True)),
+        (RECALL, lambda d: d["settings"].update(min_recall=0.99)),
+        (RECALL, lambda d: d["settings"].update(min_recall=0.5)),
+        (RECALL, lambda d: d["settings"].update(min_recall=None)),
+        (RECALL, lambda d: d["settings"].update(pos_label=0)),
+        (RECALL, lambda d: moved((d["confusion"][1], 0), (d["confusion"][0], 1), 1)),
+        (RECALL | GROUPS, lambda d: d["settings"].update(min_recall=0.71)),
+        (GROUPS | SITES, lambda d: shifted(d["counts"][1], "n_rows", 9)),
+        (GROUPS | {"per_class": True}, lambda d: shifted(d["counts"][1], "n_errors", 1)),
+    ],
+)
+def test_what_the_report_shows_must_agree_with_the_rest_of_the_file(options, change):
+    document = json.loads(held_out(**options).to_json())
+    Certificate.from_json(json.dumps(document))
+    change(document)
+    with pytest.raises(ValueError, match="does not add up"):
+        Certificate.from_json(json.dumps(document))
