@@ -7,8 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from pbsvm._typing import Array, Index, Matrix
-from pbsvm.runtime.cancellation import check_cancelled
-from pbsvm.runtime.threads import ordered_map
+from pbsvm.runtime.threads import check_cancelled, ordered_map
 
 # Below this share of non-zeros, sparse products beat BLAS.
 _SPARSE_DENSITY = 0.05

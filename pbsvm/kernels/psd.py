@@ -6,7 +6,7 @@ from scipy.linalg import LinAlgError, cholesky
 from pbsvm._typing import Array, Matrix
 from pbsvm.kernels.kernel import Kernel
 from pbsvm.kernels.matrices import batches
-from pbsvm.runtime.cancellation import check_cancelled
+from pbsvm.runtime.threads import check_cancelled
 
 # Rounding may account for these shares of the diagonal, from float64 arithmetic up to float32.
 _ROUNDINGS = (1e-11, 1e-8, 1e-6, 2e-5)

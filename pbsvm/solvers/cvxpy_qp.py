@@ -14,7 +14,7 @@ from pbsvm._typing import Array
 from pbsvm.kernels.kernel import overflow
 from pbsvm.kernels.matrices import dense
 from pbsvm.kernels.psd import psd_rounding
-from pbsvm.runtime.cancellation import check_cancelled
+from pbsvm.runtime.threads import check_cancelled
 from pbsvm.solvers.problem import LinearRows, Options, Problem, Solution
 
 

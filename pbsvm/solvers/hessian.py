@@ -19,7 +19,7 @@ from pbsvm.kernels.matrices import (
     times,
     transposed_times,
 )
-from pbsvm.runtime.cancellation import check_cancelled
+from pbsvm.runtime.threads import check_cancelled
 from pbsvm.solvers.problem import LinearRows
 
 _FEW_COLUMNS, _FIRST_BLOCK, _LARGEST_BLOCK = 600, 256, 4096

@@ -3,8 +3,8 @@
 import numpy as np
 
 from pbsvm._typing import Array
-from pbsvm.runtime.cancellation import check_cancelled
 from pbsvm.runtime.jit import compiled
+from pbsvm.runtime.threads import check_cancelled
 from pbsvm.solvers.problem import Problem
 
 # Ctrl-C cannot interrupt a compiled call, so one may visit only this many entries.

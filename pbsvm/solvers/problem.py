@@ -16,7 +16,7 @@ import numpy as np
 from pbsvm._typing import Array
 from pbsvm.kernels.gram import Gram
 from pbsvm.kernels.matrices import times, transposed_times
-from pbsvm.runtime.cancellation import check_cancelled
+from pbsvm.runtime.threads import check_cancelled
 
 
 @dataclass(frozen=True)

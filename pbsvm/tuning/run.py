@@ -12,8 +12,8 @@ from sklearn.utils.parallel import Parallel, delayed
 from pbsvm import guards
 from pbsvm.data.fingerprint import fingerprint
 from pbsvm.fitting.fit import FitState
-from pbsvm.runtime.cancellation import CancelToken
 from pbsvm.runtime.progress import ProgressBar
+from pbsvm.runtime.threads import CancelToken
 from pbsvm.tuning import pruning
 from pbsvm.tuning.evaluation import Fold, Outcome, Task, cross_validate, evaluate
 from pbsvm.tuning.objectives import Row, shortlisted

@@ -17,8 +17,7 @@ from threadpoolctl import threadpool_info, threadpool_limits
 from pbsvm import PriorSVC
 from pbsvm.kernels.gram import Gram
 from pbsvm.kernels.kernel import Kernel
-from pbsvm.runtime.cancellation import Cancelled, CancelToken
-from pbsvm.runtime.threads import managed_threads, ordered_map
+from pbsvm.runtime.threads import Cancelled, CancelToken, managed_threads, ordered_map
 from pbsvm.solvers import Options, Problem, solve_each
 
 
