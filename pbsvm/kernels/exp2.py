@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from pbsvm._typing import Array
-from pbsvm.runtime.jit import compiled
+from pbsvm.runtime.loading import compiled
 
 _SERIES = [math.log(2) ** n / math.factorial(n) for n in range(13)]
 _SERIES_64 = tuple(reversed(_SERIES))

@@ -15,7 +15,7 @@ from numba.extending import intrinsic, models, register_model
 
 from pbsvm._typing import Array
 from pbsvm.kernels.exp2 import SERIES
-from pbsvm.runtime.jit import compiled
+from pbsvm.runtime.loading import compiled
 
 # Eight AVX2 registers are enough independent work to hide each instruction's latency.
 _BITS = 2048

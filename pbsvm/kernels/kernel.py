@@ -10,7 +10,7 @@ from scipy import sparse
 from pbsvm._typing import Array, Matrix
 from pbsvm.kernels import tiles
 from pbsvm.kernels.matrices import batches, dense, fastest_format, squared_norms, take_rows
-from pbsvm.runtime.loading import load
+from pbsvm.runtime.loading import is_compiling
 
 # This leaves room to multiply by two large coefficients and sum.
 _LARGEST_VALUE = 1e250
@@ -81,7 +81,7 @@ class Kernel:
             return tiles.SparseRbfTiles(A, B, self.gamma)
         fused = tiles.FusedRbfTiles
         is_narrow = A.shape[1] <= fused.MOST_COLUMNS and len(A) * len(B) > tiles.SMALL**2
-        if is_narrow and self.has_plain_gamma and load("pbsvm.runtime.jit").IS_COMPILING:
+        if is_narrow and self.has_plain_gamma and is_compiling():
             return fused(A, B, self.gamma, allow_float32)
         if allow_float32:
             narrow = tiles.DenseRbfTiles(A, B, self.gamma, np.float32)

@@ -4,7 +4,7 @@ Each writes squared distances to `out`, or else inner products.
 """
 
 from pbsvm._typing import Array
-from pbsvm.runtime.jit import compiled
+from pbsvm.runtime.loading import compiled
 
 
 @compiled("contract", "reassoc")

@@ -11,7 +11,7 @@ from scipy.spatial.distance import cdist
 
 from pbsvm._typing import Array, Index, Matrix
 from pbsvm.kernels.matrices import batches, dense, squared_norms
-from pbsvm.runtime.loading import load
+from pbsvm.runtime.loading import is_compiling, load
 
 #: The side of a matrix too small to repay float32, or the second that fused code takes to compile.
 SMALL = 1024
@@ -111,7 +111,7 @@ def polynomial(products: Array, gamma: float, coef0: float, degree: int) -> Arra
 
 
 def exp2(exponents: Array) -> Array:
-    if not load("pbsvm.runtime.jit").IS_COMPILING:
+    if not is_compiling():
         return np.exp2(exponents)
     module = load("pbsvm.kernels.exp2")
     exponents = np.ascontiguousarray(exponents)

@@ -1,4 +1,4 @@
-"""Imports on first use, which a fork never cuts in two.
+"""Imports and compilation on first use, which a fork never cuts in two.
 
 A child has none of its parent's other threads, so it would wait for ever on the locks of a module
 that one of them was importing, or of a function that one of them was compiling.
@@ -6,6 +6,8 @@ that one of them was importing, or of a function that one of them was compiling.
 
 import os
 import threading
+from collections.abc import Callable
+from contextlib import suppress
 from functools import cache
 from importlib import import_module
 from typing import Any
@@ -22,3 +24,41 @@ if hasattr(os, "register_at_fork"):
 def load(module: str) -> Any:
     with LOADING:
         return import_module(module)
+
+
+def is_compiling() -> bool:
+    """False under NUMBA_DISABLE_JIT, where loops run as Python and intrinsics cannot be called."""
+    return not load("numba").config.DISABLE_JIT
+
+
+def compiled(*fastmath: str) -> Callable[[Callable[..., Any]], Any]:
+    """Compile a serial function that releases the GIL, with the given LLVM fast-math flags.
+
+    This imports numba, so a module that uses it is imported through `load`.
+    """
+
+    def decorate(function: Callable[..., Any]) -> Any:
+        if not is_compiling():
+            return function
+        jit = load("numba").njit(nogil=True, error_model="numpy", fastmath=set(fastmath))
+        cached, uncached = jit(function), jit(function)
+        with suppress(RuntimeError, OSError):  # No folder may be writable.
+            cached.enable_caching()
+        compile_with_cache = cached.compile
+
+        def compile_safely(signature: Any) -> Any:
+            with LOADING:
+                with suppress(Exception):  # A damaged cache file can raise any error.
+                    return compile_with_cache(signature)
+                if not cached.signatures:
+                    with suppress(OSError):
+                        cached.recompile()  # This empties the cache, for the next process to fill.
+                if signature not in cached.signatures:
+                    uncached.compile(signature)
+                    cached.add_overload(uncached.overloads[signature])
+                return compile_with_cache(signature)
+
+        cached.compile = compile_safely
+        return cached
+
+    return decorate

@@ -3,7 +3,7 @@
 import numpy as np
 
 from pbsvm._typing import Array
-from pbsvm.runtime.jit import compiled
+from pbsvm.runtime.loading import compiled
 from pbsvm.runtime.threads import check_cancelled
 from pbsvm.solvers.problem import Problem
 

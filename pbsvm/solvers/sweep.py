@@ -13,7 +13,7 @@ from numba.core.cgutils import get_or_insert_function
 from numba.extending import intrinsic
 
 from pbsvm._typing import Array
-from pbsvm.runtime.jit import IS_COMPILING, compiled
+from pbsvm.runtime.loading import compiled, is_compiling
 
 # The hardware cannot guess a random order, so memory is asked for this many rows ahead.
 _AHEAD = 4
@@ -34,7 +34,7 @@ def _prefetch_code(_: Any, array: Any, position: Any) -> Any:
     return types.void(array, types.intp), emit
 
 
-_prefetch: Any = intrinsic(_prefetch_code) if IS_COMPILING else lambda array, position: None
+_prefetch: Any = intrinsic(_prefetch_code) if is_compiling() else lambda array, position: None
 
 
 @compiled()

@@ -14,7 +14,7 @@ def increment(tmp_path, monkeypatch):
     monkeypatch.setattr("numba.config.CACHE_DIR", "")
     path = tmp_path / "increment.py"
     path.write_text(
-        "from pbsvm.runtime.jit import compiled\n@compiled()\ndef f(x):\n    return x + 1\n"
+        "from pbsvm.runtime.loading import compiled\n@compiled()\ndef f(x):\n    return x + 1\n"
     )
     return lambda: runpy.run_path(str(path), run_name=__name__)["f"]
 
@@ -64,6 +64,6 @@ def test_fits_work_with_compilation_turned_off():
 
 
 def test_compiling_falls_back_when_no_cache_can_be_written():
-    from pbsvm.runtime.jit import compiled
+    from pbsvm.runtime.loading import compiled
 
     assert compiled()(eval("lambda x: x + 1"))(1) == 2  # no source file, so nowhere to cache
