@@ -16,10 +16,9 @@ from pbsvm.bounds.scope import Scope
 from pbsvm.data.sample import Sample
 from pbsvm.fitting.training import FittedPrior
 from pbsvm.kernels.gram import Gram
-from pbsvm.kernels.kernel import Kernel
+from pbsvm.kernels.kernel import Kernel, not_psd, psd_rounding
 from pbsvm.kernels.matrices import times
 from pbsvm.kernels.predictor import Predictor
-from pbsvm.kernels.psd import not_psd, psd_rounding
 
 _ROUNDING = 1e-13
 # A norm below this may have lost digits to underflow, and is taken for zero.

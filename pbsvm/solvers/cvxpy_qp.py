@@ -11,9 +11,8 @@ import numpy as np
 from scipy.linalg.lapack import dpstrf
 
 from pbsvm._typing import Array
-from pbsvm.kernels.kernel import overflow
+from pbsvm.kernels.kernel import overflow, psd_rounding
 from pbsvm.kernels.matrices import dense
-from pbsvm.kernels.psd import psd_rounding
 from pbsvm.runtime.threads import check_cancelled
 from pbsvm.solvers.problem import LinearRows, Options, Problem, Solution
 

@@ -6,9 +6,8 @@ from sklearn.metrics.pairwise import pairwise_kernels
 
 from pbsvm.kernels.exp2 import exp2_float32, exp2_float64
 from pbsvm.kernels.gram import Gram
-from pbsvm.kernels.kernel import Kernel
+from pbsvm.kernels.kernel import Kernel, psd_rounding
 from pbsvm.kernels.matrices import variance
-from pbsvm.kernels.psd import psd_rounding
 from pbsvm.runtime.threads import managed_threads
 
 ALL = slice(None)
