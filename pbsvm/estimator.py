@@ -21,8 +21,7 @@ from pbsvm.fitting.settings import check_settings
 from pbsvm.fitting.svc import ask
 from pbsvm.fitting.training import classifier_trainer
 from pbsvm.fitting.wrapping import RequestsWeights
-from pbsvm.kernels.few_rows import quick_values
-from pbsvm.kernels.predictor import PairwisePredictor, largest
+from pbsvm.kernels.predictor import PairwisePredictor, largest, quick_values
 from pbsvm.reports.certificate import Certificate
 from pbsvm.runtime.progress import SolverLog
 from pbsvm.runtime.threads import managed_threads

@@ -14,7 +14,7 @@ from numba.core.cgutils import get_or_insert_function
 from numba.extending import intrinsic, models, register_model
 
 from pbsvm._typing import Array
-from pbsvm.kernels.exp2 import SERIES
+from pbsvm.kernels.loops import SERIES
 from pbsvm.runtime.loading import compiled
 
 # Eight AVX2 registers are enough independent work to hide each instruction's latency.
@@ -105,7 +105,7 @@ def _inner(_: Any, a: Any, b: Any) -> Any:
 
 @_intrinsic
 def _exp2_of_product(_: Any, a: Any, b: Any) -> Any:
-    """2**(a × b) for a product of at most 0, by the method of `exp2`."""
+    """2**(a × b) for a product of at most 0, by the method of `loops.exp2_float64`."""
     width = a.scalar.bitwidth
     digits, bias, lowest = (23, 127, -60.0) if width == 32 else (52, 1023, -1023.0)
 

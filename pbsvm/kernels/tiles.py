@@ -113,7 +113,7 @@ def polynomial(products: Array, gamma: float, coef0: float, degree: int) -> Arra
 def exp2(exponents: Array) -> Array:
     if not is_compiling():
         return np.exp2(exponents)
-    module = load("pbsvm.kernels.exp2")
+    module = load("pbsvm.kernels.loops")
     exponents = np.ascontiguousarray(exponents)
     in_place = module.exp2_float32 if exponents.dtype == np.float32 else module.exp2_float64
     in_place(exponents.reshape(-1))

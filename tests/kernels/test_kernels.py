@@ -4,9 +4,9 @@ from scipy import sparse
 from scipy.spatial.distance import cdist
 from sklearn.metrics.pairwise import pairwise_kernels
 
-from pbsvm.kernels.exp2 import exp2_float32, exp2_float64
 from pbsvm.kernels.gram import Gram
 from pbsvm.kernels.kernel import Kernel, psd_rounding
+from pbsvm.kernels.loops import exp2_float32, exp2_float64
 from pbsvm.kernels.matrices import variance
 from pbsvm.runtime.threads import managed_threads
 
