@@ -3,7 +3,7 @@
 import numpy as np
 
 from pbsvm.runtime.loading import load
-from pbsvm.solvers.hessian import is_affordable
+from pbsvm.solvers.newton import is_affordable
 from pbsvm.solvers.problem import Options, Problem, Solution
 
 SOLVERS = ("auto", "dual", "cvxpy")
