@@ -18,7 +18,7 @@ from sklearn.utils.validation import check_array, check_consistent_length
 from pbsvm import guards, statements
 from pbsvm._typing import Array
 from pbsvm.baselines import holdout_bound
-from pbsvm.bounds.pac_bayes.forms import FORMS
+from pbsvm.bounds.pac_bayes.theorem import FORMS
 from pbsvm.bounds.prices import CODES
 from pbsvm.certification.request import request_for
 from pbsvm.certification.svm import certify

@@ -4,7 +4,7 @@ from dataclasses import replace
 from typing import Any
 
 from pbsvm import guards, statements
-from pbsvm.bounds.pac_bayes.forms import FORMS
+from pbsvm.bounds.pac_bayes.theorem import FORMS
 from pbsvm.data.labels import checked_pos_label
 from pbsvm.data.options import check_choice, check_count, check_delta, check_flag
 from pbsvm.data.sample import as_seed

@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from pbsvm._typing import Array
-from pbsvm.bounds.pac_bayes.gaussians import Direction
+from pbsvm.bounds.pac_bayes.theorem import Direction
 from pbsvm.bounds.scope import Scope
 from pbsvm.data.sample import Sample
 from pbsvm.fitting.training import FittedPrior

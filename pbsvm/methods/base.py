@@ -6,8 +6,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from pbsvm._typing import Array
-from pbsvm.bounds.pac_bayes.forms import Form
-from pbsvm.bounds.pac_bayes.gaussians import PriorGrid
+from pbsvm.bounds.pac_bayes.theorem import Form, PriorGrid
 from pbsvm.bounds.record import Record
 from pbsvm.bounds.scope import EVERYTHING, Scope, ScopeName
 from pbsvm.bounds.terms import Terms

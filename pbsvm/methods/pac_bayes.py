@@ -9,9 +9,8 @@ from typing import Any
 from scipy.special import ndtr
 
 from pbsvm.bounds.checks import agree, require
-from pbsvm.bounds.pac_bayes.forms import FORMS
 from pbsvm.bounds.pac_bayes.objective import Objective
-from pbsvm.bounds.pac_bayes.theorem import Theorem
+from pbsvm.bounds.pac_bayes.theorem import FORMS, Theorem
 from pbsvm.bounds.prices import shares_of_delta, tuning_prices
 from pbsvm.bounds.record import Record
 from pbsvm.bounds.scope import EVERYTHING

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from pbsvm._typing import Array
-from pbsvm.bounds.pac_bayes.gaussians import PriorGrid
+from pbsvm.bounds.pac_bayes.theorem import PriorGrid
 from pbsvm.methods.priors import Prior
 
 # This keeps the squares of scales, and of μ, far from overflow.

@@ -9,10 +9,9 @@ import numpy as np
 from pbsvm._typing import Array
 from pbsvm.bounds.checks import require
 from pbsvm.bounds.pac_bayes import anchored
-from pbsvm.bounds.pac_bayes.gaussians import PriorGrid
 from pbsvm.bounds.pac_bayes.given import GivenObjective
 from pbsvm.bounds.pac_bayes.objective import BoundObjective, Objective
-from pbsvm.bounds.pac_bayes.theorem import Theorem
+from pbsvm.bounds.pac_bayes.theorem import PriorGrid, Theorem
 from pbsvm.bounds.scope import Scope
 from pbsvm.bounds.terms import AnchoredTerms, Terms
 from pbsvm.data.options import check_choice

@@ -11,10 +11,9 @@ from scipy.special import ndtr
 
 from pbsvm._typing import Array
 from pbsvm.bounds.kl import approximate_kl_inverse
-from pbsvm.bounds.pac_bayes.gaussians import PriorGrid
 from pbsvm.bounds.pac_bayes.objective import Objective
 from pbsvm.bounds.pac_bayes.risk import gibbs_risk
-from pbsvm.bounds.pac_bayes.theorem import Theorem
+from pbsvm.bounds.pac_bayes.theorem import PriorGrid, Theorem
 from pbsvm.bounds.scope import Scope
 from pbsvm.bounds.terms import PriorTerms, Terms
 

@@ -9,9 +9,8 @@ from scipy.special import ndtr
 
 from pbsvm._typing import Array
 from pbsvm.bounds.kl import approximate_kl_inverse
-from pbsvm.bounds.pac_bayes.gaussians import Direction, PriorGrid, divergence
 from pbsvm.bounds.pac_bayes.risk import LEAST_LOG2_MU, gibbs_risk, risk_table
-from pbsvm.bounds.pac_bayes.theorem import Theorem
+from pbsvm.bounds.pac_bayes.theorem import Direction, PriorGrid, Theorem, divergence
 from pbsvm.bounds.scope import Scope
 from pbsvm.bounds.terms import PriorTerms, Terms
 

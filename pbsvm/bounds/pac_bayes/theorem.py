@@ -1,15 +1,76 @@
-"""The last step, which turns a figure's primitive terms into the figure."""
+"""The theorem: its constants, its Gaussian priors, and the step from terms to a figure."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
+import numpy as np
 from scipy.special import ndtr
 
-from pbsvm.bounds.kl import kl_inverse
-from pbsvm.bounds.pac_bayes.forms import Form
-from pbsvm.bounds.pac_bayes.gaussians import divergence
+from pbsvm._typing import Array
+from pbsvm.bounds.kl import kl_inverse, log_xi
 from pbsvm.bounds.terms import PriorTerms, Terms
+
+
+@dataclass(frozen=True)
+class Form:
+    """The constants in which the published theorems and their tight versions differ."""
+
+    name: str
+    #: Each shift θ on offer, with its prior weight. The first is 0.
+    shifts: dict[float, float]
+    #: The logarithm of a bound on E exp(m kl(q̂ ‖ q)).
+    log_moment: Callable[[int], float]
+    #: A bound on √m E‖ŵ_p − w_p‖.
+    mean_deviation: float
+
+    def radius(self, n_rows: int, squared_length: float, log_inverse_delta: float) -> float:
+        """b: with probability 1 − δ/2, the sample's mean vector is this close to the true one."""
+        spread = self.mean_deviation + math.sqrt(2 * (math.log(2) + log_inverse_delta))
+        return spread * math.sqrt(squared_length / n_rows)
+
+
+_MIDDLE_SHIFTS = (0.5, 1.0, 1.5, 2.0)
+FORMS = {
+    form.name: form
+    for form in (
+        Form("tight", {0.0: 0.5, **dict.fromkeys(_MIDDLE_SHIFTS, 0.1), 2.5: 0.1}, log_xi, 1.0),
+        # This suits a posterior whose noise is negligible, so that the largest shift wins.
+        Form("sharp", {0.0: 0.5, **dict.fromkeys(_MIDDLE_SHIFTS, 0.025), 2.5: 0.4}, log_xi, 1.0),
+        Form("published", {0.0: 1.0}, math.log1p, 2.0),
+    )
+}
+
+
+@dataclass(frozen=True)
+class PriorGrid:
+    """The Gaussians N(scale × v, τ² along v) on offer, with weights that sum to 1."""
+
+    scales: Array
+    taus: Array
+    weights: Array
+
+
+@dataclass(frozen=True)
+class Direction:
+    """A prior's vector v, and the mask of the rows that are scored against it."""
+
+    rows: Array
+    #: A lower bound on w̃·v, and an upper bound on ‖v‖².
+    alignment: float
+    squared_norm: float
+
+
+def divergence(
+    mu: Any, scale: Any, tau: Any, alignment: float, squared_norm: float, radius: float
+) -> Any:
+    """A bound on KL(N(μw̃, I) ‖ the prior), whose centre is known to within scale × radius."""
+    across = max(squared_norm - alignment * alignment, 0.0)
+    distance = np.sqrt((mu - scale * alignment) ** 2 + scale * scale * across) + scale * radius
+    precision = 1 / (tau * tau)
+    # This is the stretched prior's formula, arranged so that nothing cancels at τ = 1.
+    return np.log(tau) + 0.5 * (precision * distance**2 + (1 - precision) * (mu * mu - 1))
 
 
 @dataclass(frozen=True)
