@@ -1,6 +1,7 @@
 """The anchored prior."""
 
 import json
+from dataclasses import replace
 
 import numpy as np
 import oracle
@@ -14,6 +15,9 @@ from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.svm import SVC
 
 from pbsvm import BoundSearch, Certificate, PriorSVC, svc_bound
+from pbsvm.bounds.pac_bayes.anchored import AnchoredObjective
+from pbsvm.bounds.pac_bayes.theorem import FORMS, Theorem
+from pbsvm.bounds.scope import Scope
 from pbsvm.certification.svm import space_of
 from pbsvm.evidence.anchors import Anchors
 from pbsvm.fitting import state
@@ -113,6 +117,30 @@ def test_counted_rows_leave_no_trace_in_the_prior():
     assert after.spectrum == before.spectrum
     for name in ("rows", "labels", "centre_norms", "covariance_kls"):
         assert getattr(after, name).tobytes() == getattr(before, name).tobytes()
+
+
+def test_a_larger_allowance_widens_the_deviations_on_both_sides():
+    space = space_of(state.load(PriorSVC(gamma=0.1).fit(X, Y)))
+    low, high = Anchors(space, 0).deviations
+    space.rounding = 1e-6
+    lower, higher = Anchors(space, 0).deviations
+    assert ((lower < low) & (low < high) & (high < higher)).all()
+
+
+@pytest.mark.parametrize("factors", [(0.8, 1.0), (1.0, 1.25)], ids=["low", "high"])
+def test_wider_deviations_only_raise_the_bound(factors):
+    fit = state.load(PriorSVC(gamma=0.1).fit(*blobs(300, spread=1.5)))
+    space = space_of(fit)
+    space.evaluate([fit.model.predictor])
+    anchors = Anchors(space, 0)
+    evidence = anchors.measure(fit.model.predictor)
+    scope = Scope(fit.sample.draws, anchors.counted)
+    theorem = Theorem("anchored", False, FORMS["tight"], 0.05, {}, scope.size, 1, True)
+    low, high = evidence.deviations
+    wider = replace(evidence, deviations=(factors[0] * low, factors[1] * high))
+    (before,) = AnchoredObjective(theorem, scope, evidence).tightest([False])
+    (after,) = AnchoredObjective(theorem, scope, wider).tightest([False])
+    assert before.bound < after.bound < 1
 
 
 def test_C_and_eta_are_free_in_a_search():
