@@ -218,11 +218,12 @@ class PriorSVC(ClassifierMixin, RequestsWeights, state.BasePriorSVC):
     def _scores(self, X: Any) -> Array:
         """For each class against the rest."""
         (matrix, offsets), (kernel, rows) = self._rows(X), state.kernel_and_rows(self)
-        scores = quick_values(kernel, rows, self.support_, self.dual_coef_, self.intercept_, matrix)
+        fitted = (self.support_, self.dual_coef_, self.intercept_)
+        scores = quick_values(kernel, rows, *fitted, matrix, offsets)
         if scores is None:
             with managed_threads():
-                scores = state.predictor_of(self).scores(matrix)
-        return scores if offsets is None else scores + offsets
+                scores = state.predictor_of(self).scores(matrix, offsets)
+        return scores
 
     def _from_pairs(self, summary: Callable[[Any, Array], Array], X: Any) -> Array:
         predictor, (matrix, offsets) = state.predictor_of(self), self._rows(X)

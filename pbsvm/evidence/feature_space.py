@@ -88,7 +88,10 @@ class FeatureSpace:
             )
 
     def known_scores(self, w: Predictor) -> Array | None:
-        return self._evaluated[id(w)].scores if id(w) in self._evaluated else None
+        """`w.scores` of the training rows, if `evaluate` has done most of that work."""
+        if id(w) not in self._evaluated:
+            return None
+        return w.settled(self._evaluated[id(w)].scores, self.sample.X)
 
     @np.errstate(over="ignore", invalid="ignore")
     def inner(self, first: Predictor, second: Predictor) -> tuple[float, float]:

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 from scipy.linalg import LinAlgError, cholesky
+from scipy.spatial.distance import cdist
 
 from pbsvm._typing import Array, Matrix
 from pbsvm.kernels import tiles
@@ -91,6 +92,38 @@ class Kernel:
                 return narrow
         return tiles.DenseRbfTiles(A, B, self.gamma)
 
+    def plain_product(self, A: Matrix, B: Matrix, V: Array) -> Array:
+        """k(A, B) @ V a row at a time: slow, but no row can affect another's rounding."""
+        B = B if self.is_user_supplied else fastest_format(B)
+        weights = np.ascontiguousarray(V.T)
+        sums = np.empty((A.shape[0], len(weights)))
+        for i in range(len(sums)):
+            check_cancelled()
+            row = A[i : i + 1]
+            if self.is_linear:
+                values = dense(row)
+            elif self.function == "rbf" and self.has_plain_gamma:
+                values = np.exp(-self.gamma * _squared_distances(row, B))
+            else:
+                values = self.tiles(row, B)(slice(None), slice(None))
+            sums[i] = np.sum(values * weights, axis=1)
+        return sums
+
+    def largest_values(self, A: Matrix, B: Matrix) -> Array | float:
+        """For each row of A, about the most that |k| can be against B if nothing in it cancels."""
+        if self.function == "rbf":
+            return 1.0
+        if callable(self.function):
+            return float(np.abs(self.tiles(B[:16])(slice(None), slice(None))).max())
+        # The small term stands for squares that underflow.
+        lengths = np.sqrt(squared_norms(A) + 1e-300)
+        if self.function == "poly":
+            return self.largest_polynomial(lengths * np.sqrt(squared_norms(B).max()))
+        return lengths
+
+    def largest_polynomial(self, largest_products: Array) -> Array:
+        return (self.gamma * largest_products + abs(self.coef0)) ** self.degree
+
     def diagonal(self, X: Matrix) -> Array:
         """k(x, x) for each training row, without the offset."""
         if self.function == "rbf":
@@ -112,6 +145,18 @@ class Kernel:
 _ROUNDINGS = (1e-11, 1e-8, 1e-6, 2e-5)
 # Larger matrices are factorised in interleaved blocks of at most this size.
 _LARGEST_FACTORISED = 5000
+
+
+def _squared_distances(row: Matrix, B: Matrix) -> Array:
+    """As sums of squared differences, which lose no digits."""
+    if not sparse.issparse(B):
+        return cdist(dense(row), B, "sqeuclidean")[0]
+    row = sparse.csr_array(row)
+    squared = np.empty(B.shape[0])
+    for part in batches(len(squared), 2**22 // (row.nnz + 1) + 1):
+        copies = row[np.zeros(part.stop - part.start, np.intp)]
+        squared[part] = squared_norms(B[part] - copies)
+    return squared
 
 
 def not_psd() -> ValueError:
