@@ -19,7 +19,8 @@ class Anchors:
     """The reserved rows, topped up by a random draw. They depend on no counted row."""
 
     def __init__(self, space: FeatureSpace, seed: int) -> None:
-        self.space, sample = space, space.sample
+        self.space = space
+        sample = space.sample
         n_draws = sample.count()
         wanted = min(max(30, n_draws // 20), n_draws // 3, _MOST_ANCHORS)
         drawn = sample.pick(wanted - sample.count(sample.reserved), seed, "anchors")
@@ -36,15 +37,14 @@ class Anchors:
         error = 2.1 * space.rounding * (1 + len(values) * T[:, None] * np.abs(variances))
         is_known = variances + error > 0
         # These ends make every lead 0 or minus infinity where the variance is not known.
-        low, high = (
-            np.where(is_known, variances - error, 0),
-            np.where(is_known, variances + error, np.inf),
-        )
+        low = np.where(is_known, variances - error, 0)
+        high = np.where(is_known, variances + error, np.inf)
         self.deviations = np.sqrt(np.maximum(low, 0.0)), np.sqrt(high)
 
         # The prior's centre u is the ridge fit of the anchors' labels. This is ‖u‖₀, rounded up.
         self.labels = centred(sample.signs[self.rows])
-        squares, ridge = np.sum((vectors.T @ self.labels) ** 2, axis=1), values + 1 / T0[..., None]
+        squares = np.sum((vectors.T @ self.labels) ** 2, axis=1)
+        ridge = values + 1 / T0[..., None]
         if n_null := len(values) - len(squares):
             rest = max(np.sum(self.labels**2) - squares.sum(), 0.0)
             squares = np.append(squares, np.full(n_null, rest / n_null))
@@ -53,7 +53,9 @@ class Anchors:
 
     def _decompose(self, scales: Array) -> tuple[Array, Array]:
         """G's eigenvalues, and its eigenvectors but for any last ones that are null by its rank."""
-        sample, kernel, n_anchors = self.space.sample, self.space.kernel, len(self.rows)
+        sample = self.space.sample
+        kernel = self.space.kernel
+        n_anchors = len(self.rows)
         if not n_anchors:
             return np.empty(0), np.empty((0, 0))
         # The kernel sees the anchors alone, so not even its rounding depends on the other rows.
@@ -68,7 +70,8 @@ class Anchors:
 
     def _explained(self, basis: Array, weights: Array) -> Array:
         """For each t and row, g(x)ᵀ(G + I/t)⁻¹g(x)."""
-        kernel, X = self.space.kernel, self.space.sample.X
+        kernel = self.space.kernel
+        X = self.space.sample.X
         if not len(basis):
             return np.zeros((len(T), X.shape[0]))
         shift = kernel.offset * basis.sum(axis=0)

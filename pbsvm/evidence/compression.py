@@ -32,7 +32,8 @@ class CompressionEvidence:
     """For classifiers whose settings differ in C and eta alone."""
 
     def __init__(self, space: FeatureSpace, settings: Settings) -> None:
-        self.sample, self.rounding = space.sample, space.rounding
+        self.sample = space.sample
+        self.rounding = space.rounding
         self.kernel = replace(space.kernel, offset=settings.plain_svm_offset)
         self.lengths = np.sqrt(space.gram.diagonal)
         self.longest = float(self.lengths[~self.sample.reserved].max()) * (1 + self.rounding)
@@ -44,7 +45,8 @@ class CompressionEvidence:
 
     @np.errstate(over="ignore", invalid="ignore")
     def measure(self, fit: FitState) -> PlainSvmMargins:
-        margins, distance = np.full(len(self.sample), np.inf), 0.0
+        margins = np.full(len(self.sample), np.inf)
+        distance = 0.0
         if not self.sample.has_every_class:
             return PlainSvmMargins(-margins, FAR)
         for problems in fit.problems():
@@ -66,12 +68,12 @@ class CompressionEvidence:
 
     def _measure(self, problems: BinaryProblems, costs: Array) -> tuple[Array, float]:
         """A lower bound on each row's least margin, and the largest D, over the problems."""
-        gram, signs, lengths = (
-            self._gram(problems.rows),
-            problems.signs,
-            self.lengths[problems.rows],
-        )
-        offset, w, n_columns = self.kernel.offset, problems.predictor, signs.shape[1]
+        gram = self._gram(problems.rows)
+        signs = problems.signs
+        lengths = self.lengths[problems.rows]
+        offset = self.kernel.offset
+        w = problems.predictor
+        n_columns = signs.shape[1]
 
         def feasible(coef: Array) -> Array:
             return signs * np.clip(signs * coef, 0, costs[:, None])
@@ -80,7 +82,8 @@ class CompressionEvidence:
         both = start if self.kernel.is_linear else np.hstack([start, w.coef])
         scores = gram.dot(both)
         w_sums = (scores - offset * both.sum(axis=0))[:, n_columns:]
-        given, zeros = np.broadcast_to(problems.offsets, signs.shape), np.zeros(len(signs))
+        given = np.broadcast_to(problems.offsets, signs.shape)
+        zeros = np.zeros(len(signs))
         solved = [
             solve_plain(
                 Problem(gram, signs[:, j], costs, zeros, start[:, j], scores[:, j], given[:, j])
@@ -105,7 +108,8 @@ class CompressionEvidence:
         lowest = margins - errors - np.outer(np.sqrt(lengths**2 + offset), radii)
 
         if self.kernel.is_linear:
-            w_sums, coef = w.coef, transposed_times(gram.X, coef)
+            w_sums = w.coef
+            coef = transposed_times(gram.X, coef)
             sums = coef
         classifiers = map(_Function, w.coef.T, w_sums.T, w.intercept)
         plain_svms = map(_Function, coef.T, sums.T, intercepts)
@@ -116,21 +120,26 @@ class CompressionEvidence:
 
     def _distance(self, f: _Function, g: _Function, lengths: Array) -> float:
         """A bound on |λf(x) − g(x)| for the best λ > 0."""
-        (c, Kc, b), (a, Ka, b_g), R = f, g, self.longest
+        (c, Kc, b) = f
+        (a, Ka, b_g) = g
+        R = self.longest
 
         def size(coef: Array) -> float:
             return float(np.linalg.norm(coef) if self.kernel.is_linear else lengths @ np.abs(coef))
 
         def at(scale: float) -> float:
-            apart, whole = scale * c - a, scale * size(c) + size(a)
+            apart = scale * c - a
+            whole = scale * size(c) + size(a)
             squared = abs(apart @ (scale * Kc - Ka)) + self.rounding * size(apart) * whole
             return (math.sqrt(squared) + self.rounding * whole) * R + abs(scale * b - b_g)
 
         # The bound is convex in λ, so its minimum is at the intercepts' kink or where it is level.
-        scales, squared_norm = [1.0, b_g / b if b else 1.0], c @ Kc
+        scales = [1.0, b_g / b if b else 1.0]
+        squared_norm = c @ Kc
         if squared_norm > 0:
             nearest = c @ Ka / squared_norm
-            rest, room = max(a @ Ka - nearest * (c @ Ka), 0.0), R * R * squared_norm - b * b
+            rest = max(a @ Ka - nearest * (c @ Ka), 0.0)
+            room = R * R * squared_norm - b * b
             step = abs(b) * np.sqrt(rest / squared_norm / room) if room > 0 else 0.0
             scales += [nearest - step, nearest + step]
         bounds = (

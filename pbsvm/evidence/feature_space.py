@@ -50,7 +50,8 @@ class FeatureSpace:
                 "A polynomial kernel with coef0 < 0 is not positive semi-definite, so it has no "
                 "certificate. Use coef0 >= 0."
             )
-        self.kernel, self.sample = kernel, sample
+        self.kernel = kernel
+        self.sample = sample
         self.rounding = _ROUNDING if kernel.is_known_psd else psd_rounding(kernel, sample.X)
         self.gram = Gram(replace(kernel, offset=0.0), sample.X, cache_bytes=0)
         norms = np.sqrt(self.gram.diagonal + kernel.offset)
@@ -59,7 +60,8 @@ class FeatureSpace:
 
     def mean_of(self, counted: Array) -> Predictor:
         """ŵ_p: the mean of yψ(x) over the counted rows, or zero if there are none."""
-        scope, shares = Scope(self.sample.draws, counted), np.zeros(len(counted))
+        scope = Scope(self.sample.draws, counted)
+        shares = np.zeros(len(counted))
         shares[counted] = self.inverse_norms[counted] * scope.weights / scope.size
         return Predictor.from_dual(self.kernel, self.sample.X, self.sample.signs * shares[:, None])
 
@@ -96,7 +98,8 @@ class FeatureSpace:
     @np.errstate(over="ignore", invalid="ignore")
     def inner(self, first: Predictor, second: Predictor) -> tuple[float, float]:
         """A lower and an upper bound on the inner product of their weights."""
-        a, b = self._evaluated[id(first)], self._evaluated[id(second)]
+        a = self._evaluated[id(first)]
+        b = self._evaluated[id(second)]
         value = np.sum(a.coef * (b.coef if self.kernel.is_linear else b.sums))
         value += a.constants @ b.constants
         slack = self.rounding * a.magnitude * b.magnitude
@@ -126,7 +129,8 @@ class FeatureSpace:
 
     def gaps(self, w: Predictor) -> tuple[Array, float]:
         """The gaps that `risk` describes, and the ‖w‖ that they are divided by: 0 if unusable."""
-        leads, norm = self.leads(w), self.norm(w)[1]
+        leads = self.leads(w)
+        norm = self.norm(w)[1]
         if not _TINY < norm < math.inf:
             return np.full(leads.shape, -np.inf), 0.0
         if np.max(leads) > norm * (1 + 1e-6):  # Cauchy and Schwarz rule this out for a true kernel.
@@ -153,7 +157,8 @@ class FeatureSpace:
             return Direction(v.unseen, 0.0, 0.0)
         if not norm:
             return Direction(v.unseen, 0.0, 1.0)
-        (low, high), along = self.norm(v.predictor), self.inner(w, v.predictor)[0] / norm
+        (low, high) = self.norm(v.predictor)
+        along = self.inner(w, v.predictor)[0] / norm
         if along >= 0 and _TINY < high < math.inf:
             return Direction(v.unseen, min(along / high, 1.0), 1.0)
         return Direction(v.unseen, along / low if -low < along < 0 and low > _TINY else -1.0, 1.0)

@@ -27,7 +27,8 @@ _intrinsic: Any = intrinsic
 
 class _Lanes(types.Type):
     def __init__(self, scalar: Any) -> None:
-        self.scalar, self.count = scalar, _BITS // scalar.bitwidth
+        self.scalar = scalar
+        self.count = _BITS // scalar.bitwidth
         super().__init__(f"lanes({scalar})")
 
 
@@ -96,7 +97,8 @@ def _multiply_add(_: Any, a: Any, b: Any, c: Any) -> Any:
 @_intrinsic
 def _inner(_: Any, a: Any, b: Any) -> Any:
     def emit(_: Any, builder: Any, __: Any, values: Any) -> Any:
-        terms, scalar = builder.fmul(*values, flags=["contract"]), values[0].type.element
+        terms = builder.fmul(*values, flags=["contract"])
+        scalar = values[0].type.element
         flags = ("reassoc", "contract")
         return _call(builder, "vector.reduce.fadd", scalar, scalar(-0.0), terms, fastmath=flags)
 
@@ -110,8 +112,10 @@ def _exp2_of_product(_: Any, a: Any, b: Any) -> Any:
     digits, bias, lowest = (23, 127, -60.0) if width == 32 else (52, 1023, -1023.0)
 
     def emit(_: Any, builder: Any, __: Any, values: Any) -> Any:
-        vector, whole = values[0].type, ir.VectorType(ir.IntType(width), a.count)
-        floor, rounder = vector(lowest), vector(1.5 * 2**digits + bias)
+        vector = values[0].type
+        whole = ir.VectorType(ir.IntType(width), a.count)
+        floor = vector(lowest)
+        rounder = vector(1.5 * 2**digits + bias)
         x = builder.fmul(*values)
         x = builder.select(builder.fcmp_ordered(">", x, floor), x, floor)
         shifted = builder.fadd(x, rounder)
@@ -139,7 +143,8 @@ def _visit(
 ) -> None:
     """Both `sums` and `fill`, so that there is one function to compile. Either may be empty."""
     n_panels, width, count = panels.shape
-    n_sums, n_rows = V.shape[1], out.shape[1]
+    n_sums = V.shape[1]
+    n_rows = out.shape[1]
     for start in range(0, len(B), _RUN):
         for panel in range(n_panels):
             first = panel * count
@@ -173,7 +178,8 @@ def _panels(A: Array) -> Array:
     panels = np.empty((whole + (rest > 0), A.shape[1], count), A.dtype)
     panels[:whole] = A[: whole * count].reshape(whole, count, A.shape[1]).transpose(0, 2, 1)
     if rest:
-        panels[whole, :, :rest], panels[whole, :, rest:] = A[-rest:].T, 0.0
+        panels[whole, :, :rest] = A[-rest:].T
+        panels[whole, :, rest:] = 0.0
     return panels
 
 
@@ -184,18 +190,24 @@ def _plain(A: Array, dtype: Any) -> Array:
 
 def sums(A: Array, B: Array, scale: float, V: Array, U: Array | None = None) -> tuple[Array, Array]:
     """K @ V and, if U is given, K.T @ U, in float64. K is 2**(scale × squared distance)."""
-    panels, B, V = _panels(A), _plain(B, A.dtype), _plain(V, A.dtype)
+    panels = _panels(A)
+    B = _plain(B, A.dtype)
+    V = _plain(V, A.dtype)
     U = np.empty((0, 0, 0), A.dtype) if U is None else _panels(U.astype(A.dtype, copy=False))
     totals = np.zeros((len(panels), V.shape[1], panels.shape[2]))
-    mirror, run = np.zeros((len(B), U.shape[1])), np.zeros(totals.shape[1:], A.dtype)
+    mirror = np.zeros((len(B), U.shape[1]))
+    run = np.zeros(totals.shape[1:], A.dtype)
     _visit(panels, B, scale, V, totals, U, mirror, np.empty((0, 0), A.dtype), run)
     return totals.transpose(0, 2, 1).reshape(-1, V.shape[1])[: len(A)], mirror
 
 
 def fill(A: Array, B: Array, scale: float, out: Array) -> Array:
     """Write K to `out`, which is contiguous and of the rows' type."""
-    panels, none = _panels(B), np.empty((0, 0, 0), A.dtype)
-    V, run = np.empty((0, 0), A.dtype), np.empty((1, panels.shape[2]), A.dtype)
-    totals, mirror = np.empty((0, 0, 0)), np.empty((0, 0))
+    panels = _panels(B)
+    none = np.empty((0, 0, 0), A.dtype)
+    V = np.empty((0, 0), A.dtype)
+    run = np.empty((1, panels.shape[2]), A.dtype)
+    totals = np.empty((0, 0, 0))
+    mirror = np.empty((0, 0))
     _visit(panels, _plain(A, A.dtype), scale, V, totals, none, mirror, out, run)
     return out

@@ -21,14 +21,18 @@ class Gram:
     def __init__(
         self, kernel: Kernel, X: Matrix, cache_bytes: float, allow_float32: bool = False
     ) -> None:
-        self.kernel, self.X, self.cache_bytes = kernel, X, cache_bytes
+        self.kernel = kernel
+        self.X = X
+        self.cache_bytes = cache_bytes
         diagonal = kernel.diagonal(X) + kernel.offset
         self._start(kernel.tiles(X, allow_float32=allow_float32 and X.shape[0] > SMALL), diagonal)
         if kernel.is_precomputed:
             self._whole: Array | None = X
 
     def _start(self, tiles: Tiles, diagonal: Array) -> None:
-        self.tiles, self.diagonal, self.size = tiles, diagonal, len(diagonal)
+        self.tiles = tiles
+        self.diagonal = diagonal
+        self.size = len(diagonal)
         self._buffer = np.empty(0, tiles.dtype)
         self._buffered: Array | None = None
         self._exact: Gram | None = None
@@ -134,8 +138,10 @@ class _Part(Gram):
     """It reads the rows as the whole matrix has prepared them, and so has no `X`."""
 
     def __init__(self, parent: Gram, rows: Array) -> None:
-        self.kernel, self.cache_bytes = parent.kernel, parent.cache_bytes
-        self.parent, self.rows = parent, rows
+        self.kernel = parent.kernel
+        self.cache_bytes = parent.cache_bytes
+        self.parent = parent
+        self.rows = rows
         self._start(parent.tiles.only(rows), parent.diagonal[rows])
 
     def _in_float64(self) -> Gram:

@@ -168,13 +168,16 @@ def not_psd() -> ValueError:
 
 def psd_rounding(kernel: Kernel, X: Matrix) -> float:
     """The relative rounding error that the kernel needs to be symmetric and PSD on X, or raise."""
-    tiles, diagonal, size = kernel.tiles(X), kernel.diagonal(X), X.shape[0]
+    tiles = kernel.tiles(X)
+    diagonal = kernel.diagonal(X)
+    size = X.shape[0]
     roots = np.sqrt(np.abs(diagonal))
     asymmetry = 0.0
     for down in batches(size, 512):
         for across in batches(size, 512, down.start):
             check_cancelled()
-            tile, mirror = tiles(down, across), tiles(across, down).T
+            tile = tiles(down, across)
+            mirror = tiles(across, down).T
             scale = np.maximum(np.outer(roots[down], roots[across]), np.abs(tile)) + 1e-290
             asymmetry = max(asymmetry, float(np.max(np.abs(tile - mirror) / scale)))
     if asymmetry > _ROUNDINGS[-1]:

@@ -54,8 +54,13 @@ def against_dense(X: Array, rows: Array, x: Array, is_distance: bool, out: Array
     last = len(rows) - 1
     # Four rows at a time keep the processor busy while each sum waits for its last term.
     for p in range(0, len(rows), 4):
-        q, r, s = min(p + 1, last), min(p + 2, last), min(p + 3, last)
-        a, b, c, d = X[rows[p]], X[rows[q]], X[rows[r]], X[rows[s]]
+        q = min(p + 1, last)
+        r = min(p + 2, last)
+        s = min(p + 3, last)
+        a = X[rows[p]]
+        b = X[rows[q]]
+        c = X[rows[r]]
+        d = X[rows[s]]
         sum_a = sum_b = sum_c = sum_d = 0.0
         if is_distance:
             for k in range(len(x)):
@@ -69,7 +74,10 @@ def against_dense(X: Array, rows: Array, x: Array, is_distance: bool, out: Array
                 sum_b += b[k] * x[k]
                 sum_c += c[k] * x[k]
                 sum_d += d[k] * x[k]
-        out[p], out[q], out[r], out[s] = sum_a, sum_b, sum_c, sum_d
+        out[p] = sum_a
+        out[q] = sum_b
+        out[r] = sum_c
+        out[s] = sum_d
 
 
 @compiled("contract")
@@ -86,8 +94,12 @@ def against_sparse(
     x goes into a chained hash table, as a dense copy of it might be millions of columns long.
     The table's heads begin as -1, and number a power of two.
     """
-    (data, indices, indptr), (values, columns), (heads, links) = X, x, table
-    mask, x_squared, largest = len(heads) - 1, 0.0, 0.0
+    (data, indices, indptr) = X
+    (values, columns) = x
+    (heads, links) = table
+    mask = len(heads) - 1
+    x_squared = 0.0
+    largest = 0.0
     for j in range(len(values)):
         links[j] = heads[columns[j] & mask]
         heads[columns[j] & mask] = j

@@ -163,7 +163,8 @@ class PairwisePredictor(Predictor):
 
     def totals(self, for_first: Array, for_second: Array) -> Array:
         """Each class's sum over its pairs, from tables of what a pair gives to either class."""
-        sums, start = np.zeros((len(for_first), self.n_classes)), 0
+        sums = np.zeros((len(for_first), self.n_classes))
+        start = 0
         for first in range(self.n_classes - 1):
             pairs = slice(start, start := start + self.n_classes - 1 - first)
             sums[:, first] += for_first[:, pairs].sum(axis=1)
@@ -187,9 +188,11 @@ class PairwisePredictor(Predictor):
         return (np.abs(scores) < slack).any(axis=1)
 
     def _kernel_scores(self, X: Matrix, is_plain: bool) -> Array:
-        is_support, (first, second) = self.coef.any(axis=1), np.triu_indices(self.n_classes, 1)
+        is_support = self.coef.any(axis=1)
+        (first, second) = np.triu_indices(self.n_classes, 1)
         # `scores_of_each` puts several predictors side by side.
-        n_rows, width = X.shape[0], self.coef.shape[1]
+        n_rows = X.shape[0]
+        width = self.coef.shape[1]
         scores = np.zeros((n_rows, width // (self.n_classes - 1), len(first)))
         for label in range(self.n_classes):
             support = np.flatnonzero(is_support & (self.labels == label))

@@ -53,7 +53,8 @@ def product(
     V = V.astype(tiles.dtype, copy=False)
     result = np.zeros((n_rows, *V.shape[1:]))
     if isinstance(tiles, FusedRbfTiles) and 0 < V.size <= _MOST_FUSED_SUMS * len(V):
-        B, flat = tiles.B if columns is None else tiles.B[columns], V.reshape(len(V), -1)
+        B = tiles.B if columns is None else tiles.B[columns]
+        flat = V.reshape(len(V), -1)
 
         def fused(part: slice) -> None:
             sums, _ = tiles.code.sums(tiles.A[_pick(rows, part)], B, tiles.scale, flat)
@@ -88,7 +89,9 @@ def symmetric_product(tiles: Tiles, V: Array) -> Array:
     def work(task: tuple[slice, slice]) -> tuple[Array, Array]:
         down, across = task
         if isinstance(tiles, FusedRbfTiles) and V.size <= _MOST_FUSED_SUMS * size:
-            flat, A, B = V.reshape(size, -1), tiles.A[down], tiles.B[across]
+            flat = V.reshape(size, -1)
+            A = tiles.A[down]
+            B = tiles.B[across]
             direct, mirrored = tiles.code.sums(A, B, tiles.scale, flat[across], flat[down])
             mirrored[: max(down.stop - across.start, 0)] = 0.0  # The diagonal tile counts once.
             return direct.reshape(V[down].shape), mirrored.reshape(V[across].shape)
@@ -137,12 +140,15 @@ class Strip:
     """K[rows, columns], kept in `storage` so that its transpose costs no second computation."""
 
     def __init__(self, tiles: Tiles, rows: Array, columns: Array, storage: Array) -> None:
-        self.tiles, self.rows, self.columns = tiles, rows, columns
+        self.tiles = tiles
+        self.rows = rows
+        self.columns = columns
         self.transpose = storage[: len(rows) * len(columns)].reshape(len(columns), len(rows))
 
     def fill_and_multiply(self, V: Array) -> Array:
         """Compute the values, and return their product with V."""
-        V, size = V.astype(self.tiles.dtype), self.transpose.size
+        V = V.astype(self.tiles.dtype)
+        size = self.transpose.size
 
         def work(part: slice) -> Array:
             sums = np.empty((V.shape[1], len(self.rows)))

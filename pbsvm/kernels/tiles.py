@@ -27,7 +27,8 @@ class Tiles:
     thread_safe = True
 
     def __init__(self, A: Matrix, B: Matrix) -> None:
-        self.A, self.B = A, B
+        self.A = A
+        self.B = B
         self.shape: tuple[int, int] = (A.shape[0], B.shape[0])
 
     def __call__(self, rows: Index, columns: Index) -> Array:
@@ -41,8 +42,11 @@ class Tiles:
 class SubsetTiles(Tiles):
     def __init__(self, whole: Tiles, index: Array) -> None:
         super().__init__(index, index)
-        self.whole, self.index = whole, index
-        self.dtype, self.cost, self.thread_safe = whole.dtype, whole.cost, whole.thread_safe
+        self.whole = whole
+        self.index = index
+        self.dtype = whole.dtype
+        self.cost = whole.cost
+        self.thread_safe = whole.thread_safe
 
     def __call__(self, rows: Index, columns: Index) -> Array:
         return self.whole(self.index[rows], self.index[columns])
@@ -68,7 +72,8 @@ class CallableTiles(Tiles):
 
     def __call__(self, rows: Index, columns: Index) -> Array:
         # Copies, so that a function that writes to its arguments cannot spoil the stored rows.
-        left, right = self.A[rows].copy(), self.B[columns].copy()
+        left = self.A[rows].copy()
+        right = self.B[columns].copy()
         tile = np.array(dense(self.function(left, right)), dtype=np.float64, order="C")
         if tile.shape != (left.shape[0], right.shape[0]):
             raise ValueError(
@@ -86,7 +91,9 @@ class CallableTiles(Tiles):
 class PolynomialTiles(Tiles):
     def __init__(self, A: Matrix, B: Matrix, gamma: float, coef0: float, degree: int) -> None:
         super().__init__(A, B)
-        self.gamma, self.coef0, self.degree = gamma, coef0, degree
+        self.gamma = gamma
+        self.coef0 = coef0
+        self.degree = degree
         if not sparse.issparse(A):
             self.cost = A.shape[1] + 10.0 * degree
 
@@ -140,7 +147,8 @@ class DenseRbfTiles(Tiles):
 
     def __init__(self, A: Array, B: Array, gamma: float, dtype: Any = np.float64) -> None:
         super().__init__(A, B)
-        self.dtype, self.cost = dtype, A.shape[1] + 20.0
+        self.dtype = dtype
+        self.cost = A.shape[1] + 20.0
         self.unit = math.sqrt(gamma) / math.sqrt(math.log(2))
         centre = _middle(B)
         a, a_squared, self.far_in_A = placed = self._place(A, centre)
@@ -165,7 +173,8 @@ class DenseRbfTiles(Tiles):
     def __call__(self, rows: Index, columns: Index) -> Array:
         exponents = self.left[rows] @ self.right[columns].T
         if self.has_far_pairs:
-            i, j = np.flatnonzero(self.far_in_A[rows]), np.flatnonzero(self.far_in_B[columns])
+            i = np.flatnonzero(self.far_in_A[rows])
+            j = np.flatnonzero(self.far_in_B[columns])
             if i.size and j.size:
                 squared = cdist(self.A[rows][i], self.B[columns][j], "sqeuclidean")
                 with np.errstate(over="ignore"):
@@ -181,7 +190,8 @@ class FusedRbfTiles(Tiles):
 
     def __init__(self, A: Array, B: Array, gamma: float, allow_float32: bool) -> None:
         super().__init__(np.asarray(A, np.float64), np.asarray(B, np.float64))
-        self.scale, self.cost = -gamma / math.log(2), A.shape[1] + 10.0
+        self.scale = -gamma / math.log(2)
+        self.cost = A.shape[1] + 10.0
         self.code = load("pbsvm.kernels.fused")
         if allow_float32 and B is A:
             with np.errstate(over="ignore", invalid="ignore"):
@@ -189,10 +199,12 @@ class FusedRbfTiles(Tiles):
             # Rounding the rows then moves a kernel value by less than 1e-5.
             if squared_norms(rows).max() < 64.0**2:
                 self.A = self.B = rows.astype(np.float32)
-                self.dtype, self.scale = np.float32, -1.0
+                self.dtype = np.float32
+                self.scale = -1.0
 
     def __call__(self, rows: Index, columns: Index) -> Array:
-        left, right = self.A[rows], self.B[columns]
+        left = self.A[rows]
+        right = self.B[columns]
         out = np.empty((len(left), len(right)), self.dtype)
         return self.code.fill(left, right, self.scale, out)
 
@@ -209,13 +221,15 @@ class SparseRbfTiles(Tiles):
     def __init__(self, A: Matrix, B: Matrix, gamma: float) -> None:
         super().__init__(A, B)
         self.scale = gamma / math.log(2)
-        self.a_squared, self.b_squared = squared_norms(A), squared_norms(B)
+        self.a_squared = squared_norms(A)
+        self.b_squared = squared_norms(B)
         largest = float(max(self.a_squared.max(), self.b_squared.max()))
         if not math.isfinite(4 * largest * self.scale):
             raise ValueError("Squared distances overflow float64. Scale the features.")
 
     def __call__(self, rows: Index, columns: Index) -> Array:
-        left, right = self.A[rows], self.B[columns]
+        left = self.A[rows]
+        right = self.B[columns]
         sums = self.scale * (self.a_squared[rows, None] + self.b_squared[columns])
         exponents = 2 * self.scale * dense(left @ right.T) - sums
         is_far = sums > SPARSE_NEAR

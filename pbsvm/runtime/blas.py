@@ -18,14 +18,17 @@ class Library:
     def __init__(self, controller: Any) -> None:
         self.get: Callable[[], int] = lambda: controller.get_num_threads() or 1
         self.set: Callable[[int], Any] = controller.set_num_threads
-        self.is_blas, self.is_mkl = controller.user_api == "blas", controller.internal_api == "mkl"
+        self.is_blas = controller.user_api == "blas"
+        self.is_mkl = controller.internal_api == "mkl"
         #: Whether each thread has a limit of its own.
         self.is_local = False
         names = []
         if self.is_mkl:
-            self.is_local, names = True, ["MKL_Set_Num_Threads_Local"]
+            self.is_local = True
+            names = ["MKL_Set_Num_Threads_Local"]
         elif controller.internal_api == "openblas" and controller.threading_layer == "openmp":
-            self.is_local, names = True, ["omp_set_num_threads"]
+            self.is_local = True
+            names = ["omp_set_num_threads"]
             self.get = getattr(controller.dynlib, "omp_get_max_threads", self.get)
         elif controller.internal_api == "openblas":
             affixes = product(("", "scipy_"), ("", "64_", "_64"))

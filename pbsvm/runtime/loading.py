@@ -41,7 +41,8 @@ def compiled(*fastmath: str) -> Callable[[Callable[..., Any]], Any]:
         if not is_compiling():
             return function
         jit = load("numba").njit(nogil=True, error_model="numpy", fastmath=set(fastmath))
-        cached, uncached = jit(function), jit(function)
+        cached = jit(function)
+        uncached = jit(function)
         with suppress(RuntimeError, OSError):  # No folder may be writable.
             cached.enable_caching()
         compile_with_cache = cached.compile

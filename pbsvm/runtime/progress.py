@@ -10,7 +10,9 @@ class SolverLog:
     """A line for a solver's first round, and then at most two a second."""
 
     def __init__(self, is_on: bool) -> None:
-        self.is_on, self.began, self.last = is_on, time.monotonic(), -_PAUSE
+        self.is_on = is_on
+        self.began = time.monotonic()
+        self.last = -_PAUSE
 
     def say(self, message: str) -> None:
         if self.is_on:
@@ -27,7 +29,10 @@ class ProgressBar:
 
     def __init__(self, name: str, total: int, is_on: bool) -> None:
         self.name = name
-        self.total, self.is_on, self.done, self.began = total, is_on, 0, time.monotonic()
+        self.total = total
+        self.is_on = is_on
+        self.done = 0
+        self.began = time.monotonic()
         self.advance(0)
 
     def advance(self, count: int) -> None:

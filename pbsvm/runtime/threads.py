@@ -70,7 +70,8 @@ class Workers:
 
     def __init__(self, count: int, prepare: Callable[[], None] = lambda: None) -> None:
         """Up to `count` threads start as they are needed, and each calls `prepare` first."""
-        self.count, self._prepare = count, prepare
+        self.count = count
+        self._prepare = prepare
         self._threads: list[threading.Thread] = []
         self._jobs: SimpleQueue[Callable[[], None] | None] = SimpleQueue()
         self._is_closed = False
@@ -161,7 +162,8 @@ class _Allowance:
     def after_fork(self) -> None:
         """Only the thread that forked lives on in the child."""
         caller = self.callers.get(threading.get_ident())
-        self.lock, self.callers = threading.Lock(), {}
+        self.lock = threading.Lock()
+        self.callers = {}
         if caller is None:
             blas.release(self.saved)
         else:

@@ -14,7 +14,8 @@ from pbsvm.solvers.pair_descent import descend_block
 from pbsvm.solvers.problem import Options, Problem
 
 # Smaller blocks converge too slowly, and larger ones outgrow the processor's cache.
-_SMALLEST_BLOCK, _LARGEST_BLOCK = 500, 3000
+_SMALLEST_BLOCK = 500
+_LARGEST_BLOCK = 3000
 # Working sets take over when a sweep leaves more than this share of the violations.
 _STALLED = 0.7
 # They do so too when the violators are this few, as they then compute only those rows' values.
@@ -32,15 +33,20 @@ def sweep_together(
     problems: list[Problem], coefs: list[Array], residuals: list[Array], options: Options
 ) -> int:
     """Improve the coefficients and their residuals in place, and return the number of sweeps."""
-    gram, random = problems[0].gram, np.random.default_rng(0)
-    active, set_aside = np.flatnonzero(problems[0].costs > 0), []
-    n_sweeps, last_size, target = 0, np.inf, max(options.target, 1e-4)
+    gram = problems[0].gram
+    random = np.random.default_rng(0)
+    active = np.flatnonzero(problems[0].costs > 0)
+    set_aside = []
+    n_sweeps = 0
+    last_size = np.inf
+    target = max(options.target, 1e-4)
     while True:
         states = zip(problems, coefs, residuals, strict=True)
         violations = np.array(
             [p.violations(coef, residual, active) for p, coef, residual in states]
         )
-        worst, size = violations.max(axis=1), float(np.linalg.norm(np.maximum(violations, 0.0)))
+        worst = violations.max(axis=1)
+        size = float(np.linalg.norm(np.maximum(violations, 0.0)))
         is_few = np.count_nonzero(violations > target) < _FEW_VIOLATORS * len(active)
         if is_few or not size < _STALLED * last_size:
             break
@@ -51,7 +57,8 @@ def sweep_together(
             active = active[keep]
         targets = np.maximum(0.03 * worst, 0.4 * target)
         _sweep(problems, coefs, residuals, random.permutation(active), targets)
-        n_sweeps, last_size = n_sweeps + 1, size
+        n_sweeps = n_sweeps + 1
+        last_size = size
     for rows, seen in set_aside:
         _subtract(residuals, rows, gram.dot((coefs - seen).T, rows))
     return n_sweeps
@@ -64,10 +71,14 @@ def _sweep(
     order: Array,
     targets: Array,
 ) -> None:
-    gram, changes = problems[0].gram, np.zeros((len(order), len(problems)))
-    size, offset = min(gram.largest_block**2 // len(order), _LARGEST_BLOCK), gram.kernel.offset
+    gram = problems[0].gram
+    changes = np.zeros((len(order), len(problems)))
+    size = min(gram.largest_block**2 // len(order), _LARGEST_BLOCK)
+    offset = gram.kernel.offset
     for positions in np.array_split(np.arange(len(order)), -(-len(order) // size)):
-        block, earlier, before = order[positions], order[: positions[0]], changes[: positions[0]]
+        block = order[positions]
+        earlier = order[: positions[0]]
+        before = changes[: positions[0]]
         strip = gram.strip(block, earlier)
         _subtract(residuals, block, strip.fill_and_multiply(before) + offset * before.sum(axis=0))
         K = gram.block(block)
@@ -76,7 +87,8 @@ def _sweep(
             return descend_block(problems[j], block, K, coefs[j], residuals[j], targets[j])[0]
 
         for j, new in enumerate(list(ordered_map(solve, range(len(problems))))):
-            changes[positions, j], coefs[j][block] = new - coefs[j][block], new
+            changes[positions, j] = new - coefs[j][block]
+            coefs[j][block] = new
         change = changes[positions]
         shift = offset * change.sum(axis=0)
         _subtract(residuals, block, K @ change.astype(K.dtype) + shift)

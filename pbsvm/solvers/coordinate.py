@@ -58,7 +58,8 @@ def _descend(problem: Problem, options: Options, rows: LinearRows) -> Solution:
     if sparse.issparse(X):
         # Unsigned indices spare numba a test for negative ones at every entry.
         unsigned = [index.view(f"u{index.itemsize}") for index in (X.indices, X.indptr)]
-        sweep, X = sweep_sparse, (X.data, *unsigned)
+        sweep = sweep_sparse
+        X = (X.data, *unsigned)
     weights = rows.combine(problem.prior + problem.start)
     squared_norms = np.maximum(problem.gram.diagonal, 1e-290)
     table = np.column_stack(
@@ -68,12 +69,17 @@ def _descend(problem: Problem, options: Options, rows: LinearRows) -> Solution:
     active = eligible = np.flatnonzero(problem.costs > 0)
     random = np.random.default_rng(0)
     entry_limit = 2e9 + 1000 * len(eligible) * row_length
-    epochs, entries, converged, review_at = 0, 0, False, np.inf
+    epochs = 0
+    entries = 0
+    converged = False
+    review_at = np.inf
     while not converged and not options.is_spent(epochs, entries, entry_limit):
-        order, violations = random.permutation(active), np.empty(len(active))
+        order = random.permutation(active)
+        violations = np.empty(len(active))
         for part in batches(len(order), _CALL_ENTRIES // row_length + 1):
             sweep(X, rows.constant, weights, table, order[part], violations[part])
-        epochs, entries = epochs + 1, entries + max(len(order) * row_length, 50_000)
+        epochs = epochs + 1
+        entries = entries + max(len(order) * row_length, 50_000)
         worst = violations.max(initial=0.0)
         options.report(epochs, worst)
         has_stalled = worst > 1 and entries > _PATIENCE * max(len(eligible) * row_length, 50_000)
@@ -113,9 +119,12 @@ _prefetch: Any = intrinsic(_prefetch_code) if is_compiling() else lambda array, 
 @compiled()
 def _step(table: Array, row: int, score: float) -> tuple[float, float]:
     """Move the row's coefficient; return its change and the violation before it."""
-    coef, limit, squared_norm = table[row, 0], table[row, 1], table[row, 2]
+    coef = table[row, 0]
+    limit = table[row, 1]
+    squared_norm = table[row, 2]
     residual = table[row, 3] - score
-    lower, upper = min(limit, 0.0), max(limit, 0.0)
+    lower = min(limit, 0.0)
+    upper = max(limit, 0.0)
     violation = residual if coef <= lower else -residual if coef >= upper else abs(residual)
     if violation <= 0:
         return 0.0, violation
@@ -150,7 +159,8 @@ def sweep_sparse(
     data, indices, indptr = X
     for position, row in enumerate(rows):
         if position + 2 * _AHEAD < len(rows):
-            later, soon = rows[position + 2 * _AHEAD], rows[position + _AHEAD]
+            later = rows[position + 2 * _AHEAD]
+            soon = rows[position + _AHEAD]
             _prefetch(indptr, later)
             _prefetch(table, 4 * later)
             for k in range(

@@ -21,7 +21,8 @@ def solve(problem: Problem, options: Options) -> Solution:
     problem = replace(problem, gram=problem.gram.exact())
     if not problem.gram.kernel.is_known_psd:
         psd_rounding(problem.gram.kernel, problem.gram.X)
-    programs, statuses = _Programs(problem, options), []
+    programs = _Programs(problem, options)
+    statuses = []
     for program in (programs.dual, programs.primal, programs.hard_margin):
         check_cancelled()
         status, solution = program()
@@ -38,9 +39,12 @@ def solve(problem: Problem, options: Options) -> Solution:
 
 class _Programs:
     def __init__(self, problem: Problem, options: Options) -> None:
-        self.problem, self.options, self.gram = problem, options, problem.gram
+        self.problem = problem
+        self.options = options
+        self.gram = problem.gram
         self.rows = rows = np.flatnonzero(problem.costs > 0)
-        self.y, self.costs = problem.signs[rows], problem.costs[rows]
+        self.y = problem.signs[rows]
+        self.costs = problem.costs[rows]
         Q = np.outer(self.y, self.y) * (self.gram.block(rows) + self.gram.kernel.offset)
         self.Q = (Q + Q.T) / 2
         self.gains = self.y * (problem.targets[rows] - self.gram.dot(problem.prior, rows))
@@ -81,7 +85,9 @@ class _Programs:
         return status, self._solution(size * margins.dual_value, n_iter, weights)
 
     def _solution(self, alpha: Array, n_iter: int, weights: Array | None = None) -> Solution:
-        problem, rows, tol = self.problem, self.rows, max(self.options.tol, 1e-7)
+        problem = self.problem
+        rows = self.rows
+        tol = max(self.options.tol, 1e-7)
         alpha = np.clip(alpha, 0, self.costs)
         # An interior-point method never reaches a bound. Put there the rows that point at one,
         # if that moves no decision value by much.

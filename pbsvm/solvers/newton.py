@@ -36,9 +36,13 @@ def solve(problem: Problem, options: Options) -> Solution:
     weights = centre + rows.combine(coef) if coef.any() else np.zeros_like(centre)
     residual = problem.targets - rows.score(weights)
     hessian = Hessian(rows, problem.gram.largest_block)
-    stiffness, steps, worst, converged = 1.0, 0, np.inf, False
+    stiffness = 1.0
+    steps = 0
+    worst = np.inf
+    converged = False
     # Conjugate gradients need a gentle start on rows that are long in the columns left to them.
-    width, softness = hessian.width, 1 / (1 + problem.costs * hessian.rest_norms())
+    width = hessian.width
+    softness = 1 / (1 + problem.costs * hessian.rest_norms())
     entry_limit = 2e10 + 10_000 * rows.X.size
     while not converged:
         if options.is_spent(steps, max(steps / _STEP_LIMIT, hessian.work / entry_limit), 1.0):
@@ -49,7 +53,8 @@ def solve(problem: Problem, options: Options) -> Solution:
         pattern = _pattern(problem, unclipped)
         gradient = weights - centre - rows.combine(coef)
         is_last = hessian.is_direct or worst <= options.target
-        free, accuracy = np.flatnonzero(pattern == 0), 1e-6 if is_last else 0.03
+        free = np.flatnonzero(pattern == 0)
+        accuracy = 1e-6 if is_last else 0.03
         direction, is_solved = hessian.solve(-gradient, free, sigma, accuracy)
         shift = rows.score(direction)
         if not np.isfinite(shift).all():
@@ -69,9 +74,11 @@ def solve(problem: Problem, options: Options) -> Solution:
         is_exact = is_exact or full_move < 1e-3 * options.target
         converged = is_exact and worst <= options.target
         if is_exact or (worst > options.target and full_move < 0.05 * worst):
-            anchor, stiffness = coef, min(stiffness * _GROWTH, 1e100)
+            anchor = coef
+            stiffness = min(stiffness * _GROWTH, 1e100)
             if hessian.width > width:
-                width, softness = hessian.width, 1 / (1 + problem.costs * hessian.rest_norms())
+                width = hessian.width
+                softness = 1 / (1 + problem.costs * hessian.rest_norms())
                 stiffness = 1.0
     scores = rows.score(weights)
     has_drifted = np.abs(problem.targets - scores - residual).max() > max(options.tol, 1e-9)
@@ -96,9 +103,14 @@ def _step_length(
     pull = sigma * shift
     before = np.clip(unclipped, problem.lower, problem.upper)
     moved = np.flatnonzero(before != np.clip(unclipped - pull, problem.lower, problem.upper))
-    unclipped, pull, shift, before = unclipped[moved], pull[moved], shift[moved], before[moved]
-    lower, upper = problem.lower[moved], problem.upper[moved]
-    initial, curvature = gradient @ direction, direction @ direction
+    unclipped = unclipped[moved]
+    pull = pull[moved]
+    shift = shift[moved]
+    before = before[moved]
+    lower = problem.lower[moved]
+    upper = problem.upper[moved]
+    initial = gradient @ direction
+    curvature = direction @ direction
 
     def slope(length: float) -> float:
         after = np.clip(unclipped - length * pull, lower, upper)
@@ -109,11 +121,15 @@ def _step_length(
     return brentq(slope, 0.0, 1.0, xtol=1e-300, rtol=1e-10, maxiter=200, disp=False)
 
 
-_FEW_COLUMNS, _FIRST_BLOCK, _LARGEST_BLOCK = 600, 256, 4096
+_FEW_COLUMNS = 600
+_FIRST_BLOCK = 256
+_LARGEST_BLOCK = 4096
 # A factorisation may take this many multiplications, or so many for each entry of X.
-_WORK, _WORK_PER_ENTRY = 2e9, 3000
+_WORK = 2e9
+_WORK_PER_ENTRY = 3000
 # So many steps of conjugate gradients call for a larger block, and the second number is the limit.
-_MANY_STEPS, _MOST_STEPS = 100, 1000
+_MANY_STEPS = 100
+_MOST_STEPS = 1000
 _SPARSE_DENSITY = 0.03
 
 
@@ -135,15 +151,18 @@ class Hessian:
     """
 
     def __init__(self, rows: LinearRows, largest_block: int) -> None:
-        self.X, self.constant = rows.X, rows.constant
+        self.X = rows.X
+        self.constant = rows.constant
         # Building the block takes room for three.
         self.most = min(max(int(largest_block / 3**0.5), _FEW_COLUMNS), _LARGEST_BLOCK)
         #: Entries of X that have been visited in products.
         self.work = 0
-        self.order, self.width = np.arange(self.X.shape[1]), self.X.shape[1]
+        self.order = np.arange(self.X.shape[1])
+        self.width = self.X.shape[1]
         if not is_affordable(self.X):
             sizes = _column_squares(self.X, np.ones(self.X.shape[0]))
-            self.order, self.width = np.argsort(-sizes, kind="stable"), _FIRST_BLOCK
+            self.order = np.argsort(-sizes, kind="stable")
+            self.width = _FIRST_BLOCK
 
     @property
     def is_direct(self) -> bool:
@@ -159,9 +178,13 @@ class Hessian:
         """The solution, and whether it is as accurate as was asked."""
         if self.is_direct:
             return _factorise(self.X, free, self.constant, sigma)(b), True
-        X, sigma = self.X[free], sigma[free]
-        inside, outside = np.sort(self.order[: self.width]), np.sort(self.order[self.width :])
-        large, rest, block = X[:, inside], X[:, outside], np.append(inside, -1)
+        X = self.X[free]
+        sigma = sigma[free]
+        inside = np.sort(self.order[: self.width])
+        outside = np.sort(self.order[self.width :])
+        large = X[:, inside]
+        rest = X[:, outside]
+        block = np.append(inside, -1)
         solve_block = _factorise(large, np.arange(len(free)), self.constant, sigma)
 
         def answer(scores: Array, b_block: Array | float) -> tuple[Array, Array]:
@@ -221,9 +244,12 @@ def _conjugate_gradients(
     accuracy: float,
 ) -> tuple[Array, int]:
     """The solution and the steps taken. Unlike scipy's, its test allows for the columns' scales."""
-    x, residual, direction = np.zeros(len(b)), b.copy(), b / diagonal
+    x = np.zeros(len(b))
+    residual = b.copy()
+    direction = b / diagonal
     size = residual @ direction
-    goal, steps = accuracy**2 * size, 0
+    goal = accuracy**2 * size
+    steps = 0
     while size > goal and steps < _MOST_STEPS:
         steps += 1
         check_cancelled()
@@ -231,7 +257,8 @@ def _conjugate_gradients(
         length = size / (direction @ image)
         x += length * direction
         residual -= length * image
-        eased, last = residual / diagonal, size
+        eased = residual / diagonal
+        last = size
         size = residual @ eased
         direction = eased + size / last * direction
     return x if np.isfinite(size) else x * np.nan, steps

@@ -43,7 +43,8 @@ class Problem:
     def violations(self, coef: Array, residual: Array, rows: Array | None = None) -> Array:
         """How far each row breaks its optimality condition; negative if it is safely at a bound."""
         index = slice(None) if rows is None else rows
-        coef, residual = coef[index], residual[index]
+        coef = coef[index]
+        residual = residual[index]
         return np.maximum(
             np.where(coef < self.upper[index], residual, -np.inf),
             np.where(coef > self.lower[index], -residual, -np.inf),
@@ -90,7 +91,8 @@ class LinearRows:
     """The rows with the intercept's constant feature appended, which is never stored."""
 
     def __init__(self, gram: Gram) -> None:
-        self.X, self.constant = gram.X, math.sqrt(gram.kernel.offset)
+        self.X = gram.X
+        self.constant = math.sqrt(gram.kernel.offset)
 
     def score(self, weights: Array) -> Array:
         return times(self.X, weights[:-1]) + self.constant * weights[-1]

@@ -18,13 +18,15 @@ _FLOAT32_TOL = 1e-5
 def solve_each(problems: list[Problem], options: Options) -> list[Solution]:
     """The problems have the same kernel matrix and costs."""
     runs = [_Run(problem, options) for problem in problems]
-    first, least = runs[0], least_free_rows(problems[0].gram, len(problems))
+    first = runs[0]
+    least = least_free_rows(problems[0].gram, len(problems))
     if options.max_iter < 0 and least < len(first.eligible):
         # The first problem shows whether the free rows are too many for working sets.
         first.optimise(max(options.target, 100 * _FLOAT32_TOL), most_free=least)
         if first.n_free > least:
             first.bring_back()
-            coefs, residuals = [run.coef for run in runs], [run.residual for run in runs]
+            coefs = [run.coef for run in runs]
+            residuals = [run.residual for run in runs]
             n_sweeps = sweep_together(problems, coefs, residuals, options)
             for run in runs:
                 run.rounds += n_sweeps
@@ -33,7 +35,9 @@ def solve_each(problems: list[Problem], options: Options) -> list[Solution]:
 
 
 def _finish(run: "_Run") -> Solution:
-    problem, options, converged = run.problem, run.options, False
+    problem = run.problem
+    options = run.options
+    converged = False
     if options.max_iter < 0 and run.gram.is_stored and run.gram.size <= _MOST_ROWS:
         # An easy problem ends here, and never gathers a block.
         target = options.target if run.gram.is_exact else max(options.target, _FLOAT32_TOL)
@@ -54,7 +58,9 @@ def _finish(run: "_Run") -> Solution:
 
 class _Run:
     def __init__(self, problem: Problem, options: Options) -> None:
-        self.problem, self.options, self.gram = problem, options, problem.gram
+        self.problem = problem
+        self.options = options
+        self.gram = problem.gram
         self.coef = problem.start.copy()
         self.residual = problem.targets - problem.start_scores
         self.eligible = np.flatnonzero(problem.costs > 0)
@@ -110,7 +116,9 @@ class _Run:
         return bool(np.all(np.abs(true - self.residual[rows]) <= self.options.tol / 10))
 
     def refresh(self) -> None:
-        self.gram, self.active, self.set_aside = self.gram.exact(), self.eligible, []
+        self.gram = self.gram.exact()
+        self.active = self.eligible
+        self.set_aside = []
         self.residual = self.problem.targets - self.gram.dot(self.problem.prior + self.coef)
 
     def _shrink(self, violations: Array, worst: float) -> Array:
@@ -124,7 +132,8 @@ class _Run:
     def bring_back(self) -> None:
         for rows, seen in self.set_aside:
             self.residual[rows] -= self.gram.dot(self.coef - seen, rows)
-        self.active, self.set_aside = self.eligible, []
+        self.active = self.eligible
+        self.set_aside = []
 
     def _choose_block(self, violations: Array, target: float) -> Array:
         """The free rows, a random draw of the violators, then the rows nearest to violating.

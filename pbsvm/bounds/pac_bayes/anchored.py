@@ -29,7 +29,9 @@ WEIGHT = 1 / (T0.size * len(SCALES))
 # The search multiplies gaps of a typical size of 1 by these factors, and bins log₂ of the gaps.
 _FACTORS = np.exp2(np.arange(-4 * 32, 10 * 32) / 32)
 _COARSE = 8
-_LOWEST_BIN, _BINS_PER_DOUBLING, _N_BINS = -16, 6, 132
+_LOWEST_BIN = -16
+_BINS_PER_DOUBLING = 6
+_N_BINS = 132
 _N_REFINED = 3
 
 
@@ -49,7 +51,8 @@ class Spectrum:
         return 2 * self.rounding * len(self.eigenvalues) * t <= 0.01
 
     def covariance_kl(self, t: Any, t0: Any) -> Any:
-        values, r = np.array(self.eigenvalues), len(self.eigenvalues)
+        values = np.array(self.eigenvalues)
+        r = len(self.eigenvalues)
         rho = (1 + np.multiply.outer(t0, values)) / (1 + np.multiply.outer(t, values))
         return np.sum(rho - 1 - np.log(rho), axis=-1) / 2 + t * self.rounding * r**1.5
 
@@ -84,7 +87,8 @@ class AnchoredObjective(Objective):
 
     def __init__(self, theorem: Theorem, scope: Scope, evidence: AnchoredEvidence) -> None:
         super().__init__(theorem, scope)
-        self.evidence, self.leads = evidence, evidence.leads[scope.rows]
+        self.evidence = evidence
+        self.leads = evidence.leads[scope.rows]
         self.fixed = np.array(
             [sum(theorem.fixed_prices([self.size or 1], t).values()) for t in self.thetas]
         )
@@ -92,10 +96,8 @@ class AnchoredObjective(Objective):
     def tightest(self, is_gibbs: Sequence[bool]) -> list[Terms]:
         if self.size:
             return self._tightest(is_gibbs)
-        spectrum, empty = (
-            self.evidence.spectrum,
-            zip(super().tightest(is_gibbs), is_gibbs, strict=True),
-        )
+        spectrum = self.evidence.spectrum
+        empty = zip(super().tightest(is_gibbs), is_gibbs, strict=True)
         return [
             anchored_terms(self.theorem, spectrum, 1.0, 1.0, terms, kind) for terms, kind in empty
         ]
@@ -107,7 +109,8 @@ class AnchoredObjective(Objective):
 
     def _costs(self, index: Any, kappas: Array) -> Array:
         """The divergence for each T0 of these T, along a last axis, at the best scale."""
-        evidence, n_paid = self.evidence, max(self.theorem.n_outputs - 1, 1)
+        evidence = self.evidence
+        n_paid = max(self.theorem.n_outputs - 1, 1)
         mu = kappas[..., None] * evidence.norms[index, None]
         along = mu * evidence.alignments[index, None]
         scale = _nearest_scale(along)
@@ -122,12 +125,15 @@ class AnchoredObjective(Objective):
     def _tightest(self, is_gibbs: Sequence[bool]) -> list[Terms]:
         tables = [_histogram(self._gaps(index), self.weights) for index in range(len(T))]
         histograms, units = map(np.array, zip(*tables, strict=True))
-        losses, kappas = _losses(tuple(self.thetas)), _FACTORS / units[:, None]
-        shifts, coarse = np.arange(len(self.thetas))[:, None, None], slice(None, None, _COARSE)
+        losses = _losses(tuple(self.thetas))
+        kappas = _FACTORS / units[:, None]
+        shifts = np.arange(len(self.thetas))[:, None, None]
+        coarse = slice(None, None, _COARSE)
         bounds = self._bounds(
             slice(None), shifts, kappas[:, coarse], histograms @ losses[..., coarse]
         )
-        lowest, found = bounds.min(axis=2), []
+        lowest = bounds.min(axis=2)
+        found = []
         for kind in is_gibbs:
             best = np.argsort(lowest[0] if kind else lowest, axis=None)[:_N_REFINED]
             refined = [
@@ -148,17 +154,20 @@ class AnchoredObjective(Objective):
         if self.leads.shape[1] > 1:
             # The table is only roughly right for several classes, so exact risks correct it.
             near = np.unique(np.clip(bounds.argmin() + np.arange(-36, 25, 12), 0, len(kappas) - 1))
-            gaps, theta = self._gaps(index), float(self.thetas[shift])
+            gaps = self._gaps(index)
+            theta = float(self.thetas[shift])
             errors = [
                 gibbs_risk(gaps, self.weights, float(kappas[i]), theta) - risks[i] for i in near
             ]
             window = np.arange(near[0], near[-1] + 1)
-            kappas, risks = kappas[window], risks[window] + np.interp(window, near, errors)
+            kappas = kappas[window]
+            risks = risks[window] + np.interp(window, near, errors)
             bounds = self._bounds(index, shift, kappas, risks)
         return bounds.min(), index, shift, kappas[bounds.argmin()]
 
     def _terms_at(self, index: int, ratio: int, mu: float, theta: float, is_gibbs: bool) -> Terms:
-        evidence, mu = self.evidence, min(float(mu), 1e50)
+        evidence = self.evidence
+        mu = min(float(mu), 1e50)
         alignment = float(evidence.alignments[index, ratio])
         part = PriorTerms(
             self.size, float(_nearest_scale(mu * alignment)), 1.0, WEIGHT, alignment, 1.0
@@ -166,7 +175,8 @@ class AnchoredObjective(Objective):
         risk = gibbs_risk(self._gaps(index), self.weights, mu / evidence.norms[index, ratio], theta)
         risk = risk if evidence.spectrum.allows(T[index]) else 1.0
         base = Terms(1.0, "", self.size, mu, theta, risk, 0.0, {}, 1.0, (part,))
-        t, t0 = float(T[index]), float(T0[index, ratio])
+        t = float(T[index])
+        t0 = float(T0[index, ratio])
         return anchored_terms(self.theorem, evidence.spectrum, t, t0, base, is_gibbs)
 
     def curve(self, best: Any, is_gibbs: bool) -> list[Terms]:

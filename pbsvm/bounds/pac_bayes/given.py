@@ -28,7 +28,9 @@ class GivenObjective(Objective):
         self, theorem: Theorem, scope: Scope, leads: Array, grid: PriorGrid, eta: float, norm: float
     ) -> None:
         super().__init__(theorem, scope)
-        self.leads, self.grid, self.norm = leads[scope.rows], grid, norm
+        self.leads = leads[scope.rows]
+        self.grid = grid
+        self.norm = norm
         self.is_usable = (grid.scales > 0) & (grid.scales * max(norm, 1.0) < _LARGEST * eta)
         self.kappas = np.where(self.is_usable, grid.scales, 0.0) / eta
 
@@ -38,11 +40,10 @@ class GivenObjective(Objective):
         return gibbs_risk(self.leads, self.weights, self.kappas[index], theta)
 
     def _terms_at(self, index: int, theta: float, is_gibbs: bool) -> Terms:
-        scale, weight = float(self.grid.scales[index]), float(self.grid.weights[index])
-        part, mu = (
-            PriorTerms(self.size, scale, 1.0, weight, 0.0, 0.0),
-            self.kappas[index] * self.norm,
-        )
+        scale = float(self.grid.scales[index])
+        weight = float(self.grid.weights[index])
+        part = PriorTerms(self.size, scale, 1.0, weight, 0.0, 0.0)
+        mu = self.kappas[index] * self.norm
         return self.theorem.terms(float(mu), theta, self._risk(index, theta), [part], is_gibbs)
 
     def _tightest(self, is_gibbs: Sequence[bool]) -> list[Terms]:

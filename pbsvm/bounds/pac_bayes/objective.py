@@ -29,8 +29,10 @@ class Objective(ABC):
     """The bound on one scope's rows under one prior, as a function of the terms that are free."""
 
     def __init__(self, theorem: Theorem, scope: Scope) -> None:
-        self.theorem, self.scope = theorem, scope
-        self.size, self.weights = scope.size, scope.weights
+        self.theorem = theorem
+        self.scope = scope
+        self.size = scope.size
+        self.weights = scope.weights
         self.thetas = np.array(list(theorem.form.shifts))
 
     def tightest(self, is_gibbs: Sequence[bool]) -> list[Terms]:
@@ -63,14 +65,17 @@ class BoundObjective(Objective):
         directions: Sequence[Direction],
     ) -> None:
         super().__init__(theorem, scope)
-        self.gaps, self.grid, self.radius = gaps[scope.rows], grid, theorem.radius
+        self.gaps = gaps[scope.rows]
+        self.grid = grid
+        self.radius = theorem.radius
         self.parts = [(size, v) for v in directions if (size := scope.count(v.rows))]
         sizes = [size for size, _ in self.parts]
         self.fixed = np.array([sum(theorem.fixed_prices(sizes, t).values()) for t in self.thetas])
         self.grid_prices = -np.log(grid.weights)
 
     def _costs(self, mu: Array, v: Direction) -> Array:
-        scales, taus = self.grid.scales, self.grid.taus
+        scales = self.grid.scales
+        taus = self.grid.taus
         kl = divergence(mu, scales, taus, v.alignment, v.squared_norm, self.radius)
         return kl + self.grid_prices
 
@@ -144,7 +149,8 @@ class BoundObjective(Objective):
         ]
         theta_index, position = np.divmod(np.concatenate(picks), len(scan))
 
-        centres, width = scan[position], _SCAN_STEP
+        centres = scan[position]
+        width = _SCAN_STEP
         for _ in range(_ZOOMS):
             trials = np.clip(centres[:, None] + width * _ZOOM, LEAST_LOG2_MU, top)
             bounds = bound_at(trials, theta_index[:, None])

@@ -35,7 +35,8 @@ def _two_classes(
     sizes = np.log2(np.maximum(np.abs(margins), 2.0 ** -(most_log2_mu + 10)))
     risks = np.zeros((len(thetas), len(log2_mu)))
     for sign, rows in ((1.0, margins > 0), (-1.0, margins <= 0)):
-        side, shares = sizes[rows], weights[rows]
+        side = sizes[rows]
+        shares = weights[rows]
         if not len(side):
             continue
         position = (side - side.min()) * _STEPS
