@@ -5,13 +5,18 @@ sums of squared differences, which lose no digits however far the rows lie from 
 numba has no vector type, and its cache notices changes to one file only, so ours is defined here.
 """
 
-from typing import Any
+from collections.abc import Callable
+from typing import Any, TypeAlias
 
 import numpy as np
 from llvmlite import ir
 from numba import types
+from numba.core.base import BaseContext
 from numba.core.cgutils import get_or_insert_function
+from numba.core.datamodel import DataModelManager
+from numba.core.typing import Signature
 from numba.extending import intrinsic, models, register_model
+from numpy.typing import DTypeLike
 
 from pbsvm._typing import Array
 from pbsvm.kernels.loops import SERIES
@@ -23,6 +28,9 @@ _BITS = 2048
 _RUN = 32
 # Compiled code calls these without their first argument, which mypy cannot know.
 _intrinsic: Any = intrinsic
+_Values: TypeAlias = list[ir.Value]
+#: What an intrinsic returns: its signature, and the function that emits its code.
+_Typed: TypeAlias = tuple[Signature, Callable[..., ir.Value]]
 
 
 class _Lanes(types.Type):
@@ -34,12 +42,14 @@ class _Lanes(types.Type):
 
 @register_model(_Lanes)
 class _LanesModel(models.PrimitiveModel):
-    def __init__(self, manager: Any, lanes: _Lanes) -> None:
+    def __init__(self, manager: DataModelManager, lanes: _Lanes) -> None:
         scalar = manager.lookup(lanes.scalar).get_value_type()
         super().__init__(manager, lanes, ir.VectorType(scalar, lanes.count))
 
 
-def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+def _address(
+    context: BaseContext, builder: ir.IRBuilder, signature: Signature, arguments: _Values
+) -> ir.Value:
     """The vector that starts at a flat position (the second argument) in an array (the first)."""
     array = signature.args[0]
     data = context.make_array(array)(context, builder, arguments[0]).data
@@ -47,7 +57,9 @@ def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
     return builder.bitcast(builder.gep(data, [arguments[1]]), vector.as_pointer())
 
 
-def _call(builder: Any, name: str, result: Any, *values: Any, **flags: Any) -> Any:
+def _call(
+    builder: ir.IRBuilder, name: str, result: ir.Type, *values: ir.Value, **flags: object
+) -> ir.Value:
     vector = values[-1].type
     name = f"llvm.{name}.v{vector.count}f{_BITS // vector.count}"
     kind = ir.FunctionType(result, [value.type for value in values])
@@ -55,48 +67,53 @@ def _call(builder: Any, name: str, result: Any, *values: Any, **flags: Any) -> A
 
 
 @_intrinsic
-def _load(_: Any, array: Any, position: Any) -> Any:
-    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+def _load(_: object, array: types.Array, position: types.Type) -> _Typed:
+    def emit(
+        context: BaseContext, builder: ir.IRBuilder, signature: Signature, values: _Values
+    ) -> ir.Value:
         return builder.load(_address(context, builder, signature, values), align=4)
 
     return _Lanes(array.dtype)(array, types.intp), emit
 
 
 @_intrinsic
-def _store(_: Any, array: Any, position: Any, lanes: Any) -> Any:
-    def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
+def _store(_: object, array: types.Array, position: types.Type, lanes: _Lanes) -> _Typed:
+    def emit(
+        context: BaseContext, builder: ir.IRBuilder, signature: Signature, values: _Values
+    ) -> None:
         builder.store(values[2], _address(context, builder, signature, values), align=4)
 
     return types.void(array, types.intp, lanes), emit
 
 
 @_intrinsic
-def _spread(_: Any, array: Any, value: Any) -> Any:
+def _spread(_: object, array: types.Array, value: types.Type) -> _Typed:
     """The value in every lane, in the array's type."""
 
-    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    def emit(
+        context: BaseContext, builder: ir.IRBuilder, signature: Signature, values: _Values
+    ) -> ir.Value:
         vector = context.get_value_type(signature.return_type)
         first = builder.insert_element(vector(None), values[1], ir.IntType(32)(0))
-        return builder.shuffle_vector(
-            first, first, ir.VectorType(ir.IntType(32), vector.count)(None)
-        )
+        zeros = ir.VectorType(ir.IntType(32), vector.count)(None)
+        return builder.shuffle_vector(first, first, zeros)
 
     return _Lanes(array.dtype)(array, array.dtype), emit
 
 
 @_intrinsic
-def _minus(_: Any, a: Any, b: Any) -> Any:
+def _minus(_: object, a: _Lanes, b: _Lanes) -> _Typed:
     return a(a, b), lambda _, builder, __, values: builder.fsub(*values)
 
 
 @_intrinsic
-def _multiply_add(_: Any, a: Any, b: Any, c: Any) -> Any:
+def _multiply_add(_: object, a: _Lanes, b: _Lanes, c: _Lanes) -> _Typed:
     return a(a, b, c), lambda _, builder, __, v: _call(builder, "fmuladd", v[0].type, *v)
 
 
 @_intrinsic
-def _inner(_: Any, a: Any, b: Any) -> Any:
-    def emit(_: Any, builder: Any, __: Any, values: Any) -> Any:
+def _inner(_: object, a: _Lanes, b: _Lanes) -> _Typed:
+    def emit(_: BaseContext, builder: ir.IRBuilder, __: Signature, values: _Values) -> ir.Value:
         terms = builder.fmul(*values, flags=["contract"])
         scalar = values[0].type.element
         flags = ("reassoc", "contract")
@@ -106,12 +123,14 @@ def _inner(_: Any, a: Any, b: Any) -> Any:
 
 
 @_intrinsic
-def _exp2_of_product(_: Any, a: Any, b: Any) -> Any:
+def _exp2_of_product(_: object, a: _Lanes, b: _Lanes) -> _Typed:
     """2**(a × b) for a product of at most 0, by the method of `loops.exp2_float64`."""
     width = a.scalar.bitwidth
-    digits, bias, lowest = (23, 127, -60.0) if width == 32 else (52, 1023, -1023.0)
+    digits = 23 if width == 32 else 52
+    bias = 127 if width == 32 else 1023
+    lowest = -60.0 if width == 32 else -1023.0
 
-    def emit(_: Any, builder: Any, __: Any, values: Any) -> Any:
+    def emit(_: BaseContext, builder: ir.IRBuilder, __: Signature, values: _Values) -> ir.Value:
         vector = values[0].type
         whole = ir.VectorType(ir.IntType(width), a.count)
         floor = vector(lowest)
@@ -183,7 +202,7 @@ def _panels(A: Array) -> Array:
     return panels
 
 
-def _plain(A: Array, dtype: Any) -> Array:
+def _plain(A: Array, dtype: DTypeLike) -> Array:
     """Contiguous and writable, as any other kind of array would be compiled for again."""
     return A if A.dtype == dtype and A.flags.carray else np.array(A, dtype, order="C")
 

@@ -46,9 +46,11 @@ class Gram:
         return self.tiles.dtype == np.float64
 
     def exact(self) -> "Gram":
-        if not self.is_exact and self._exact is None:
+        if self.is_exact:
+            return self
+        if self._exact is None:
             self._exact = self._in_float64()
-        return self._exact or self
+        return self._exact
 
     @property
     def largest_block(self) -> int:

@@ -1,15 +1,13 @@
 """A kernel with every setting resolved, and the check that a user's kernel is a valid one."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from scipy import sparse
 from scipy.linalg import LinAlgError, cholesky
 from scipy.spatial.distance import cdist
 
-from pbsvm._typing import Array, Matrix
+from pbsvm._typing import Array, KernelFunction, Matrix
 from pbsvm.kernels import tiles
 from pbsvm.kernels.matrices import batches, dense, fastest_format, squared_norms, take_rows
 from pbsvm.runtime.loading import is_compiling
@@ -30,7 +28,7 @@ def overflow(subject: str) -> ValueError:
 class Kernel:
     """k(x, z), and the `offset` s² that the intercept's constant feature adds to it."""
 
-    function: str | Callable[..., Any]
+    function: str | KernelFunction
     gamma: float = 1.0
     degree: int = 3
     coef0: float = 0.0
@@ -71,11 +69,11 @@ class Kernel:
         if callable(self.function):
             return tiles.CallableTiles(A, A if B is None else B, self.function)
         if B is None:
-            A = B = A if self.is_linear else fastest_format(A)
-        elif sparse.issparse(B := fastest_format(B)):
-            A = sparse.csr_array(A)
+            A = A if self.is_linear else fastest_format(A)
+            B = A
         else:
-            A = dense(A)
+            B = fastest_format(B)
+            A = sparse.csr_array(A) if sparse.issparse(B) else dense(A)
         if self.is_linear:
             return tiles.PolynomialTiles(A, B, 1.0, 0.0, 1)
         if self.function == "poly":
@@ -87,9 +85,9 @@ class Kernel:
         if is_narrow and self.has_plain_gamma and is_compiling():
             return fused(A, B, self.gamma, allow_float32)
         if allow_float32:
-            narrow = tiles.DenseRbfTiles(A, B, self.gamma, np.float32)
-            if narrow.far_in_A.mean() < 0.1:
-                return narrow
+            rounded = tiles.DenseRbfTiles(A, B, self.gamma, np.float32)
+            if rounded.far_in_A.mean() < 0.1:
+                return rounded
         return tiles.DenseRbfTiles(A, B, self.gamma)
 
     def plain_product(self, A: Matrix, B: Matrix, V: Array) -> Array:

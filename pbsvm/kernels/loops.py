@@ -8,7 +8,6 @@ where it falls below the type's rounding error.
 """
 
 import math
-from typing import Any
 
 import numpy as np
 
@@ -18,7 +17,7 @@ from pbsvm.runtime.loading import compiled
 _SERIES = [math.log(2) ** n / math.factorial(n) for n in range(13)]
 _SERIES_64 = tuple(reversed(_SERIES))
 _SERIES_32 = tuple(np.float32(term) for term in reversed(_SERIES[:7]))
-SERIES: dict[int, tuple[Any, ...]] = {32: _SERIES_32, 64: _SERIES_64}
+SERIES: dict[int, tuple[float | np.float32, ...]] = {32: _SERIES_32, 64: _SERIES_64}
 # Adding this leaves the nearest whole number, plus the exponent's bias, in the lowest bits.
 _ROUNDER_64 = 1.5 * 2**52 + 1023
 _ROUNDER_32 = np.float32(1.5 * 2**23 + 127)
@@ -61,7 +60,10 @@ def against_dense(X: Array, rows: Array, x: Array, is_distance: bool, out: Array
         b = X[rows[q]]
         c = X[rows[r]]
         d = X[rows[s]]
-        sum_a = sum_b = sum_c = sum_d = 0.0
+        sum_a = 0.0
+        sum_b = 0.0
+        sum_c = 0.0
+        sum_d = 0.0
         if is_distance:
             for k in range(len(x)):
                 sum_a += (a[k] - x[k]) * (a[k] - x[k])
@@ -94,9 +96,9 @@ def against_sparse(
     x goes into a chained hash table, as a dense copy of it might be millions of columns long.
     The table's heads begin as -1, and number a power of two.
     """
-    (data, indices, indptr) = X
-    (values, columns) = x
-    (heads, links) = table
+    data, indices, indptr = X
+    values, columns = x
+    heads, links = table
     mask = len(heads) - 1
     x_squared = 0.0
     largest = 0.0
@@ -105,7 +107,8 @@ def against_sparse(
         heads[columns[j] & mask] = j
         x_squared += values[j] * values[j]
     for position in range(len(rows)):
-        inner = squared = 0.0
+        inner = 0.0
+        squared = 0.0
         for i in range(indptr[rows[position]], indptr[rows[position] + 1]):
             squared += data[i] * data[i]
             j = heads[indices[i] & mask]

@@ -1,7 +1,6 @@
 """Row-wise operations that work alike on dense and CSR matrices."""
 
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 from scipy import sparse
@@ -75,7 +74,7 @@ def transposed_times(X: Matrix, V: Array) -> Array:
     if sparse.issparse(X) or X.size <= 8 * _CHUNK_ENTRIES:
         return X.T @ V
     used = np.flatnonzero(V if V.ndim == 1 else V.any(axis=1))
-    tasks: list[Any] = _tall_batches(X)
+    tasks: Sequence[Index] = _tall_batches(X)
     if 4 * len(used) < len(V):
         tasks = np.array_split(used, len(tasks))
     parts = ordered_map(lambda rows: X[rows].T @ V[rows], tasks)

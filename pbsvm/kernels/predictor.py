@@ -166,7 +166,8 @@ class PairwisePredictor(Predictor):
         sums = np.zeros((len(for_first), self.n_classes))
         start = 0
         for first in range(self.n_classes - 1):
-            pairs = slice(start, start := start + self.n_classes - 1 - first)
+            pairs = slice(start, start + self.n_classes - 1 - first)
+            start = pairs.stop
             sums[:, first] += for_first[:, pairs].sum(axis=1)
             sums[:, first + 1 :] += for_second[:, pairs]
         return sums
@@ -185,11 +186,11 @@ class PairwisePredictor(Predictor):
         return (class_scores[:, first] - class_scores[:, second]) / 2
 
     def _is_close_call(self, scores: Array, slack: Array) -> Array:
-        return (np.abs(scores) < slack).any(axis=1)
+        return np.abs(scores).min(axis=1) < slack[:, 0]
 
     def _kernel_scores(self, X: Matrix, is_plain: bool) -> Array:
         is_support = self.coef.any(axis=1)
-        (first, second) = np.triu_indices(self.n_classes, 1)
+        first, second = np.triu_indices(self.n_classes, 1)
         # `scores_of_each` puts several predictors side by side.
         n_rows = X.shape[0]
         width = self.coef.shape[1]

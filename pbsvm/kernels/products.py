@@ -1,14 +1,13 @@
 """Products with a kernel matrix that is only ever held a tile at a time."""
 
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any
 
 import numpy as np
 
 from pbsvm._typing import Array, Index
 from pbsvm.kernels.matrices import batches, times
 from pbsvm.kernels.tiles import FusedRbfTiles, Tiles
-from pbsvm.runtime.threads import ordered_map, serial_map
+from pbsvm.runtime.threads import Result, Task, ordered_map, serial_map
 
 _TILE = 384
 # A task takes this many entries, and other threads are worth waking from the second number on.
@@ -19,13 +18,15 @@ _MOST_FUSED_SUMS = 6
 
 
 def _run(
-    tiles: Tiles, entries: int, work: Callable[[Any], Any], tasks: Sequence[Any]
-) -> Iterator[Any]:
+    tiles: Tiles, entries: int, work: Callable[[Task], Result], tasks: Sequence[Task]
+) -> Iterator[Result]:
     is_threaded = tiles.thread_safe and entries >= _THREADED_ENTRIES
     return ordered_map(work, tasks) if is_threaded else serial_map(work, tasks)
 
 
-def _run_all(tiles: Tiles, entries: int, work: Callable[[Any], None], tasks: Sequence[Any]) -> None:
+def _run_all(
+    tiles: Tiles, entries: int, work: Callable[[Task], None], tasks: Sequence[Task]
+) -> None:
     for _ in _run(tiles, entries, work, tasks):
         pass
 
@@ -153,7 +154,8 @@ class Strip:
         def work(part: slice) -> Array:
             sums = np.empty((V.shape[1], len(self.rows)))
             for down in _even_batches(len(self.rows), 3 * _TILE):
-                tile = self.transpose[part, down] = self.tiles(self.columns[part], self.rows[down])
+                tile = self.tiles(self.columns[part], self.rows[down])
+                self.transpose[part, down] = tile
                 sums[:, down] = V[part].T @ tile
             return sums.T
 

@@ -2,14 +2,12 @@
 
 import copy
 import math
-from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 from scipy import sparse
 from scipy.spatial.distance import cdist
 
-from pbsvm._typing import Array, Index, Matrix
+from pbsvm._typing import Array, Index, KernelFunction, Matrix
 from pbsvm.kernels.matrices import batches, dense, squared_norms
 from pbsvm.runtime.loading import is_compiling, load
 
@@ -20,7 +18,7 @@ SMALL = 1024
 class Tiles:
     """`tiles(rows, columns)` is a new array holding k(A[rows], B[columns])."""
 
-    dtype: Any = np.float64
+    dtype: type[np.floating] = np.float64
     #: Roughly the work for one entry, in multiplications. It decides what is worth caching.
     cost: float = 1000.0
     #: Whether several threads may ask for tiles at once.
@@ -66,7 +64,7 @@ class StoredTiles(Tiles):
 class CallableTiles(Tiles):
     thread_safe = False
 
-    def __init__(self, A: Matrix, B: Matrix, function: Callable[..., Any]) -> None:
+    def __init__(self, A: Matrix, B: Matrix, function: KernelFunction) -> None:
         super().__init__(A, B)
         self.function = function
 
@@ -132,7 +130,7 @@ def exp2(exponents: Array) -> Array:
 _NEAR_RADIUS = {np.dtype(np.float32): 8.0, np.dtype(np.float64): 16.0}
 #: The same limit, on |a|² + |b|².
 SPARSE_NEAR = 2 * _NEAR_RADIUS[np.dtype(np.float64)] ** 2
-# At this distance the kernel is below 1e-30.
+# At this distance the kernel is below 1e-30. `Predictor` rescores a row if such values matter.
 _REACH = 10.0
 
 
@@ -145,13 +143,16 @@ def _middle(X: Array) -> Array:
 class DenseRbfTiles(Tiles):
     """One matrix product gives the exponents; pairs of outlying rows are redone exactly."""
 
-    def __init__(self, A: Array, B: Array, gamma: float, dtype: Any = np.float64) -> None:
+    def __init__(
+        self, A: Array, B: Array, gamma: float, dtype: type[np.floating] = np.float64
+    ) -> None:
         super().__init__(A, B)
         self.dtype = dtype
         self.cost = A.shape[1] + 20.0
         self.unit = math.sqrt(gamma) / math.sqrt(math.log(2))
         centre = _middle(B)
-        a, a_squared, self.far_in_A = placed = self._place(A, centre)
+        placed = self._place(A, centre)
+        a, a_squared, self.far_in_A = placed
         b, b_squared, self.far_in_B = placed if B is A else self._place(B, centre)
         self.left = np.column_stack([2 * a, -a_squared, np.ones(len(a), dtype)])
         self.right = np.column_stack([b, np.ones(len(b), dtype), -b_squared])
@@ -198,7 +199,8 @@ class FusedRbfTiles(Tiles):
                 rows = (A - _middle(A)) * math.sqrt(-self.scale)
             # Rounding the rows then moves a kernel value by less than 1e-5.
             if squared_norms(rows).max() < 64.0**2:
-                self.A = self.B = rows.astype(np.float32)
+                self.A = rows.astype(np.float32)
+                self.B = self.A
                 self.dtype = np.float32
                 self.scale = -1.0
 
@@ -210,7 +212,8 @@ class FusedRbfTiles(Tiles):
 
     def only(self, index: Array) -> Tiles:
         part = copy.copy(self)
-        part.A = part.B = self.A[index]
+        part.A = self.A[index]
+        part.B = part.A
         part.shape = (len(index), len(index))
         return part
 

@@ -7,17 +7,16 @@ limit, and ignores the rest. So we call the library itself, which neither needs 
 from collections.abc import Callable
 from functools import cache
 from itertools import product
-from typing import Any
 
-from threadpoolctl import ThreadpoolController
+from threadpoolctl import LibController, ThreadpoolController
 
 from pbsvm.runtime.loading import LOADING
 
 
 class Library:
-    def __init__(self, controller: Any) -> None:
+    def __init__(self, controller: LibController) -> None:
         self.get: Callable[[], int] = lambda: controller.get_num_threads() or 1
-        self.set: Callable[[int], Any] = controller.set_num_threads
+        self.set: Callable[[int], object] = controller.set_num_threads
         self.is_blas = controller.user_api == "blas"
         self.is_mkl = controller.internal_api == "mkl"
         #: Whether each thread has a limit of its own.

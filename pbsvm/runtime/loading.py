@@ -10,6 +10,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
 from importlib import import_module
+from types import ModuleType
 from typing import Any
 
 #: Held while anything is imported or compiled. A fork waits for it.
@@ -21,7 +22,7 @@ if hasattr(os, "register_at_fork"):
 
 
 @cache
-def load(module: str) -> Any:
+def load(module: str) -> ModuleType:
     with LOADING:
         return import_module(module)
 
@@ -32,7 +33,7 @@ def is_compiling() -> bool:
 
 
 def compiled(*fastmath: str) -> Callable[[Callable[..., Any]], Any]:
-    """Compile a serial function that releases the GIL, with the given LLVM fast-math flags.
+    """Compile a serial function that releases the GIL, with these LLVM fast-math flags.
 
     This imports numba, so a module that uses it is imported through `load`.
     """
@@ -47,7 +48,7 @@ def compiled(*fastmath: str) -> Callable[[Callable[..., Any]], Any]:
             cached.enable_caching()
         compile_with_cache = cached.compile
 
-        def compile_safely(signature: Any) -> Any:
+        def compile_safely(signature: object) -> object:
             with LOADING:
                 with suppress(Exception):  # A damaged cache file can raise any error.
                     return compile_with_cache(signature)

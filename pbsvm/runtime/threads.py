@@ -47,7 +47,7 @@ class CancelToken:
         finally:
             _watched.set(outer)
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> tuple[type["CancelToken"], tuple[()]]:
         return CancelToken, ()
 
 
@@ -111,7 +111,7 @@ def _start(target: Callable[[], None]) -> threading.Thread:
     return thread
 
 
-def _run(function: Callable[[Task], Any], task: Task, reply: SimpleQueue[Any]) -> None:
+def _run(function: Callable[[Task], object], task: Task, reply: SimpleQueue[Any]) -> None:
     try:
         reply.put((function(task), None))
     except BaseException as error:
@@ -144,7 +144,8 @@ class _Allowance:
     def enter(self, thread: int) -> None:
         blas.libraries()  # This may wait for a compilation, so it is outside the lock.
         with self.lock:
-            caller = self.callers[thread] = _Caller()
+            caller = _Caller()
+            self.callers[thread] = caller
             blas.hold(self.saved, is_local=False)
             caller.pool = Workers(blas.allowed_threads(self.saved), _prepare_worker)
             blas.hold(caller.saved, is_local=True)  # This is last, as it can limit OpenMP too.
