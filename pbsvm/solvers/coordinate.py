@@ -8,17 +8,21 @@ coefficient, signed cost, squared norm and target, kept together so that a visit
 once.
 """
 
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 from llvmlite import ir
 from numba import types
+from numba.core.base import BaseContext
 from numba.core.cgutils import get_or_insert_function
+from numba.core.typing import Signature
 from numba.extending import intrinsic
 from scipy import sparse
 
-from pbsvm._typing import Array
+from pbsvm._typing import Array, Matrix
 from pbsvm.kernels.matrices import batches
 from pbsvm.runtime.loading import compiled, is_compiling
 from pbsvm.solvers import newton
@@ -51,22 +55,26 @@ def solve(problem: Problem, options: Options) -> Solution:
     return replace(best, n_iter=first.n_iter + second.n_iter)
 
 
+def _sweeper(X: Matrix) -> Callable[..., None]:
+    """The compiled sweep for this kind of matrix, with the matrix as its first argument."""
+    if not sparse.issparse(X):
+        return partial(sweep_dense, X)
+    # Unsigned indices spare numba a test for negative ones at every entry.
+    unsigned = [index.view(f"u{index.itemsize}") for index in (X.indices, X.indptr)]
+    return partial(sweep_sparse, (X.data, *unsigned))
+
+
 def _descend(problem: Problem, options: Options, rows: LinearRows) -> Solution:
-    X: Any = rows.X
-    row_length = max(X.size // X.shape[0], 1)
-    sweep = sweep_dense
-    if sparse.issparse(X):
-        # Unsigned indices spare numba a test for negative ones at every entry.
-        unsigned = [index.view(f"u{index.itemsize}") for index in (X.indices, X.indptr)]
-        sweep = sweep_sparse
-        X = (X.data, *unsigned)
+    row_length = max(rows.X.size // rows.X.shape[0], 1)
+    sweep = _sweeper(rows.X)
     weights = rows.combine(problem.prior + problem.start)
     squared_norms = np.maximum(problem.gram.diagonal, 1e-290)
     table = np.column_stack(
         [problem.start, problem.signs * problem.costs, squared_norms, problem.targets]
     )
 
-    active = eligible = np.flatnonzero(problem.costs > 0)
+    eligible = np.flatnonzero(problem.costs > 0)
+    active = eligible
     random = np.random.default_rng(0)
     entry_limit = 2e9 + 1000 * len(eligible) * row_length
     epochs = 0
@@ -77,7 +85,7 @@ def _descend(problem: Problem, options: Options, rows: LinearRows) -> Solution:
         order = random.permutation(active)
         violations = np.empty(len(active))
         for part in batches(len(order), _CALL_ENTRIES // row_length + 1):
-            sweep(X, rows.constant, weights, table, order[part], violations[part])
+            sweep(rows.constant, weights, table, order[part], violations[part])
         epochs = epochs + 1
         entries = entries + max(len(order) * row_length, 50_000)
         worst = violations.max(initial=0.0)
@@ -98,10 +106,14 @@ def _descend(problem: Problem, options: Options, rows: LinearRows) -> Solution:
 _AHEAD = 4
 
 
-def _prefetch_code(_: Any, array: Any, position: Any) -> Any:
+def _prefetch_code(
+    _: object, array: types.Array, position: types.Type
+) -> tuple[Signature, Callable[..., None]]:
     """Start to fetch the entry at this flat position. A position beyond the end does no harm."""
 
-    def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
+    def emit(
+        context: BaseContext, builder: ir.IRBuilder, signature: Signature, values: list[ir.Value]
+    ) -> None:
         data = context.make_array(array)(context, builder, values[0]).data
         address = builder.bitcast(builder.gep(data, [values[1]]), ir.IntType(8).as_pointer())
         # The flags ask for data, to be read and kept in the cache.
@@ -125,7 +137,12 @@ def _step(table: Array, row: int, score: float) -> tuple[float, float]:
     residual = table[row, 3] - score
     lower = min(limit, 0.0)
     upper = max(limit, 0.0)
-    violation = residual if coef <= lower else -residual if coef >= upper else abs(residual)
+    if coef <= lower:
+        violation = residual
+    elif coef >= upper:
+        violation = -residual
+    else:
+        violation = abs(residual)
     if violation <= 0:
         return 0.0, violation
     table[row, 0] = min(max(coef + residual / squared_norm, lower), upper)
@@ -163,9 +180,8 @@ def sweep_sparse(
             soon = rows[position + _AHEAD]
             _prefetch(indptr, later)
             _prefetch(table, 4 * later)
-            for k in range(
-                int(indptr[soon]), min(int(indptr[soon + 1]), int(indptr[soon]) + 256), 8
-            ):
+            start = int(indptr[soon])
+            for k in range(start, min(int(indptr[soon + 1]), start + 256), 8):
                 _prefetch(data, k)
                 _prefetch(indices, k)
         score = constant * weights[-1]

@@ -42,7 +42,8 @@ class _Programs:
         self.problem = problem
         self.options = options
         self.gram = problem.gram
-        self.rows = rows = np.flatnonzero(problem.costs > 0)
+        rows = np.flatnonzero(problem.costs > 0)
+        self.rows = rows
         self.y = problem.signs[rows]
         self.costs = problem.costs[rows]
         Q = np.outer(self.y, self.y) * (self.gram.block(rows) + self.gram.kernel.offset)
@@ -56,9 +57,9 @@ class _Programs:
         objective = self.gains @ alpha - 0.5 * cp.quad_form(alpha, self.Q, assume_PSD=True)
         program = cp.Problem(cp.Maximize(objective), [alpha >= 0, alpha <= self.costs])
         status, n_iter = _run_clarabel(program, self.options)
-        return status, None if alpha.value is None else self._solution(
-            np.asarray(alpha.value), n_iter
-        )
+        if alpha.value is None:
+            return status, None
+        return status, self._solution(np.asarray(alpha.value), n_iter)
 
     def hard_margin(self) -> tuple[str, Solution | None]:
         return self.primal(has_slack=False)

@@ -30,59 +30,78 @@ _STIFFEST = 1e6
 
 
 def solve(problem: Problem, options: Options) -> Solution:
-    rows = LinearRows(problem.gram)
-    centre = rows.combine(problem.prior)
-    anchor = coef = problem.start
-    weights = centre + rows.combine(coef) if coef.any() else np.zeros_like(centre)
-    residual = problem.targets - rows.score(weights)
-    hessian = Hessian(rows, problem.gram.largest_block)
-    stiffness = 1.0
-    steps = 0
-    worst = np.inf
-    converged = False
-    # Conjugate gradients need a gentle start on rows that are long in the columns left to them.
-    width = hessian.width
-    softness = 1 / (1 + problem.costs * hessian.rest_norms())
-    entry_limit = 2e10 + 10_000 * rows.X.size
-    while not converged:
-        if options.is_spent(steps, max(steps / _STEP_LIMIT, hessian.work / entry_limit), 1.0):
+    run = _Run(problem, options)
+    entry_limit = 2e10 + 10_000 * run.rows.X.size
+    while not run.converged:
+        spent = max(run.steps / _STEP_LIMIT, run.hessian.work / entry_limit)
+        if options.is_spent(run.steps, spent, 1.0) or not run.step():
             break
-        sigma = np.minimum(stiffness * softness, _STIFFEST) * problem.costs
-        unclipped = anchor + sigma * residual
-        coef = np.clip(unclipped, problem.lower, problem.upper)
-        pattern = _pattern(problem, unclipped)
-        gradient = weights - centre - rows.combine(coef)
-        is_last = hessian.is_direct or worst <= options.target
-        free = np.flatnonzero(pattern == 0)
-        accuracy = 1e-6 if is_last else 0.03
-        direction, is_solved = hessian.solve(-gradient, free, sigma, accuracy)
-        shift = rows.score(direction)
-        if not np.isfinite(shift).all():
-            break
-        length = _step_length(problem, unclipped, sigma, shift, direction, gradient)
-        weights = weights + length * direction
-        residual = residual - length * shift
-        steps += 1
+    scores = run.rows.score(run.weights)
+    has_drifted = np.abs(problem.targets - scores - run.residual).max() > max(options.tol, 1e-9)
+    converged = bool(run.converged and not has_drifted)
+    return Solution(run.coef, scores, run.steps, converged, run.weights)
 
-        unclipped = anchor + sigma * residual
-        coef = np.clip(unclipped, problem.lower, problem.upper)
-        worst = problem.violations(coef, residual).max(initial=0.0)
-        options.report(steps, worst)
+
+class _Run:
+    def __init__(self, problem: Problem, options: Options) -> None:
+        self.problem = problem
+        self.options = options
+        self.rows = LinearRows(problem.gram)
+        self.centre = self.rows.combine(problem.prior)
+        self.coef = problem.start
+        #: β₀, where the current proximal step began.
+        self.origin = problem.start
+        self.weights = np.zeros_like(self.centre)
+        if self.coef.any():
+            self.weights = self.centre + self.rows.combine(self.coef)
+        self.residual = problem.targets - self.rows.score(self.weights)
+        self.hessian = Hessian(self.rows, problem.gram.largest_block)
+        self.steps = 0
+        self.worst = np.inf
+        self.converged = False
+        self._start_gently()
+
+    def _start_gently(self) -> None:
+        """Conjugate gradients need this on rows that are long in the columns left to them."""
+        self.width = self.hessian.width
+        self.softness = 1 / (1 + self.problem.costs * self.hessian.rest_norms())
+        self.stiffness = 1.0
+
+    def step(self) -> bool:
+        """One step of Newton's method. False if it overflowed."""
+        problem = self.problem
+        target = self.options.target
+        sigma = np.minimum(self.stiffness * self.softness, _STIFFEST) * problem.costs
+        unclipped = self.origin + sigma * self.residual
+        self.coef = np.clip(unclipped, problem.lower, problem.upper)
+        pattern = _pattern(problem, unclipped)
+        gradient = self.weights - self.centre - self.rows.combine(self.coef)
+        is_last = self.hessian.is_direct or self.worst <= target
+        free = np.flatnonzero(pattern == 0)
+        direction, is_solved = self.hessian.solve(-gradient, free, sigma, 1e-6 if is_last else 0.03)
+        shift = self.rows.score(direction)
+        if not np.isfinite(shift).all():
+            return False
+        length = _step_length(problem, unclipped, sigma, shift, direction, gradient)
+        self.weights = self.weights + length * direction
+        self.residual = self.residual - length * shift
+        self.steps += 1
+
+        unclipped = self.origin + sigma * self.residual
+        self.coef = np.clip(unclipped, problem.lower, problem.upper)
+        self.worst = problem.violations(self.coef, self.residual).max(initial=0.0)
+        self.options.report(self.steps, self.worst)
         # A step that stays on one quadratic piece lands on the minimum.
         is_exact = is_last and is_solved and np.array_equal(pattern, _pattern(problem, unclipped))
         full_move = np.abs(shift).max()
-        is_exact = is_exact or full_move < 1e-3 * options.target
-        converged = is_exact and worst <= options.target
-        if is_exact or (worst > options.target and full_move < 0.05 * worst):
-            anchor = coef
-            stiffness = min(stiffness * _GROWTH, 1e100)
-            if hessian.width > width:
-                width = hessian.width
-                softness = 1 / (1 + problem.costs * hessian.rest_norms())
-                stiffness = 1.0
-    scores = rows.score(weights)
-    has_drifted = np.abs(problem.targets - scores - residual).max() > max(options.tol, 1e-9)
-    return Solution(coef, scores, steps, bool(converged and not has_drifted), weights)
+        is_exact = is_exact or full_move < 1e-3 * target
+        self.converged = is_exact and self.worst <= target
+        if is_exact or (self.worst > target and full_move < 0.05 * self.worst):
+            self.origin = self.coef
+            self.stiffness = min(self.stiffness * _GROWTH, 1e100)
+            if self.hessian.width > self.width:
+                self._start_gently()
+        return True
 
 
 def _pattern(problem: Problem, unclipped: Array) -> Array:
@@ -170,9 +189,9 @@ class Hessian:
 
     def rest_norms(self) -> Array | float:
         """Each row's squared norm in the columns that are not factorised."""
-        return (
-            0.0 if self.is_direct else squared_norms(self.X[:, np.sort(self.order[self.width :])])
-        )
+        if self.is_direct:
+            return 0.0
+        return squared_norms(self.X[:, np.sort(self.order[self.width :])])
 
     def solve(self, b: Array, free: Array, sigma: Array, accuracy: float) -> tuple[Array, bool]:
         """The solution, and whether it is as accurate as was asked."""

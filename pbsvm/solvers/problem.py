@@ -2,9 +2,10 @@
 
 With signed coefficients β = yα, the dual of the shifted SVM is
 
-    maximise  β·(y − offsets − K prior) − ½ βᵀKβ    for β between 0 and y × cost,
+    maximise  β·(y − o − K prior) − ½ βᵀKβ    for β between 0 and y × cost,
 
-and its gradient is the residual y − offsets − f, where f = K(prior + β) holds the kernel's scores.
+and its gradient is the residual y − o − f, where f = K(prior + β) holds the kernel's scores, and o
+those of a given prior.
 """
 
 import math
@@ -30,13 +31,13 @@ class Problem:
     start: Array
     start_scores: Array
     #: A fixed part of each row's decision value, which comes from a given prior.
-    offsets: Array | float = 0.0
+    prior_scores: Array | float = 0.0
     targets: Array = field(init=False)
     lower: Array = field(init=False)
     upper: Array = field(init=False)
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "targets", self.signs - self.offsets)
+        object.__setattr__(self, "targets", self.signs - self.prior_scores)
         object.__setattr__(self, "lower", np.minimum(self.signs * self.costs, 0.0))
         object.__setattr__(self, "upper", np.maximum(self.signs * self.costs, 0.0))
 

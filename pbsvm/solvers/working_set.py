@@ -67,7 +67,8 @@ class _Run:
         self.active = self.eligible
         #: Rows whose residuals are no longer updated, each with the coefficients they last saw.
         self.set_aside: list[tuple[Array, Array]] = []
-        self.rounds = self.steps = 0
+        self.rounds = 0
+        self.steps = 0
         self.step_limit = 2_000_000 + 200 * len(self.eligible)
         self.random: np.random.Generator | None = None
 
@@ -150,7 +151,8 @@ class _Run:
             size = min(size, _NEW_ROWS + int(np.sum(violations > target)))
         if size >= len(self.active):
             return self.active
-        self.random = self.random or np.random.default_rng(0)
+        if self.random is None:
+            self.random = np.random.default_rng(0)
         draw = self.random.random(len(self.active))
         priority = np.where(violations > target, 1 + draw, np.minimum(violations, 0.0))
         if 3 * n_free <= 2 * size:
