@@ -32,24 +32,30 @@ class Anchors:
         self.spectrum = Spectrum(tuple(values.tolist()), space.rounding, sample.count(drawn))
         self.covariance_kls = self.spectrum.covariance_kl(T[:, None], T0)
 
-        weights = 1 / (values[: vectors.shape[1], None] + 1 / T)
-        variances = 1 - self._explained(vectors * scales[:, None], weights)
-        error = 2.1 * space.rounding * (1 + len(values) * T[:, None] * np.abs(variances))
+        self.deviations = self._deviations(values, vectors * scales[:, None])
+        self.labels = centred(sample.signs[self.rows])
+        self.centre_norms = self._centre_norms(values, vectors)
+
+    def _deviations(self, values: Array, basis: Array) -> tuple[Array, Array]:
+        """For each t and row, the lower and the upper end of its standard deviation."""
+        weights = 1 / (values[: basis.shape[1], None] + 1 / T)
+        variances = 1 - self._explained(basis, weights)
+        error = 2.1 * self.space.rounding * (1 + len(values) * T[:, None] * np.abs(variances))
         is_known = variances + error > 0
         # These ends make every lead 0 or minus infinity where the variance is not known.
         low = np.where(is_known, variances - error, 0)
         high = np.where(is_known, variances + error, np.inf)
-        self.deviations = np.sqrt(np.maximum(low, 0.0)), np.sqrt(high)
+        return np.sqrt(np.maximum(low, 0.0)), np.sqrt(high)
 
-        # The prior's centre u is the ridge fit of the anchors' labels. This is ‖u‖₀, rounded up.
-        self.labels = centred(sample.signs[self.rows])
+    def _centre_norms(self, values: Array, vectors: Array) -> Array:
+        """‖u‖₀, rounded up. The prior's centre u is the ridge fit of the anchors' labels."""
         squares = np.sum((vectors.T @ self.labels) ** 2, axis=1)
         ridge = values + 1 / T0[..., None]
         if n_null := len(values) - len(squares):
             rest = max(np.sum(self.labels**2) - squares.sum(), 0.0)
             squares = np.append(squares, np.full(n_null, rest / n_null))
-        slack = 2.1 * len(values) * space.rounding * (ridge**-2 @ squares)
-        self.centre_norms = np.sqrt(T0 * ((values / ridge) @ squares) + slack) + 1e-150
+        slack = 2.1 * len(values) * self.space.rounding * (ridge**-2 @ squares)
+        return np.sqrt(T0 * ((values / ridge) @ squares) + slack) + 1e-150
 
     def _decompose(self, scales: Array) -> tuple[Array, Array]:
         """G's eigenvalues, and its eigenvectors but for any last ones that are null by its rank."""

@@ -69,42 +69,17 @@ class CompressionEvidence:
     def _measure(self, problems: BinaryProblems, costs: Array) -> tuple[Array, float]:
         """A lower bound on each row's least margin, and the largest D, over the problems."""
         gram = self._gram(problems.rows)
-        signs = problems.signs
         lengths = self.lengths[problems.rows]
         offset = self.kernel.offset
         w = problems.predictor
-        n_columns = signs.shape[1]
-
-        def feasible(coef: Array) -> Array:
-            return signs * np.clip(signs * coef, 0, costs[:, None])
-
-        start = feasible(problems.dual)
-        both = start if self.kernel.is_linear else np.hstack([start, w.coef])
-        scores = gram.dot(both)
-        w_sums = (scores - offset * both.sum(axis=0))[:, n_columns:]
-        given = np.broadcast_to(problems.offsets, signs.shape)
-        zeros = np.zeros(len(signs))
-        solved = [
-            solve_plain(
-                Problem(gram, signs[:, j], costs, zeros, start[:, j], scores[:, j], given[:, j])
-            )
-            for j in range(n_columns)
-        ]
-        coef = feasible(np.column_stack(solved))
+        coef, w_sums = self._solve(gram, problems, costs)
         sums = gram.dot(coef) - offset * coef.sum(axis=0)
         intercepts = offset * np.array([math.fsum(column) for column in coef.T])
         sizes = lengths @ np.abs(coef)
-        margins = signs * (sums + intercepts + given)
-        errors = self.rounding * np.outer(lengths, sizes) + 1e-15 * (
-            abs(intercepts) + abs(given) + 1
-        )
-        # A row's part of the gap is convex in its margin, so it is largest at one of the ends.
-        alpha = np.abs(coef)
-        ends = [
-            np.where(m < 1, (costs[:, None] - alpha) * (1 - m), alpha * (m - 1))
-            for m in (margins - errors, margins + errors)
-        ]
-        radii = np.sqrt(np.maximum(*ends).sum(axis=0)) * (1 + 1e-9)
+        margins = problems.signs * (sums + intercepts + problems.offsets)
+        added = abs(intercepts) + abs(problems.offsets) + 1
+        errors = self.rounding * np.outer(lengths, sizes) + 1e-15 * added
+        radii = _radii(np.abs(coef), costs, margins, errors)
         lowest = margins - errors - np.outer(np.sqrt(lengths**2 + offset), radii)
 
         if self.kernel.is_linear:
@@ -118,10 +93,31 @@ class CompressionEvidence:
         unsure = radii * math.sqrt(self.longest**2 + offset) + self.rounding * sizes * self.longest
         return lowest.min(axis=1), float(np.max(distances + unsure))
 
+    def _solve(self, gram: Gram, problems: BinaryProblems, costs: Array) -> tuple[Array, Array]:
+        """Feasible duals of the plain SVMs, and K times the classifier's, from a shared pass."""
+        signs = problems.signs
+
+        def feasible(coef: Array) -> Array:
+            return signs * np.clip(signs * coef, 0, costs[:, None])
+
+        start = feasible(problems.dual)
+        both = start if self.kernel.is_linear else np.hstack([start, problems.predictor.coef])
+        scores = gram.dot(both)
+        w_sums = (scores - self.kernel.offset * both.sum(axis=0))[:, signs.shape[1] :]
+        prior_scores = np.broadcast_to(problems.offsets, signs.shape)
+        zeros = np.zeros(len(signs))
+        solved = []
+        for j, column in enumerate(signs.T):
+            plain = Problem(
+                gram, column, costs, zeros, start[:, j], scores[:, j], prior_scores[:, j]
+            )
+            solved.append(solve_plain(plain))
+        return feasible(np.column_stack(solved)), w_sums
+
     def _distance(self, f: _Function, g: _Function, lengths: Array) -> float:
         """A bound on |λf(x) − g(x)| for the best λ > 0."""
-        (c, Kc, b) = f
-        (a, Ka, b_g) = g
+        c, Kc, b = f
+        a, Ka, b_g = g
         R = self.longest
 
         def size(coef: Array) -> float:
@@ -142,7 +138,17 @@ class CompressionEvidence:
             room = R * R * squared_norm - b * b
             step = abs(b) * np.sqrt(rest / squared_norm / room) if room > 0 else 0.0
             scales += [nearest - step, nearest + step]
-        bounds = (
-            at(scale) for scale in (scales if self.may_rescale else [1.0]) if 0 < scale < math.inf
-        )
+        if not self.may_rescale:
+            scales = [1.0]
+        bounds = (at(scale) for scale in scales if 0 < scale < math.inf)
         return min((bound for bound in bounds if bound < math.inf), default=math.inf)
+
+
+def _radii(alpha: Array, costs: Array, margins: Array, errors: Array) -> Array:
+    """The root of each problem's duality gap, rounded up."""
+    # A row's part of the gap is convex in its margin, so it is largest at one of the ends.
+    ends = [
+        np.where(m < 1, (costs[:, None] - alpha) * (1 - m), alpha * (m - 1))
+        for m in (margins - errors, margins + errors)
+    ]
+    return np.sqrt(np.maximum(*ends).sum(axis=0)) * (1 + 1e-9)

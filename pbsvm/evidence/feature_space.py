@@ -70,9 +70,10 @@ class FeatureSpace:
         """Score the training rows in one kernel pass. The methods below take these predictors."""
         distinct = {id(predictor): predictor for predictor in predictors}
         stacked = np.hstack([predictor.coef for predictor in distinct.values()])
-        products = (
-            times(self.sample.X, stacked) if self.kernel.is_linear else self.gram.dot(stacked)
-        )
+        if self.kernel.is_linear:
+            products = times(self.sample.X, stacked)
+        else:
+            products = self.gram.dot(stacked)
         for w, sums in zip(distinct.values(), np.hsplit(products, len(distinct)), strict=True):
             constants = w.intercept / math.sqrt(self.kernel.offset or 1.0)
             if self.kernel.is_linear:
@@ -113,19 +114,17 @@ class FeatureSpace:
         return math.sqrt(low if low > 0 else 0.0), math.sqrt(abs(high))
 
     @np.errstate(over="ignore", invalid="ignore")
-    def leads(self, w: Predictor, offsets: Array | float = 0.0) -> Array:
+    def leads(self, w: Predictor, prior_scores: Array | float = 0.0) -> Array:
         """Lower bounds on how far each row's class is ahead of each rival, divided by ‖φ(x)‖."""
         evaluated = self._evaluated[id(w)]
-        scores = evaluated.sums + centred(w.intercept) + offsets
-        slack = 1e-14 * np.abs(np.atleast_2d(offsets)).max(axis=1, keepdims=True)
+        scores = evaluated.sums + centred(w.intercept) + prior_scores
+        slack = 1e-14 * np.abs(np.atleast_2d(prior_scores)).max(axis=1, keepdims=True)
         leads = (_leads(scores, self.sample.labels) - slack) * self.inverse_norms[:, None]
         leads -= 2 * self.rounding * evaluated.magnitude
         leads[self.inverse_norms == 0] = -np.inf
-        return (
-            leads
-            if np.isfinite(scores).all() and (leads < np.inf).all()
-            else np.full(leads.shape, -np.inf)
-        )
+        if np.isfinite(scores).all() and (leads < np.inf).all():
+            return leads
+        return np.full(leads.shape, -np.inf)
 
     def gaps(self, w: Predictor) -> tuple[Array, float]:
         """The gaps that `risk` describes, and the ‖w‖ that they are divided by: 0 if unusable."""
@@ -157,11 +156,13 @@ class FeatureSpace:
             return Direction(v.unseen, 0.0, 0.0)
         if not norm:
             return Direction(v.unseen, 0.0, 1.0)
-        (low, high) = self.norm(v.predictor)
+        low, high = self.norm(v.predictor)
         along = self.inner(w, v.predictor)[0] / norm
         if along >= 0 and _TINY < high < math.inf:
             return Direction(v.unseen, min(along / high, 1.0), 1.0)
-        return Direction(v.unseen, along / low if -low < along < 0 and low > _TINY else -1.0, 1.0)
+        if -low < along < 0 and low > _TINY:
+            return Direction(v.unseen, along / low, 1.0)
+        return Direction(v.unseen, -1.0, 1.0)
 
 
 def centred(columns: Array) -> Array:

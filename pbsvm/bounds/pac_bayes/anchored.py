@@ -7,12 +7,12 @@ With A = Σ ψ(xⱼ)ψ(xⱼ)ᵀ over the anchors, the prior's covariance is (I +
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
-from typing import Any
+from typing import cast
 
 import numpy as np
 from scipy.special import ndtr
 
-from pbsvm._typing import Array
+from pbsvm._typing import Array, Numbers
 from pbsvm.bounds.kl import approximate_kl_inverse
 from pbsvm.bounds.pac_bayes.objective import Objective, mu_range
 from pbsvm.bounds.pac_bayes.risk import gibbs_risk
@@ -46,11 +46,11 @@ class Spectrum:
     #: The draws that became anchors although they were not reserved.
     n_drawn: int
 
-    def allows(self, t: Any) -> Any:
+    def allows(self, t: Array) -> Array:
         """Whether rounding leaves the posterior's variances known well enough."""
         return 2 * self.rounding * len(self.eigenvalues) * t <= 0.01
 
-    def covariance_kl(self, t: Any, t0: Any) -> Any:
+    def covariance_kl(self, t: Numbers, t0: Numbers) -> Array:
         values = np.array(self.eigenvalues)
         r = len(self.eigenvalues)
         rho = (1 + np.multiply.outer(t0, values)) / (1 + np.multiply.outer(t, values))
@@ -89,17 +89,16 @@ class AnchoredObjective(Objective):
         super().__init__(theorem, scope)
         self.evidence = evidence
         self.leads = evidence.leads[scope.rows]
-        self.fixed = np.array(
-            [sum(theorem.fixed_prices([self.size or 1], t).values()) for t in self.thetas]
-        )
+        self.fixed = self.fixed_costs([self.size or 1])
 
-    def tightest(self, is_gibbs: Sequence[bool]) -> list[Terms]:
+    def tightest(self, gibbs_flags: Sequence[bool]) -> list[Terms]:
         if self.size:
-            return self._tightest(is_gibbs)
+            return self._tightest(gibbs_flags)
         spectrum = self.evidence.spectrum
-        empty = zip(super().tightest(is_gibbs), is_gibbs, strict=True)
+        empty = zip(super().tightest(gibbs_flags), gibbs_flags, strict=True)
         return [
-            anchored_terms(self.theorem, spectrum, 1.0, 1.0, terms, kind) for terms, kind in empty
+            anchored_terms(self.theorem, spectrum, 1.0, 1.0, terms, is_gibbs)
+            for terms, is_gibbs in empty
         ]
 
     def _gaps(self, index: int) -> Array:
@@ -107,35 +106,33 @@ class AnchoredObjective(Objective):
         with np.errstate(divide="ignore", invalid="ignore"):
             return self.leads / np.where(self.leads >= 0, high, low)
 
-    def _costs(self, index: Any, kappas: Array) -> Array:
+    def _costs(self, index: int | slice, kappas: Array) -> Array:
         """The divergence for each T0 of these T, along a last axis, at the best scale."""
         evidence = self.evidence
         n_paid = max(self.theorem.n_outputs - 1, 1)
         mu = kappas[..., None] * evidence.norms[index, None]
         along = mu * evidence.alignments[index, None]
         scale = _nearest_scale(along)
-        return (
-            (mu**2 + scale**2) / 2 - scale * along + n_paid * evidence.covariance_kls[index, None]
-        )
+        of_means = (mu**2 + scale**2) / 2 - scale * along
+        return of_means + n_paid * evidence.covariance_kls[index, None]
 
-    def _bounds(self, index: Any, shift: Any, kappas: Array, risks: Array) -> Array:
+    def _bounds(self, index: int | slice, shift: int | Array, kappas: Array, risks: Array) -> Array:
         costs = self._costs(index, kappas).min(axis=-1) + self.fixed[shift] - np.log(WEIGHT)
         return approximate_kl_inverse(risks, costs / self.size) / ndtr(self.thetas[shift])
 
-    def _tightest(self, is_gibbs: Sequence[bool]) -> list[Terms]:
+    def _tightest(self, gibbs_flags: Sequence[bool]) -> list[Terms]:
         tables = [_histogram(self._gaps(index), self.weights) for index in range(len(T))]
         histograms, units = map(np.array, zip(*tables, strict=True))
         losses = _losses(tuple(self.thetas))
         kappas = _FACTORS / units[:, None]
         shifts = np.arange(len(self.thetas))[:, None, None]
         coarse = slice(None, None, _COARSE)
-        bounds = self._bounds(
-            slice(None), shifts, kappas[:, coarse], histograms @ losses[..., coarse]
-        )
+        risks = histograms @ losses[..., coarse]
+        bounds = self._bounds(slice(None), shifts, kappas[:, coarse], risks)
         lowest = bounds.min(axis=2)
         found = []
-        for kind in is_gibbs:
-            best = np.argsort(lowest[0] if kind else lowest, axis=None)[:_N_REFINED]
+        for is_gibbs in gibbs_flags:
+            best = np.argsort(lowest[0] if is_gibbs else lowest, axis=None)[:_N_REFINED]
             refined = [
                 self._refine(index, shift, kappas[index], histograms[index] @ losses[shift])
                 for shift, index in zip(*np.divmod(best, len(T)), strict=True)
@@ -143,7 +140,7 @@ class AnchoredObjective(Objective):
             _, index, shift, kappa = min(refined)
             ratio = int(self._costs(index, np.array([kappa])).argmin())
             mu = kappa * self.evidence.norms[index, ratio]
-            found.append(self._terms_at(index, ratio, mu, float(self.thetas[shift]), kind))
+            found.append(self._terms_at(index, ratio, mu, float(self.thetas[shift]), is_gibbs))
         return found
 
     def _refine(
@@ -169,9 +166,8 @@ class AnchoredObjective(Objective):
         evidence = self.evidence
         mu = min(float(mu), 1e50)
         alignment = float(evidence.alignments[index, ratio])
-        part = PriorTerms(
-            self.size, float(_nearest_scale(mu * alignment)), 1.0, WEIGHT, alignment, 1.0
-        )
+        scale = float(_nearest_scale(mu * alignment))
+        part = PriorTerms(self.size, scale, 1.0, WEIGHT, alignment, 1.0)
         risk = gibbs_risk(self._gaps(index), self.weights, mu / evidence.norms[index, ratio], theta)
         risk = risk if evidence.spectrum.allows(T[index]) else 1.0
         base = Terms(1.0, "", self.size, mu, theta, risk, 0.0, {}, 1.0, (part,))
@@ -179,12 +175,13 @@ class AnchoredObjective(Objective):
         t0 = float(T0[index, ratio])
         return anchored_terms(self.theorem, evidence.spectrum, t, t0, base, is_gibbs)
 
-    def curve(self, best: Any, is_gibbs: bool) -> list[Terms]:
+    def curve(self, best: Terms, is_gibbs: bool) -> list[Terms]:
+        best = cast(AnchoredTerms, best)
         index, ratio = np.argwhere((T[:, None] == best.t) & (best.t0 == T0))[0]
         return [self._terms_at(index, ratio, mu, best.theta, is_gibbs) for mu in mu_range(best)]
 
 
-def _nearest_scale(values: Any) -> Any:
+def _nearest_scale(values: Numbers) -> Array:
     return SCALES[np.searchsorted((SCALES[1:] + SCALES[:-1]) / 2, values)]
 
 
@@ -195,9 +192,8 @@ def _histogram(gaps: Array, weights: Array) -> tuple[Array, float]:
     unit = float(usable.mean()) if usable.any() else 1.0
     shares = np.broadcast_to(weights[:, None] / weights.sum(), gaps.shape)
     if gaps.shape[1] > 1:  # A row's loss is at most 1, so a wrong row counts one rival only.
-        shares = shares * (
-            (least[:, None] > 0) | (gaps.argmin(axis=1)[:, None] == range(gaps.shape[1]))
-        )
+        is_nearest = gaps.argmin(axis=1)[:, None] == range(gaps.shape[1])
+        shares = shares * ((least[:, None] > 0) | is_nearest)
     places = (np.log2(np.abs(gaps) / unit + 1e-30) - _LOWEST_BIN) * _BINS_PER_DOUBLING
     places = np.clip(places, 0, _N_BINS - 1.001) + _N_BINS * (gaps <= 0)
     below = places.astype(np.intp)

@@ -46,20 +46,18 @@ class GivenObjective(Objective):
         mu = self.kappas[index] * self.norm
         return self.theorem.terms(float(mu), theta, self._risk(index, theta), [part], is_gibbs)
 
-    def _tightest(self, is_gibbs: Sequence[bool]) -> list[Terms]:
+    def _tightest(self, gibbs_flags: Sequence[bool]) -> list[Terms]:
         indices = range(len(self.kappas))
         risks = np.array([[self._risk(i, theta) for i in indices] for theta in self.thetas])
-        fixed = [sum(self.theorem.fixed_prices([self.size], t).values()) for t in self.thetas]
+        fixed = self.fixed_costs([self.size])
         costs = (self.kappas * self.norm) ** 2 / 2 - np.log(self.grid.weights)
         bounds = approximate_kl_inverse(risks, np.add.outer(fixed, costs) / self.size)
         bounds /= ndtr(self.thetas)[:, None]
-        best = [
-            divmod(int(np.argmin(bounds[0] if kind else bounds)), len(indices)) for kind in is_gibbs
-        ]
-        return [
-            self._terms_at(index, float(self.thetas[shift]), kind)
-            for (shift, index), kind in zip(best, is_gibbs, strict=True)
-        ]
+        found = []
+        for is_gibbs in gibbs_flags:
+            shift, index = divmod(int(np.argmin(bounds[0] if is_gibbs else bounds)), len(indices))
+            found.append(self._terms_at(index, float(self.thetas[shift]), is_gibbs))
+        return found
 
     def curve(self, best: Terms, is_gibbs: bool) -> list[Terms]:
         if not self.norm:

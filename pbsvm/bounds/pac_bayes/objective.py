@@ -35,14 +35,19 @@ class Objective(ABC):
         self.weights = scope.weights
         self.thetas = np.array(list(theorem.form.shifts))
 
-    def tightest(self, is_gibbs: Sequence[bool]) -> list[Terms]:
+    def fixed_costs(self, part_sizes: Sequence[int]) -> Array:
+        """For each θ, the sum of the prices that depend neither on μ nor on the scales."""
+        prices = (self.theorem.fixed_prices(part_sizes, theta) for theta in self.thetas)
+        return np.array([sum(each.values()) for each in prices])
+
+    def tightest(self, gibbs_flags: Sequence[bool]) -> list[Terms]:
         """The best terms for each kind of figure: the Gibbs risk, or the error of `predict`."""
         if not self.size:
-            return [self.theorem.terms(1.0, 0.0, 1.0, [], kind) for kind in is_gibbs]
-        return self._tightest(is_gibbs)
+            return [self.theorem.terms(1.0, 0.0, 1.0, [], is_gibbs) for is_gibbs in gibbs_flags]
+        return self._tightest(gibbs_flags)
 
     @abstractmethod
-    def _tightest(self, is_gibbs: Sequence[bool]) -> list[Terms]: ...
+    def _tightest(self, gibbs_flags: Sequence[bool]) -> list[Terms]: ...
 
     @abstractmethod
     def curve(self, best: Terms, is_gibbs: bool) -> list[Terms]:
@@ -70,7 +75,7 @@ class BoundObjective(Objective):
         self.radius = theorem.radius
         self.parts = [(size, v) for v in directions if (size := scope.count(v.rows))]
         sizes = [size for size, _ in self.parts]
-        self.fixed = np.array([sum(theorem.fixed_prices(sizes, t).values()) for t in self.thetas])
+        self.fixed = self.fixed_costs(sizes)
         self.grid_prices = -np.log(grid.weights)
 
     def _costs(self, mu: Array, v: Direction) -> Array:
@@ -108,10 +113,12 @@ class BoundObjective(Objective):
         risk = gibbs_risk(self.gaps, self.weights, mu, theta)
         return self.theorem.terms(mu, theta, risk, chosen, is_gibbs)
 
-    def _tightest(self, is_gibbs: Sequence[bool]) -> list[Terms]:
+    def _tightest(self, gibbs_flags: Sequence[bool]) -> list[Terms]:
         return [
-            min((self._terms_at(mu, theta, kind) for mu, theta in points), key=lambda t: t.bound)
-            for kind, points in zip(is_gibbs, self._search(is_gibbs), strict=True)
+            min(
+                (self._terms_at(mu, theta, is_gibbs) for mu, theta in points), key=lambda t: t.bound
+            )
+            for is_gibbs, points in zip(gibbs_flags, self._search(gibbs_flags), strict=True)
         ]
 
     def curve(self, best: Terms, is_gibbs: bool) -> list[Terms]:
@@ -119,7 +126,7 @@ class BoundObjective(Objective):
         mu = np.union1d(mu, np.clip(self._candidate_minima(), mu[0], mu[-1]))
         return [self._terms_at(value, best.theta, is_gibbs) for value in mu]
 
-    def _search(self, is_gibbs: Sequence[bool]) -> list[list[tuple[float, float]]]:
+    def _search(self, gibbs_flags: Sequence[bool]) -> list[list[tuple[float, float]]]:
         """For each kind of figure, the pairs of μ and θ that may be its best."""
         candidates = self._candidate_minima()
         # Past this, the divergence from every prior puts the bound at 1.
@@ -132,23 +139,10 @@ class BoundObjective(Objective):
             least = sum((self._least(mu, v) for _, v in self.parts), self.fixed[theta_index])
             return approximate_kl_inverse(risks, least / self.size) / ndtr(self.thetas[theta_index])
 
-        scan = np.concatenate(
-            [
-                np.arange(LEAST_LOG2_MU, -2),
-                np.arange(-2, top, _SCAN_STEP),
-                np.log2(candidates[candidates > 8]),
-            ]
-        )
-        scan.sort()
+        steps = (np.arange(LEAST_LOG2_MU, -2), np.arange(-2, top, _SCAN_STEP))
+        scan = np.sort(np.concatenate([*steps, np.log2(candidates[candidates > 8])]))
         bounds = bound_at(scan[None, :], np.arange(len(self.thetas))[:, None])
-        padded = np.pad(bounds, ((0, 0), (1, 1)), constant_values=np.inf)
-        is_minimum = (bounds <= padded[:, :-2]) & (bounds <= padded[:, 2:])
-        minima = np.where(is_minimum, bounds, np.inf)
-        picks = [
-            np.argsort(minima[0] if kind else minima, axis=None)[:_N_MINIMA] for kind in is_gibbs
-        ]
-        theta_index, position = np.divmod(np.concatenate(picks), len(scan))
-
+        theta_index, position = _lowest_minima(bounds, gibbs_flags)
         centres = scan[position]
         width = _SCAN_STEP
         for _ in range(_ZOOMS):
@@ -158,13 +152,23 @@ class BoundObjective(Objective):
             width *= _ZOOM[1] - _ZOOM[0]
         lows = bounds.min(axis=1).reshape(-1, _N_MINIMA)
         # The table for several classes is too coarse to tell close minima apart.
-        is_close = lows <= lows.min(axis=1, keepdims=True) * (
-            1.005 if self.gaps.shape[1] > 1 else 1
-        )
-        mus, thetas = (
-            values.reshape(lows.shape) for values in (2**centres, self.thetas[theta_index])
-        )
+        tolerance = 1.005 if self.gaps.shape[1] > 1 else 1
+        is_close = lows <= lows.min(axis=1, keepdims=True) * tolerance
+        mus = (2**centres).reshape(lows.shape)
+        thetas = self.thetas[theta_index].reshape(lows.shape)
         return [
             list(dict.fromkeys(zip(mu[close].tolist(), theta[close].tolist(), strict=True)))
             for mu, theta, close in zip(mus, thetas, is_close, strict=True)
         ]
+
+
+def _lowest_minima(bounds: Array, gibbs_flags: Sequence[bool]) -> tuple[Array, Array]:
+    """The rows (θ) and columns (μ) of each kind of figure's minima. A Gibbs risk has θ = 0."""
+    padded = np.pad(bounds, ((0, 0), (1, 1)), constant_values=np.inf)
+    is_minimum = (bounds <= padded[:, :-2]) & (bounds <= padded[:, 2:])
+    minima = np.where(is_minimum, bounds, np.inf)
+    picks = [
+        np.argsort(minima[0] if is_gibbs else minima, axis=None)[:_N_MINIMA]
+        for is_gibbs in gibbs_flags
+    ]
+    return np.divmod(np.concatenate(picks), bounds.shape[1])

@@ -3,12 +3,11 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 from scipy.special import ndtr
 
-from pbsvm._typing import Array
+from pbsvm._typing import Array, Numbers
 from pbsvm.bounds.kl import kl_inverse, log_xi
 from pbsvm.bounds.terms import PriorTerms, Terms
 
@@ -63,8 +62,8 @@ class Direction:
 
 
 def divergence(
-    mu: Any, scale: Any, tau: Any, alignment: float, squared_norm: float, radius: float
-) -> Any:
+    mu: Numbers, scale: Numbers, tau: Numbers, alignment: float, squared_norm: float, radius: float
+) -> Array:
     """A bound on KL(N(μw̃, I) ‖ the prior), whose centre is known to within scale × radius."""
     across = max(squared_norm - alignment * alignment, 0.0)
     distance = np.sqrt((mu - scale * alignment) ** 2 + scale * scale * across) + scale * radius
@@ -119,10 +118,10 @@ class Theorem:
         """Work out the figure from its primitives. `chosen` needs neither radius nor kl."""
         parts = []
         for part in chosen:
-            kl = divergence(
+            part_kl = divergence(
                 mu, part.scale, part.tau, part.alignment, part.squared_norm, self.radius
             )
-            parts.append(replace(part, radius=self.radius, kl=float(kl)))
+            parts.append(replace(part, radius=self.radius, kl=float(part_kl)))
         sizes = [part.n_samples for part in parts]
         prices = self.fixed_prices(sizes, theta)
         prices["scale"] = math.fsum(abs(math.log(part.weight)) for part in parts)
