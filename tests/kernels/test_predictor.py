@@ -163,9 +163,11 @@ def test_a_subnormal_kernel_value_still_decides(width):
 
 @pytest.mark.parametrize("method", ["pac-bayes", "compression"])
 def test_the_certificate_counts_the_labels_of_predict(method):
-    X, y = blobs(200, features=40)
-    X *= 3
+    X, y = blobs(200)
+    is_remote = (y == 0) & (np.arange(200) < 80)
+    directions = np.random.default_rng(0).normal(size=X[is_remote].shape)
+    X[is_remote] = 25 * directions / np.linalg.norm(directions, axis=1, keepdims=True)
     clf = PriorSVC(gamma=1, eta=0, fit_intercept=False)
-    clf.fit(X, y, sample_weight=np.arange(200) % 2)
+    clf.fit(X, y, sample_weight=1.0 - is_remote)
     labels = np.array([clf.predict([row])[0] for row in X])
     assert clf.bound(method=method).n_errors == np.sum(labels != y)
