@@ -81,6 +81,8 @@ class Predictor:
         """These values of f(x) plus a given prior's part, with the close calls scored again."""
         prior_scores = np.zeros((len(scores), 1)) if prior_scores is None else prior_scores
         scores = scores + prior_scores
+        if self.kernel.is_linear and sparse.issparse(X):
+            return scores  # A sparse product already takes each row alone.
         columns = None
         if self.kernel.function == "poly" or callable(self.kernel.function):
             if not len(support := np.flatnonzero(self.coef.any(axis=1))):
@@ -98,9 +100,9 @@ class Predictor:
     def _scores(self, X: Matrix, is_plain: bool = False) -> Array:
         if not self.kernel.is_linear:
             sums = self._kernel_scores(X, is_plain)
-        elif is_plain and not sparse.issparse(X):
+        elif is_plain:
             sums = self.kernel.plain_product(X, None, self.coef)
-        else:  # A sparse product already takes each row alone.
+        else:
             sums = times(X, self.coef)
         scores = sums + self.intercept
         if not np.isfinite(scores).all():
