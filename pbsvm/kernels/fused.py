@@ -208,7 +208,7 @@ def _plain(A: Array, dtype: DTypeLike) -> Array:
 
 
 def sums(A: Array, B: Array, scale: float, V: Array, U: Array | None = None) -> tuple[Array, Array]:
-    """K @ V and, if U is given, K.T @ U, in float64. K is 2**(scale × squared distance)."""
+    """K @ V and, if U is passed, K.T @ U, in float64. K is 2**(scale × squared distance)."""
     panels = _panels(A)
     B = _plain(B, A.dtype)
     V = _plain(V, A.dtype)

@@ -1,7 +1,7 @@
 """The problem, written out for cvxpy. It needs the whole kernel matrix.
 
 The dual comes first. Its matrix squares the spread of the features' scales, so where Clarabel
-cannot solve it, it is given the primal, and last the primal of a C too large to matter.
+cannot solve it, it gets the primal, and last the primal of a C too large to matter.
 """
 
 from dataclasses import replace

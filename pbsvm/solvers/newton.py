@@ -207,7 +207,7 @@ class Hessian:
         solve_block = _factorise(large, np.arange(len(free)), self.constant, sigma)
 
         def answer(scores: Array, b_block: Array | float) -> tuple[Array, Array]:
-            """The block's best weights given the rest's scores, and the pull left on the rest."""
+            """The block's best weights for the rest's scores, and the pull left on the rest."""
             self.work += 2 * X.size + 5 * len(b)
             pull = sigma * scores
             w = solve_block(b_block - np.append(large.T @ pull, self.constant * pull.sum()))
