@@ -76,7 +76,7 @@ def to_onnx(model: Any, X: Any) -> Any:
         that holds text or goes to a ColumnTransformer.
     """
     try:
-        converter = load("pbsvm.export.models")
+        converter = load("pbsvm.export")
     except ImportError as error:
         raise ImportError(
             "to_onnx needs the onnx extra: pip install skl2onnx onnxruntime"
