@@ -60,12 +60,13 @@ def for_prediction(model: Any) -> Any:
 def to_onnx(model: Any, X: Any) -> Any:
     """Convert a fitted model to ONNX, in float64. This needs the `onnx` extra.
 
-    The result is run on X, and refused unless it predicts there as the model does.
+    Each step and classifier is run on X and on probe rows, and refused by name unless its graph
+    gives the same labels and scores.
 
     Parameters
     ----------
     model : fitted PriorSVC, or a pipeline, search or CertifiedClassifier that holds one
-        Its kernel must be a built-in one, and skl2onnx must know its other steps.
+        Its kernel must be a built-in one, and skl2onnx must know any unusual steps.
     X : array-like
         Some rows, in the form that the model takes.
 
@@ -73,12 +74,14 @@ def to_onnx(model: Any, X: Any) -> Any:
     -------
     onnx.ModelProto
         Its outputs are "label" and "scores". Its input is "X", or one for each column of a frame
-        that holds text or goes to a ColumnTransformer.
+        that holds text or goes to a ColumnTransformer. Its metadata has the "classes", the meaning
+        of "scores", and any "certificate".
     """
     try:
         converter = load("pbsvm.export")
     except ImportError as error:
         raise ImportError(
-            "to_onnx needs the onnx extra: pip install skl2onnx onnxruntime"
+            "to_onnx needs onnx and onnxruntime, which pbsvm's onnx extra installs. Importing "
+            f"them failed with {error!r}."
         ) from error
     return converter.convert(model, X)

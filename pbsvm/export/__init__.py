@@ -1,55 +1,125 @@
-"""A whole model in ONNX: its inputs, steps, scores and labels, checked against `predict`."""
+"""A whole model in ONNX. This is imported on first use, as it needs the `onnx` extra."""
 
+import copy
+import json
+import warnings
+from contextlib import suppress
+from functools import partial
 from typing import Any
 
 import numpy as np
-from onnx import TensorProto
+from onnx import ModelProto, TensorProto, helper
 from sklearn.compose import ColumnTransformer
 from sklearn.exceptions import NotFittedError
+from sklearn.pipeline import Pipeline
 
 from pbsvm._typing import Array
-from pbsvm.data.labels import as_labels, is_missing
+from pbsvm.data.frames import column_names
+from pbsvm.data.labels import as_labels, is_missing, to_jsonable
 from pbsvm.data.validation import count_rows, select_rows
-from pbsvm.export.graph import Graph, Tensors, refusal, session_of
-from pbsvm.export.scores import decision_values, probabilities, through_steps
-from pbsvm.fitting.scores import is_voting
-from pbsvm.fitting.state import BasePriorSVC
-from pbsvm.fitting.steps import FittedStep, split_model
+from pbsvm.export.check import TOLERANCE, Output, Results, check, check_part
+from pbsvm.export.graph import Graph, Tensor, described, refusal
+from pbsvm.export.scores import decision_values, is_ours, probabilities
+from pbsvm.export.steps import features_of
+from pbsvm.fitting.scores import Scorer, is_voting
+from pbsvm.fitting.steps import FittedStep, transform
+from pbsvm.fitting.threshold import ThresholdedClassifier
 from pbsvm.kernels.matrices import dense
 from pbsvm.kernels.predictor import incidence
 
 _CHECKED_ROWS = 500
+_MEANINGS = {
+    "threshold": "the score less its threshold, positive for the second class",
+    "sign": "one decision value, positive for the second class",
+    "pairs": "a decision value for each pair of classes, (0, 1), (0, 2), ..., (1, 2), ..., "
+    "positive for the first of the pair",
+    "largest": "a decision value for each class",
+    "probabilities": "a probability for each class",
+}
 
 
-def convert(model: Any, X: Any) -> Any:
-    steps, last = split_model(model)
+def convert(model: Any, X: Any) -> ModelProto:
+    scorer = _scorer(model)
+    X = select_rows(X, np.arange(0, count_rows(X), count_rows(X) // _CHECKED_ROWS + 1))
+    model.predict(transform([], X))  # The model's own message is the best for rows that it rejects.
+    graph = Graph()
+    inputs = _inputs(X, scorer.steps)
+    with warnings.catch_warnings(), np.errstate(all="ignore"):
+        # The parts are asked about bare arrays, and about rows unlike any that they know.
+        warnings.simplefilter("ignore")
+        features = features_of(graph, scorer, inputs)
+        outputs = _outputs(graph, scorer.classifier, features)
+        check_part(graph, scorer.classifier, [features], outputs)
+        inputs = [tensor for tensor in inputs if tensor.rows.dtype.kind in "fO"]
+        results = _check_whole(graph, model, inputs, outputs, X)
+    declared = []
+    for name, output in outputs.items():
+        # A column of X may already have this name.
+        public = f"output_{name}" if any(name == tensor.name for tensor in inputs) else name
+        graph.nodes.append(helper.make_node("Identity", [output.tensor], [public]))
+        declared.append(described(Tensor(public, results[name])))
+    converted = graph.model(inputs, declared)
+    helper.set_model_props(converted, _metadata(model, scorer.classifier))
+    return converted
+
+
+def _scorer(model: Any) -> Scorer:
+    scorer = Scorer.of(model)
+    last = scorer.classifier
     if not hasattr(last, "classes_"):
         raise NotFittedError(
             f"to_onnx needs a fitted classifier; this {type(last).__name__} is not."
         )
-    if not (isinstance(last, BasePriorSVC) or hasattr(model, "certificate_")):
+    if not (is_ours(last) or _certificate(model)):
         raise refusal(last, "it is no PriorSVC or CertifiedClassifier. Use skl2onnx itself.")
-    X = select_rows(X, np.arange(0, count_rows(X), count_rows(X) // _CHECKED_ROWS + 1))
-    expected, classes = (
-        as_labels(model.predict(select_rows(X, np.arange(count_rows(X))))),
-        _classes(last),
-    )
-    graph = Graph(_inputs(X, steps[0] if steps else None))
-    features = through_steps(graph, steps, graph.inputs)
-    if hasattr(last, "decision_function") or hasattr(last, "threshold_"):
-        scores = decision_values(graph, last, features)
-        index = _decide(graph, last, scores)
+    return scorer
+
+
+def _check_whole(
+    graph: Graph, model: Any, inputs: list[Tensor], outputs: dict[str, Output], X: Any
+) -> Results:
+    """The parts agree one by one, but they must also be joined as the model joins them."""
+    # The classifier's methods get the model's own features, and the labels are the model's own.
+    features = transform(Scorer.of(model).steps, X)
+    labels = as_labels(model.predict(transform([], X)))
+    outputs = outputs | {"label": outputs["label"]._replace(expected=lambda _: labels)}
+    trial = ("the given rows", [tensor.rows for tensor in inputs], features)
+    # Steps keep float32 rows in float32, so the model is then less exact than its graph.
+    is_float32 = any(values.dtype == np.float32 for values in _tables(X).values())
+    return check(graph, model, inputs, outputs, [trial], 1e-3 if is_float32 else TOLERANCE)
+
+
+def _outputs(graph: Graph, classifier: Any, X: Tensor) -> dict[str, Output]:
+    """The graph's outputs, in order, with the classifier's own method for each."""
+    kind = _kind_of_scores(classifier)
+    if kind == "probabilities":
+        scores = Output(probabilities(graph, classifier, X), classifier.predict_proba)
     else:
-        scores = probabilities(graph, last, features)
-        index = graph.op("ArgMax", scores, axis=1, keepdims=0)
-    converted = graph.finish(graph.op("Gather", classes, index), classes, scores)
-    n_wrong = np.sum(session_of(converted).run(None, graph.inputs)[0] != expected)
-    if n_wrong:
-        names = ", ".join(
-            type(getattr(part, "estimator", part)).__name__ for part in (*steps, last)
-        )
-        raise refusal(model, f"in ONNX, [{names}] gives {n_wrong} of the rows another class.")
-    return converted
+        scores = Output(decision_values(graph, classifier, X), partial(_decisions, classifier))
+    labels = graph.op("Gather", _classes(classifier), _decide(graph, classifier, scores.tensor))
+    label = Output(
+        labels, lambda X: as_labels(classifier.predict(X)), partial(_is_tied, classifier)
+    )
+    return {"label": label, "scores": scores}
+
+
+def _kind_of_scores(classifier: Any) -> str:
+    """A key of `_MEANINGS`. Decision values are preferred, as `predict` follows them exactly."""
+    if isinstance(classifier, ThresholdedClassifier):
+        return "threshold"
+    if is_voting(classifier):
+        return "pairs"
+    if not hasattr(classifier, "decision_function"):
+        return "probabilities"
+    return "sign" if len(classifier.classes_) == 2 else "largest"
+
+
+def _decisions(classifier: Any, X: Any) -> Array:
+    if isinstance(classifier, ThresholdedClassifier):
+        return classifier.excess(X)
+    if is_voting(classifier):
+        classifier = copy.copy(classifier).set_params(decision_function_shape="ovo")
+    return classifier.decision_function(X)
 
 
 def _classes(classifier: Any) -> Array:
@@ -63,31 +133,77 @@ def _classes(classifier: Any) -> Array:
 
 def _decide(graph: Graph, classifier: Any, scores: str) -> str:
     """The index of each row's class."""
-    if len(classifier.classes_) == 2:
-        is_second = graph.op("Greater", graph.op("Squeeze", scores, [1]), 0.0)
+    kind = _kind_of_scores(classifier)
+    if kind in ("threshold", "sign"):
+        # libsvm gives a score of 0 to the second class.
+        is_libsvm = hasattr(classifier, "break_ties")
+        score = graph.op("Squeeze", scores, [1])
+        is_second = graph.op("GreaterOrEqual" if is_libsvm else "Greater", score, 0.0)
         return graph.op("Cast", is_second, to=TensorProto.INT64)
-    if is_voting(classifier):
+    if kind == "pairs":
         pairs = incidence(len(classifier.classes_))
-        is_first = graph.op("Cast", graph.op("Greater", scores, 0.0), to=TensorProto.DOUBLE)
+        sums = graph.op("MatMul", scores, pairs)
+        is_first = graph.as_float(graph.op("Greater", scores, 0.0))
         scores = graph.op("Add", graph.op("MatMul", is_first, pairs), np.sum(pairs < 0, 0, float))
+        if getattr(classifier, "break_ties", False):
+            limit = graph.op("Mul", graph.op("Add", graph.op("Abs", sums), 1.0), 3.0)
+            scores = graph.op("Add", scores, graph.op("Div", sums, limit))
     return graph.op("ArgMax", scores, axis=1, keepdims=0)
 
 
-def _inputs(X: Any, first_step: Any) -> Tensors:
-    if not hasattr(X, "columns"):
-        return {"X": _tensor(dense(X))}
-    names = getattr(X, "column_names", X.columns)
-    columns = {str(name): _tensor(np.asarray(X[name]))[:, None] for name in names}
-    step = first_step.estimator if isinstance(first_step, FittedStep) else first_step
-    if isinstance(step, ColumnTransformer) or any(c.dtype == object for c in columns.values()):
+def _is_tied(classifier: Any, expected: Results, actual: Results) -> Array:
+    """Whether each row is so near a tie that the rounding in its scores explains another label."""
+    scores = expected["scores"]
+    if _kind_of_scores(classifier) in ("largest", "probabilities"):
+        gaps = np.ptp(np.sort(scores, axis=1)[:, -2:], axis=1)
+    else:
+        gaps = np.abs(scores).min(axis=1)
+    rounding = np.abs(actual["scores"] - scores).max(axis=1)
+    if not hasattr(classifier, "decision_function"):
+        # Many rows may share a probability, so float32's rounding is no excuse.
+        rounding = np.minimum(rounding, 1e-12)
+    return gaps < 2 * rounding + 1e-14
+
+
+def _certificate(model: Any) -> Any:
+    if isinstance(model, Pipeline):
+        return _certificate(model.steps[-1][1])
+    return getattr(model, "certificate_", None)
+
+
+def _metadata(model: Any, classifier: Any) -> dict[str, str]:
+    metadata = {
+        "classes": json.dumps(to_jsonable(list(_classes(classifier)))),
+        "scores": _MEANINGS[_kind_of_scores(classifier)],
+    }
+    if (certificate := _certificate(model)) is not None:
+        metadata["certificate"] = certificate.to_json()
+    return metadata
+
+
+def _tables(X: Any) -> dict[str, Array]:
+    """Each column of a frame by its name, or else all of X."""
+    if (names := column_names(X)) is None:
+        return {"X": dense(X)}
+    return {str(name): np.asarray(X[name])[:, None] for name in names}
+
+
+def _inputs(X: Any, steps: list[Any]) -> list[Tensor]:
+    columns = [Tensor(name, _as_input(values)) for name, values in _tables(X).items()]
+    first = steps[0] if steps else None
+    first = first.estimator if isinstance(first, FittedStep) else first
+    if isinstance(first, ColumnTransformer) or any(c.rows.dtype != float for c in columns):
         return columns
-    return {"X": np.hstack(list(columns.values()))}
+    return [Tensor("X", np.hstack([column.rows for column in columns]))]
 
 
-def _tensor(values: Array) -> Array:
-    """Text as it is, and numbers as float64."""
+def _as_input(values: Array) -> Array:
+    """Text as objects, and numbers as float64. Anything else becomes a blank of no ONNX type."""
     if values.dtype.kind in "biuf":
         return values.astype(float)
     if any(isinstance(cell, str) for cell in values.flat):
-        return values.astype(str).astype(object)
-    return np.where(np.vectorize(is_missing)(values), np.nan, values).astype(float)
+        return values.astype(object)
+    if values.dtype == object:
+        with suppress(TypeError, ValueError):
+            return np.where(np.vectorize(is_missing)(values), np.nan, values).astype(float)
+    return np.zeros(values.shape, np.void)

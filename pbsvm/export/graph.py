@@ -1,31 +1,30 @@
 """An ONNX graph under construction, into which skl2onnx's conversions can be spliced."""
 
-from typing import Any
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import numpy as np
 import onnx
 import onnxruntime
 from onnx import TensorProto, helper, numpy_helper
-from skl2onnx import convert_sklearn
-from skl2onnx.algebra.onnx_ops import OnnxIsNaN, OnnxWhere
-from skl2onnx.common.data_types import DoubleTensorType, StringTensorType
-from sklearn.feature_extraction.text import CountVectorizer, TfidfVectorizer
-from sklearn.impute import SimpleImputer
 
 from pbsvm._typing import Array
+from pbsvm.runtime.loading import load
 
 _OPSETS = {"": 18, "ai.onnx.ml": 3}
-# The default locale, en_US, is missing from most containers.
-_TEXT_OPTIONS: dict[Any, Any] = dict.fromkeys(
-    (CountVectorizer, TfidfVectorizer), {"locale": "C.UTF-8"}
-)
-#: Tensors by name, each with some rows of its values.
-Tensors = dict[str, Array]
+
+
+class Tensor(NamedTuple):
+    """A tensor's name, and some rows of its values: floats, or objects for text."""
+
+    name: str
+    rows: Array
 
 
 class Graph:
-    def __init__(self, inputs: Tensors) -> None:
-        self.inputs, self.nodes, self.constants = inputs, list[Any](), list[Any]()
+    def __init__(self) -> None:
+        self.nodes: list[onnx.NodeProto] = []
+        self.constants: list[TensorProto] = []
 
     def op(self, kind: str, *inputs: Any, **attributes: Any) -> str:
         """Add a node, whose inputs are names or constants, and return its output's name."""
@@ -39,60 +38,65 @@ class Graph:
         self.constants.append(numpy_helper.from_array(np.asarray(value), name))
         return name
 
-    def splice(self, estimator: Any, inputs: Tensors, **options: Any) -> Tensors:
+    def as_float(self, name: str) -> str:
+        return self.op("Cast", name, to=TensorProto.DOUBLE)
+
+    def splice(self, estimator: Any, inputs: list[Tensor], **options: Any) -> str:
         """Add skl2onnx's conversion of the estimator, and return its last output as float64."""
         try:
-            converted = convert_sklearn(
-                estimator,
-                initial_types=[(name, _type_of(rows)) for name, rows in inputs.items()],
-                target_opset=_OPSETS,
-                options=_TEXT_OPTIONS | {id(estimator): options},
-                custom_conversion_functions={SimpleImputer: _convert_imputer},
-            )
-            feed = {
-                i.name: rows for i, rows in zip(converted.graph.input, inputs.values(), strict=True)
-            }
-            output = session_of(converted).run(None, feed)[-1]
-        except Exception as error:  # The two libraries raise many kinds.
-            raise refusal(
-                estimator, f"skl2onnx has no float64 form of it. {error!s:.500}"
+            skl2onnx = load("skl2onnx")
+        except Exception as error:  # Versions that do not match fail in many ways.
+            raise ImportError(
+                f"to_onnx needs skl2onnx for {type(estimator).__name__}, and importing it failed "
+                f"with {error!r}. pbsvm's onnx extra installs versions that work together."
             ) from error
-        graph = onnx.compose.add_prefix(converted, f"pbsvm_part_{len(self.nodes)}_").graph
-        for name, inner in zip(inputs, graph.input, strict=True):
-            self.nodes.append(helper.make_node("Identity", [name], [inner.name]))
-        self.nodes += graph.node
-        self.constants += graph.initializer
-        name = graph.output[-1].name
-        if output.dtype == object:
-            return {name: output}
-        return {self.op("Cast", name, to=TensorProto.DOUBLE): output.astype(float)}
+        types = [(name, _skl2onnx_type(rows)) for name, rows in inputs]
+        try:
+            converted = skl2onnx.convert_sklearn(
+                estimator, initial_types=types, target_opset=_OPSETS, options=options or None
+            )
+        except Exception as error:  # The converters raise many kinds.
+            raise refusal(estimator, f"skl2onnx has no form of it. {error!s:.500}") from error
+        part = onnx.compose.add_prefix(converted, f"pbsvm_part_{len(self.nodes)}_").graph
+        for outer, inner in zip(inputs, part.input, strict=True):
+            self.nodes.append(helper.make_node("Identity", [outer.name], [inner.name]))
+        self.nodes += part.node
+        self.constants += part.initializer
+        return self.as_float(part.output[-1].name)
 
-    def finish(self, label: str, classes: Array, scores: str) -> Any:
-        outputs = []
-        for name, tensor, dtype, shape in (
-            ("label", label, classes.dtype, [None]),
-            ("scores", scores, np.dtype(float), [None, None]),
-        ):
-            # A column of X may already have this name.
-            name = f"output_{name}" if name in self.inputs else name
-            self.nodes.append(helper.make_node("Identity", [tensor], [name]))
-            outputs.append(_described(name, dtype, shape))
-        inputs = [
-            _described(n, rows.dtype, [None, *rows.shape[1:]]) for n, rows in self.inputs.items()
-        ]
-        graph = helper.make_graph(self.nodes, "pbsvm", inputs, outputs, self.constants)
+    def model(self, inputs: list[Tensor], outputs: list[onnx.ValueInfoProto]) -> onnx.ModelProto:
+        """The part of the graph that leads from these inputs to these outputs."""
+        given = {tensor.name for tensor in inputs}
+        needed = {output.name for output in outputs}
+        nodes = []
+        for node in reversed(self.nodes):
+            if any(name in needed and name not in given for name in node.output):
+                nodes.append(node)
+                needed.update(node.input)
+        constants = [constant for constant in self.constants if constant.name in needed]
+        graph = helper.make_graph(
+            nodes[::-1], "pbsvm", [described(tensor) for tensor in inputs], outputs, constants
+        )
         opsets = _OPSETS | {"com.microsoft": 1}
-        used = {node.domain for node in self.nodes}
+        used = {node.domain for node in nodes}
         imports = [helper.make_opsetid(domain, opsets[domain]) for domain in sorted(used)]
         return helper.make_model(graph, opset_imports=imports, ir_version=8, producer_name="pbsvm")
 
+    def runner(self, inputs: list[Tensor], outputs: list[str]) -> Callable[[list[Array]], Any]:
+        """A function from the rows of these inputs to the rows of these outputs."""
+        model = self.model(inputs, [helper.make_empty_tensor_value_info(name) for name in outputs])
+        options = onnxruntime.SessionOptions()
+        options.log_severity_level = 4
+        session = onnxruntime.InferenceSession(
+            model.SerializeToString(), options, ["CPUExecutionProvider"]
+        )
+        names = [tensor.name for tensor in inputs]
+        return lambda rows: session.run(None, dict(zip(names, map(_fed, rows), strict=True)))
 
-def session_of(model: Any) -> Any:
-    options = onnxruntime.SessionOptions()
-    options.log_severity_level = 4
-    return onnxruntime.InferenceSession(
-        model.SerializeToString(), options, ["CPUExecutionProvider"]
-    )
+
+def described(tensor: Tensor) -> onnx.ValueInfoProto:
+    kind = helper.np_dtype_to_tensor_dtype(tensor.rows.dtype)
+    return helper.make_tensor_value_info(tensor.name, kind, [None, *tensor.rows.shape[1:]])
 
 
 def refusal(part: Any, reason: str) -> ValueError:
@@ -100,21 +104,11 @@ def refusal(part: Any, reason: str) -> ValueError:
     return ValueError(f"to_onnx cannot convert {name}: {reason}")
 
 
-def _described(name: str, dtype: Any, shape: list[Any]) -> Any:
-    return helper.make_tensor_value_info(name, helper.np_dtype_to_tensor_dtype(dtype), shape)
+def _skl2onnx_type(rows: Array) -> Any:
+    kind = {"object": "String", "float32": "Float", "float64": "Double"}[rows.dtype.name]
+    return getattr(load("skl2onnx.common.data_types"), f"{kind}TensorType")([None, *rows.shape[1:]])
 
 
-def _type_of(rows: Array) -> Any:
-    kind = StringTensorType if rows.dtype == object else DoubleTensorType
-    return kind([None, *rows.shape[1:]])
-
-
-def _convert_imputer(scope: Any, operator: Any, container: Any) -> None:
-    """ONNX's own Imputer takes no float64."""
-    imputer, (X,), version = operator.raw_operator, operator.inputs, container.target_opset
-    fills = imputer.statistics_
-    if fills.dtype == object or imputer.add_indicator or not np.isnan(imputer.missing_values):
-        raise NotImplementedError("SimpleImputer must fill NaN among numbers, with no indicator.")
-    is_missing = OnnxIsNaN(X, op_version=version)
-    filled = OnnxWhere(is_missing, fills, X, op_version=version, output_names=operator.outputs)
-    filled.add_to(scope, container)
+def _fed(rows: Array) -> Array:
+    """The rows as a graph takes them. Text has no missing value, so NaN becomes "nan"."""
+    return np.vectorize(str, [object])(rows) if rows.dtype == object else rows

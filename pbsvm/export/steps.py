@@ -1,0 +1,212 @@
+"""The steps before a classifier. Each is checked on its own, so that a refusal can name it.
+
+The steps written here are those that pbsvm itself uses, and those that skl2onnx gets wrong.
+"""
+
+import copy
+import re
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from onnx import TensorProto
+from sklearn import preprocessing
+from sklearn.compose import ColumnTransformer
+from sklearn.feature_extraction.text import CountVectorizer, TfidfTransformer, TfidfVectorizer
+from sklearn.frozen import FrozenEstimator
+from sklearn.impute import SimpleImputer
+from sklearn.pipeline import FeatureUnion, Pipeline
+
+from pbsvm._typing import Array
+from pbsvm.data.labels import is_missing
+from pbsvm.export.check import Output, check_part
+from pbsvm.export.graph import Graph, Tensor, refusal
+from pbsvm.fitting.scores import Scorer
+from pbsvm.fitting.steps import is_applied
+
+# This matches scikit-learn's default token pattern, and those like it for other lengths.
+_RUN_OF_LETTERS = re.compile(r"(?:\(\?u\))?(?:\\b)?((?:\\w)+(?:\+|\{\d+,\}))(?:\\b)?")
+
+
+def features_of(graph: Graph, scorer: Scorer, inputs: list[Tensor]) -> Tensor:
+    """What the classifier is given, after its steps."""
+    features, *others = _joined(
+        graph, scorer.classifier, _through_steps(graph, scorer.steps, inputs)
+    )
+    if others or features.rows.dtype == object:
+        raise refusal(scorer.classifier, "it is given text, and needs an encoder before it.")
+    return features
+
+
+def _through_steps(graph: Graph, steps: list[Any], inputs: list[Tensor]) -> list[Tensor]:
+    """The steps' output, whose columns are those of the tensors side by side."""
+    for step in filter(is_applied, steps):
+        if isinstance(step, FrozenEstimator):
+            inputs = _through_steps(graph, [step.estimator], inputs)
+        elif isinstance(step, Pipeline):
+            inputs = _through_steps(graph, [inner for _, inner in step.steps], inputs)
+        elif isinstance(step, ColumnTransformer | FeatureUnion):
+            inputs = _side_by_side(graph, step, inputs)
+        elif not (isinstance(step, preprocessing.FunctionTransformer) and step.func is None):
+            inputs = _single_step(graph, step, _joined(graph, step, inputs))
+    return inputs
+
+
+def _joined(graph: Graph, part: Any, inputs: list[Tensor]) -> list[Tensor]:
+    """The part's inputs as one tensor, unless they mix text with numbers."""
+    for name, rows in inputs:
+        if rows.dtype.kind not in "fO":
+            raise refusal(part, f"it takes {name!r}, whose type ONNX lacks.")
+    if len(inputs) == 1 or len({tensor.rows.dtype for tensor in inputs}) > 1:
+        return inputs
+    names, tables = zip(*inputs, strict=True)
+    return [Tensor(graph.op("Concat", *names, axis=1), np.hstack(tables))]
+
+
+def _side_by_side(graph: Graph, step: Any, inputs: list[Tensor]) -> list[Tensor]:
+    if isinstance(step, FeatureUnion):
+        branches = [(name, inner, inputs) for name, inner in step.transformer_list]
+    else:
+        branches = [
+            (name, inner, _selected(graph, step, columns, inputs))
+            for name, inner, columns in step.transformers_
+            if inner != "drop"
+        ]
+    outputs = []
+    for name, inner, columns in branches:
+        if inner == "drop" or not columns:
+            continue
+        weight = (step.transformer_weights or {}).get(name)
+        for tensor in _through_steps(graph, [inner], columns):
+            if weight is not None:
+                tensor = Tensor(graph.op("Mul", tensor.name, float(weight)), tensor.rows * weight)
+            outputs.append(tensor)
+    return outputs
+
+
+def _selected(graph: Graph, step: Any, columns: Any, inputs: list[Tensor]) -> list[Tensor]:
+    """The columns of one of a ColumnTransformer's branches, by name, position, slice or mask."""
+    names = list(getattr(step, "feature_names_in_", []))
+    if isinstance(columns, slice):
+        start = names.index(columns.start) if isinstance(columns.start, str) else columns.start
+        stop = names.index(columns.stop) + 1 if isinstance(columns.stop, str) else columns.stop
+        columns = slice(start, stop, columns.step)
+    else:
+        columns = [names.index(c) if isinstance(c, str) else c for c in np.atleast_1d(columns)]
+    positions = np.arange(step.n_features_in_)[columns]
+    # The graph's own inputs are named after the frame's columns, which may come in any order.
+    by_name = {tensor.name: tensor for tensor in inputs}
+    if names and all(names[position] in by_name for position in positions):
+        return [by_name[names[position]] for position in positions]
+    selected = []
+    starts = np.cumsum([0] + [tensor.rows.shape[1] for tensor in inputs])
+    owners = np.searchsorted(starts, positions, side="right") - 1
+    for run in np.split(np.arange(len(owners)), np.flatnonzero(np.diff(owners)) + 1):
+        if len(run):
+            name, rows = inputs[owners[run[0]]]
+            indices = positions[run] - starts[owners[run]]
+            selected.append(Tensor(graph.op("Gather", name, indices, axis=1), rows[:, indices]))
+    return selected
+
+
+def _single_step(graph: Graph, step: Any, inputs: list[Tensor]) -> list[Tensor]:
+    if type(step) is SimpleImputer:
+        return _imputed(graph, step, inputs)
+    if type(step) in _CONVERTERS:
+        name = _CONVERTERS[type(step)](graph, step, inputs[0])
+    else:
+        name = graph.splice(step, inputs)
+    results = check_part(graph, step, inputs, {"output": Output(name, step.transform)})
+    return [Tensor(name, results["output"])]
+
+
+def _standardised(graph: Graph, scaler: preprocessing.StandardScaler, X: Tensor) -> str:
+    centred = graph.op("Sub", X.name, scaler.mean_.astype(float) if scaler.with_mean else 0.0)
+    return graph.op("Div", centred, scaler.scale_.astype(float) if scaler.with_std else 1.0)
+
+
+def _scaled_by_max(graph: Graph, scaler: preprocessing.MaxAbsScaler, X: Tensor) -> str:
+    scaled = graph.op("Div", X.name, scaler.scale_.astype(float))
+    return graph.op("Clip", scaled, -1.0, 1.0) if getattr(scaler, "clip", False) else scaled
+
+
+def _binarised(graph: Graph, step: preprocessing.Binarizer, X: Tensor) -> str:
+    return graph.as_float(graph.op("Greater", X.name, float(step.threshold)))
+
+
+def _normalised(graph: Graph, norm: str, X: str) -> str:
+    kind = {"l1": "ReduceSum", "l2": "ReduceL2", "max": "ReduceMax"}[norm]
+    norms = graph.op(kind, graph.op("Abs", X), [1])
+    return graph.op("Div", X, graph.op("Where", graph.op("Equal", norms, 0.0), 1.0, norms))
+
+
+def _counts(graph: Graph, vectoriser: CountVectorizer, texts: Tensor) -> str:
+    if isinstance(vectoriser, TfidfVectorizer):
+        vectoriser = copy.copy(vectoriser).set_params(use_idf=False, norm=None, sublinear_tf=False)
+    # The default locale, en_US, is missing from most containers.
+    options = {"locale": "C.UTF-8"}
+    # In onnxruntime, \w and \b know only ASCII. A run of \w is taken whole, so it needs no \b.
+    run = _RUN_OF_LETTERS.fullmatch(vectoriser.token_pattern or "")
+    if run and vectoriser.analyzer == "word":
+        options["tokenexp"] = run[1].replace(r"\w", r"[\p{L}\p{N}_]")
+    return graph.splice(vectoriser, [texts], **options)
+
+
+def _weighted(graph: Graph, tfidf: Any, counts: str) -> str:
+    if tfidf.sublinear_tf:
+        logs = graph.op("Add", graph.op("Log", counts), 1.0)
+        counts = graph.op("Where", graph.op("Equal", counts, 0.0), 0.0, logs)
+    if tfidf.use_idf:
+        counts = graph.op("Mul", counts, tfidf.idf_.astype(float))
+    return _normalised(graph, tfidf.norm, counts) if tfidf.norm else counts
+
+
+def _imputed(graph: Graph, imputer: SimpleImputer, inputs: list[Tensor]) -> list[Tensor]:
+    """The filled columns, and then any indicators."""
+    marker = imputer.missing_values
+    fills = np.split(imputer.statistics_, np.cumsum([X.rows.shape[1] for X in inputs])[:-1])
+    masks = [_is_marked(graph, X, marker) for X in inputs]
+    names = []
+    for X, mask, values in zip(inputs, masks, fills, strict=True):
+        # A column that had no value in training is dropped.
+        kept = np.flatnonzero([not is_missing(value) for value in values])
+        values = values.astype(str) if X.rows.dtype == object else values
+        filled = graph.op("Where", mask, values.astype(X.rows.dtype), X.name)
+        names.append(graph.op("Gather", filled, kept, axis=1))
+    if imputer.add_indicator:
+        indicators = graph.as_float(graph.op("Concat", *masks, axis=1))
+        names.append(graph.op("Gather", indicators, imputer.indicator_.features_, axis=1))
+    tables = graph.runner(inputs, names)([X.rows for X in inputs])
+    ends = np.cumsum([rows.shape[1] for rows in tables])
+    outputs = {
+        f"columns before {end}": Output(name, _columns_of(imputer, end - rows.shape[1], end))
+        for name, rows, end in zip(names, tables, ends, strict=True)
+        if rows.size
+    }
+    check_part(graph, imputer, inputs, outputs)
+    return [Tensor(name, rows) for name, rows in zip(names, tables, strict=True) if rows.size]
+
+
+def _columns_of(step: Any, start: int, stop: int) -> Callable[[Array], Array]:
+    return lambda X: np.asarray(step.transform(X))[:, start:stop]
+
+
+def _is_marked(graph: Graph, X: Tensor, marker: Any) -> str:
+    if X.rows.dtype == object:
+        keys = {"keys_strings": [str(marker)], "values_int64s": [1], "default_int64": 0}
+        codes = graph.op("LabelEncoder", X.name, domain="ai.onnx.ml", **keys)
+        return graph.op("Cast", codes, to=TensorProto.BOOL)
+    if is_missing(marker) or isinstance(marker, str):
+        return graph.op("IsNaN", X.name)
+    return graph.op("Equal", X.name, float(marker))
+
+
+_CONVERTERS: dict[type, Callable[[Graph, Any, Tensor], str]] = {
+    preprocessing.StandardScaler: _standardised,
+    preprocessing.MaxAbsScaler: _scaled_by_max,
+    preprocessing.Binarizer: _binarised,
+    preprocessing.Normalizer: lambda graph, step, X: _normalised(graph, step.norm, X.name),
+    CountVectorizer: _counts,
+    TfidfTransformer: lambda graph, step, X: _weighted(graph, step, X.name),
+    TfidfVectorizer: lambda graph, step, X: _weighted(graph, step, _counts(graph, step, X)),
+}
