@@ -83,7 +83,7 @@ class FitState:
         predictor, offsets = self.model.predictor, self.offsets
         if scores is None:
             return predictor.summarise(predictor.decide, self.sample.X, offsets)
-        return predictor.decide(scores if offsets is None else scores + offsets)
+        return predictor.decide(predictor.settled(scores, self.sample.X, offsets))
 
     def problems(self) -> Iterator[BinaryProblems]:
         """Each class against the rest, or else each pair of classes."""
