@@ -6,18 +6,74 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import skops.io
 from sklearn.datasets import load_iris
 from stored import assert_opens_whole
 
+from pbsvm import Terms
+
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
-X = load_iris().data[1::2]
+FIXTURES = Path(__file__).parents[1] / "fixtures"
+ALL_ROWS, SPECIES = load_iris(return_X_y=True)
+X = ALL_ROWS[1::2]
+#: What programs list as trusted, in order to load these models with skops.
+TRUSTED = [
+    "pbsvm.bounds.certificate.Certificate",
+    "pbsvm.certified.CertifiedClassifier",
+    "pbsvm.default_search.SharedGridSearchCV",
+    "pbsvm.estimator.PriorSVC",
+    "pbsvm.fitting.folds.GroupFolds",
+    "pbsvm.fitting.steps.FittedStep",
+    "pbsvm.fitting.threshold.ThresholdedClassifier",
+    "pbsvm.search.BoundSearch",
+    "sklearn.metrics._scorer._PassthroughScorer",
+    "sklearn.model_selection._split.StratifiedGroupKFold",
+]
+
+
+def read(name):
+    return pickle.loads(gzip.decompress((FIXTURES / name).read_bytes()))
 
 
 def test_models_and_their_certificates():
-    path = Path(__file__).parents[1] / "fixtures" / "models_v3.pickle.gz"
-    stored = pickle.loads(gzip.decompress(path.read_bytes()))
+    stored = read("models_v3.pickle.gz")
     assert len(stored) == 6
     for model, scores, y, cert, text in stored.values():
         assert_opens_whole(cert, text)
         assert cert.matches(X, y, model)
         np.testing.assert_allclose(model.decision_function(X), scores, atol=1e-9)
+
+
+def test_models_with_groups_thresholds_and_fitted_steps():
+    stored = read("grouped_v3.pickle.gz")
+    assert len(stored) == 7
+    for model, scores, text in stored.values():
+        assert_opens_whole(model.certificate_, text)
+        assert model.certificate_.matches(ALL_ROWS, (SPECIES == 2) * 1, model)
+        for copy in (model, skops.io.loads(skops.io.dumps(model), trusted=TRUSTED)):
+            np.testing.assert_allclose(copy.decision_function(ALL_ROWS), scores, atol=1e-9)
+
+
+def test_a_grouped_search_keeps_its_split_and_says_how_it_was_drawn():
+    search = read("grouped_v3.pickle.gz")["grouped BoundSearch"][0]
+    groups = np.random.default_rng(0).permutation(150) // 2
+    cert = search.best_estimator_[-1].bound(groups=groups)
+    assert cert.error_bound == pytest.approx(search.certificate_.error_bound)
+    assert "order of first appearance" in " ".join(cert.notes)
+
+
+def test_each_kind_of_terms_alone():
+    stored = read("terms_v3.pickle.gz")
+    assert len(stored) == 12
+    for kind, (terms, attributes) in stored.items():
+        assert {name: getattr(terms, name) for name in attributes} == attributes
+        assert isinstance(terms, Terms) == (kind not in ("Counts", "PriorTerms", "SubgroupTerms"))
+
+
+def test_a_file_of_skops():
+    stored = read("grouped_v3.pickle.gz")
+    models = skops.io.load(FIXTURES / "models_v3.skops", trusted=TRUSTED)
+    names = ("grouped recall", "fitted steps", "grouped search inside")
+    for model, name in zip(models, names, strict=True):
+        assert_opens_whole(model.certificate_, stored[name][2])
+        np.testing.assert_allclose(model.decision_function(ALL_ROWS), stored[name][1], atol=1e-9)
