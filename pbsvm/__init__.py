@@ -3,17 +3,20 @@
 The names here and in `pbsvm.plotting` are public. Every other module is internal.
 """
 
+from pbsvm._released import keep_stored_paths
 from pbsvm._version import __version__
 from pbsvm.adaptation import adapt
-from pbsvm.baselines import disagreement_bound, holdout_bound, svc_bound
+from pbsvm.baselines import disagreement_bound, holdout_bound, labels_needed, svc_bound
 from pbsvm.bounds.terms import PriorTerms, Terms
 from pbsvm.certified import CertifiedClassifier
-from pbsvm.comparison import Comparison, ComparisonRow, compare
+from pbsvm.comparison import compare
 from pbsvm.estimator import PriorSVC
-from pbsvm.planning import labels_needed
 from pbsvm.reports.certificate import Certificate
+from pbsvm.reports.comparison import Comparison, ComparisonRow
 from pbsvm.search import BoundSearch
 from pbsvm.shipping import for_prediction, to_onnx
+
+keep_stored_paths()
 
 __all__ = [
     "BoundSearch",

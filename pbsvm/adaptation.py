@@ -7,12 +7,12 @@ from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.svm import LinearSVC
 
 from pbsvm.estimator import PriorSVC
-from pbsvm.fitting import given, state
-from pbsvm.fitting.parts import parts_of
-from pbsvm.fitting.scores import Scorer
-from pbsvm.fitting.steps import FittedStep, pos_label_of
-from pbsvm.fitting.svc import support_predictor
-from pbsvm.fitting.threshold import ThresholdedClassifier
+from pbsvm.svm import given, state
+from pbsvm.svm.svc import support_predictor
+from pbsvm.wrapping.parts import parts_of
+from pbsvm.wrapping.scores import Scorer
+from pbsvm.wrapping.steps import FittedStep, pos_label_of
+from pbsvm.wrapping.threshold import ThresholdedClassifier
 
 
 def adapt(old: Any, **params: Any) -> Pipeline:

@@ -1,27 +1,29 @@
-"""Certificates for classifiers that were fitted elsewhere."""
+"""Certificates for classifiers that were fitted elsewhere, and the labels that one takes."""
 
 from dataclasses import replace
 from typing import Any
 
 from sklearn.utils.validation import check_consistent_length
 
-from pbsvm import guards, statements
+from pbsvm import guards
 from pbsvm._typing import Array
-from pbsvm.certification import held_out
-from pbsvm.certification.request import request_for
-from pbsvm.certification.svm import certify
+from pbsvm.bounds import planning
+from pbsvm.bounds.held_out_methods import Disagreement, Holdout
 from pbsvm.data.frames import column_names
 from pbsvm.data.labels import as_labels
-from pbsvm.data.options import check_delta, check_flag
+from pbsvm.data.options import check_delta, check_flag, check_share
 from pbsvm.data.sample import Sample
 from pbsvm.data.subgroups import read_subgroups
 from pbsvm.data.validation import check_classifier, naming_date_columns
 from pbsvm.estimator import PriorSVC
-from pbsvm.fitting.columns import in_fitted_order
-from pbsvm.fitting.steps import inherited_pos_label
-from pbsvm.fitting.svc import read_svc
-from pbsvm.methods.held_out import Disagreement, Holdout
+from pbsvm.guards import held_out
+from pbsvm.reports import statements
 from pbsvm.reports.certificate import Certificate
+from pbsvm.svm.svc import read_svc
+from pbsvm.svm_bounds.certify import certify
+from pbsvm.svm_bounds.request import request_for
+from pbsvm.wrapping.columns import in_fitted_order
+from pbsvm.wrapping.steps import inherited_pos_label
 
 
 def svc_bound(
@@ -232,3 +234,36 @@ def disagreement_bound(
         classifier, sample, result, delta, [statements.UNTOUCHED_TEST_ROWS], notes,
         pos_label=pos_label, predicted=final,
     )  # fmt: skip
+
+
+def labels_needed(
+    expected_error: float, target: float, delta: float = 0.05, power: float = 0.8
+) -> int:
+    """The held-out rows that it takes to certify an error of at most `target`.
+
+    This is a plan, not a guarantee, and it is for independent rows, not for groups. For a class's
+    figure, count that class's rows, and pass its share of delta.
+
+    Parameters
+    ----------
+    expected_error : float
+        The classifier's true error, which must be below `target`.
+    target : float
+        The error bound that is wanted.
+    delta : float, default=0.05
+        The chance that the certificate is false.
+    power : float, default=0.8
+        The chance of meeting the target, with this many rows or with any larger number.
+
+    Returns
+    -------
+    int
+        The number of rows.
+    """
+    target, power = check_share("target", target), check_share("power", power)
+    error = 0.0 if expected_error == 0 else check_share("expected_error", expected_error)
+    if error >= target:
+        raise ValueError(
+            f"No number of rows will do: target ({target}) must be above expected_error ({error})."
+        )
+    return planning.rows_for_power(error, target, check_delta(delta), power)

@@ -17,9 +17,10 @@ from sklearn.utils.metadata_routing import process_routing
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
-from pbsvm import guards, statements
+from pbsvm import guards
 from pbsvm._typing import Array
-from pbsvm.certification import held_out
+from pbsvm.bounds.held_out_methods import Disagreement, Holdout
+from pbsvm.bounds.recall_method import RequiredRecall
 from pbsvm.data import validation
 from pbsvm.data.frames import column_names
 from pbsvm.data.labels import as_labels, class_index, label_indices, to_jsonable
@@ -27,14 +28,15 @@ from pbsvm.data.options import check_delta, check_flag, check_share
 from pbsvm.data.overlap import remember_rows
 from pbsvm.data.sample import Sample, as_seed
 from pbsvm.data.subgroups import read_subgroups
-from pbsvm.default_search import SharedGridSearchCV
 from pbsvm.estimator import PriorSVC
-from pbsvm.fitting import given, steps, wrapping
-from pbsvm.fitting.columns import call_in_order, in_fitted_order
-from pbsvm.fitting.threshold import fit_threshold
-from pbsvm.methods.held_out import Disagreement, Holdout
-from pbsvm.methods.recall import RequiredRecall
+from pbsvm.guards import held_out
+from pbsvm.reports import statements
+from pbsvm.svm import given
 from pbsvm.tuning.cross_validation import tuned
+from pbsvm.tuning.default_search import SharedGridSearchCV
+from pbsvm.wrapping import fitting, steps
+from pbsvm.wrapping.columns import call_in_order, in_fitted_order
+from pbsvm.wrapping.threshold import fit_threshold
 
 
 def _inner_has(method: str) -> Any:
@@ -46,7 +48,7 @@ def _inner_has(method: str) -> Any:
 
 
 class CertifiedClassifier(
-    MetaEstimatorMixin, ClassifierMixin, wrapping.RequestsWeights, BaseEstimator
+    MetaEstimatorMixin, ClassifierMixin, fitting.RequestsWeights, BaseEstimator
 ):
     """Any classifier, fitted on most of the rows and certified on the rest.
 
@@ -184,7 +186,7 @@ class CertifiedClassifier(
             delta, per_class = check_delta(self.delta), check_flag("per_class", self.per_class)
             self._check_arguments(X_unlabeled, subgroups, fit_params)
             if self.estimator is not None and groups is None:
-                groups = wrapping.groups_among(self.estimator, fit_params)
+                groups = fitting.groups_among(self.estimator, fit_params)
             seed, sample = as_seed(self.random_state), self._sample(X, y, groups)
             validate_data(self, X, skip_check_array=True)
             X_unlabeled = in_fitted_order(X_unlabeled, column_names(X), self.estimator)
@@ -212,7 +214,7 @@ class CertifiedClassifier(
                 statements.on_seed(sample.is_grouped) if is_drawn else statements.PICKED_ROWS,
             ]
             assumed += guards.check_fit_params(
-                wrapping.params_from_outside(fit_params, sample.reserved), sample
+                fitting.params_from_outside(fit_params, sample.reserved), sample
             )
             X_test = validation.select_rows(X, np.flatnonzero(self.holdout_))
             if self.prefit:
@@ -245,7 +247,7 @@ class CertifiedClassifier(
                     self.estimator_, self._as_seen(pool.X), sample.classes
                 )
                 self.reference_, is_seen = self.estimator_, np.ones(len(sample), bool)
-                settings = wrapping.chosen_settings(self.reference_, template)
+                settings = fitting.chosen_settings(self.reference_, template)
                 self.estimator_ = self._fit(settings, sample, is_seen, fit_params)
                 assumed += guards.check_given(self.estimator_, pool.X)
                 others, more_notes = self._probed_predictions(pool.X)
@@ -291,7 +293,7 @@ class CertifiedClassifier(
     def _sample(self, X: Any, y: Any, groups: Any) -> Sample:
         if not self.prefit:
             return validation.raw_sample(X, y, groups, given.classes_for(self.estimator))
-        if wrapping.has_tags(self.estimator) and not hasattr(self.estimator, "classes_"):
+        if fitting.has_tags(self.estimator) and not hasattr(self.estimator, "classes_"):
             raise NotFittedError(
                 "With prefit=True, estimator must be a fitted classifier; it is not fitted."
             )
@@ -349,7 +351,7 @@ class CertifiedClassifier(
         is_fitted_on_part = hasattr(self, "holdout_") and not (
             self.prefit or hasattr(self, "reference_")
         )
-        if not (is_fitted_on_part and wrapping.is_pairwise(self.estimator_)):
+        if not (is_fitted_on_part and fitting.is_pairwise(self.estimator_)):
             return X
         X = check_array(X, accept_sparse="csr")
         if X.shape[1] != len(self.holdout_):
@@ -358,7 +360,7 @@ class CertifiedClassifier(
                 f"{len(self.holdout_)} features as input: a precomputed kernel has a column for "
                 "each row given to fit."
             )
-        return wrapping.select_columns(X, ~self.holdout_)
+        return fitting.select_columns(X, ~self.holdout_)
 
     def _fit_reference(
         self, model: Any, sample: Sample, params: dict[str, Any]
@@ -397,14 +399,14 @@ class CertifiedClassifier(
             return tuned(
                 model, grid, sample, sample.reserved, seed, self.n_jobs, search=search
             ), params
-        if wrapping.is_routing():
+        if fitting.is_routing():
             process_routing(self, "fit", **params)  # This names any that nothing asks for.
-        template = wrapping.seeded(self.estimator, seed)
+        template = fitting.seeded(self.estimator, seed)
         guards.refuse_fitted(template, "CertifiedClassifier cannot certify this estimator")
         settings = template.get_params(deep=False)
         if "cv" in settings and settings.get("n_jobs", 1) is None:
             template.set_params(n_jobs=self.n_jobs)
-        if wrapping.is_pairwise(template):
+        if fitting.is_pairwise(template):
             shape = check_array(sample.X, accept_sparse=True).shape
             if shape[0] != shape[1]:
                 raise ValueError(f"A precomputed kernel matrix must be square; got shape {shape}.")
@@ -413,7 +415,7 @@ class CertifiedClassifier(
     def _fit(self, model: Any, sample: Sample, rows: Array, params: dict[str, Any]) -> Any:
         is_ours = self.estimator is None
         with config_context(enable_metadata_routing=False) if is_ours else nullcontext():
-            return wrapping.fit_on(model, sample, rows, params)
+            return fitting.fit_on(model, sample, rows, params)
 
     def _call(self, method: str, X: Any) -> Array:
         check_is_fitted(self)
@@ -502,12 +504,12 @@ class CertifiedClassifier(
         if inner is None:
             with config_context(enable_metadata_routing=True):
                 inner = PriorSVC().set_fit_request(sample_weight=True)
-        return wrapping.router_to(inner, self).add_self_request(self)
+        return fitting.router_to(inner, self).add_self_request(self)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         estimator = PriorSVC() if self.estimator is None else self.estimator
-        if not wrapping.has_tags(estimator):
+        if not fitting.has_tags(estimator):
             return tags
         inner = get_tags(estimator)
         tags.input_tags = deepcopy(inner.input_tags)

@@ -15,13 +15,11 @@ from sklearn.preprocessing import FunctionTransformer, StandardScaler
 from sklearn.svm import SVC
 from sklearn.utils.validation import check_array, check_consistent_length
 
-from pbsvm import guards, statements
+from pbsvm import guards
 from pbsvm._typing import Array
 from pbsvm.baselines import holdout_bound
 from pbsvm.bounds.pac_bayes.theorem import FORMS
 from pbsvm.bounds.prices import CODES
-from pbsvm.certification.request import request_for
-from pbsvm.certification.svm import certify
 from pbsvm.certified import CertifiedClassifier
 from pbsvm.data.frames import column_names
 from pbsvm.data.labels import as_labels
@@ -29,18 +27,22 @@ from pbsvm.data.options import check_choice, check_delta, check_flag
 from pbsvm.data.sample import Sample, as_seed
 from pbsvm.data.validation import numeric_table, raw_sample, select_rows
 from pbsvm.estimator import PriorSVC
-from pbsvm.fitting import state, steps
-from pbsvm.fitting.columns import in_fitted_order
-from pbsvm.fitting.given import classes_for
-from pbsvm.fitting.settings import prior_kind
-from pbsvm.fitting.svc import SHARED_WITH_SVC, read_svc
-from pbsvm.fitting.wrapping import fit_on, seeded
-from pbsvm.methods.priors import GIVEN, LEARNED
+from pbsvm.reports import statements
 from pbsvm.reports.certificate import Certificate
 from pbsvm.reports.comparison import Comparison, ComparisonRow
 from pbsvm.search import BoundSearch
+from pbsvm.svm import state
+from pbsvm.svm.given import classes_for
+from pbsvm.svm.settings import prior_kind
+from pbsvm.svm.svc import SHARED_WITH_SVC, read_svc
+from pbsvm.svm_bounds.certify import certify
+from pbsvm.svm_bounds.priors import GIVEN, LEARNED
+from pbsvm.svm_bounds.request import request_for
 from pbsvm.tuning.cross_validation import tuned
 from pbsvm.tuning.grid import last_step
+from pbsvm.wrapping import steps
+from pbsvm.wrapping.columns import in_fitted_order
+from pbsvm.wrapping.fitting import fit_on, seeded
 
 _HOLDOUT_GRID = {"C": [0.1, 1.0, 10.0]}
 # A classifier this well aligned with its learned prior was not moved by the counted rows.

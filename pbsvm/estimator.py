@@ -11,20 +11,20 @@ from sklearn.base import ClassifierMixin
 from pbsvm import guards
 from pbsvm._typing import Array, Matrix
 from pbsvm.bounds.prices import DEFAULT_INTERCEPT_SCALING
-from pbsvm.certification.request import request_for
-from pbsvm.certification.svm import certify, scored_by_prior
 from pbsvm.data import frames, validation
 from pbsvm.data.sample import as_seed
-from pbsvm.fitting import given, state
-from pbsvm.fitting.fit import FitState
-from pbsvm.fitting.settings import check_settings
-from pbsvm.fitting.svc import ask
-from pbsvm.fitting.training import classifier_trainer
-from pbsvm.fitting.wrapping import RequestsWeights
-from pbsvm.kernels.predictor import PairwisePredictor, largest, quick_values
 from pbsvm.reports.certificate import Certificate
 from pbsvm.runtime.progress import SolverLog
 from pbsvm.runtime.threads import managed_threads
+from pbsvm.svm import given, state
+from pbsvm.svm.fit import FitState
+from pbsvm.svm.kernels.predictor import PairwisePredictor, largest, quick_values
+from pbsvm.svm.settings import check_settings
+from pbsvm.svm.svc import ask
+from pbsvm.svm.training import classifier_trainer
+from pbsvm.svm_bounds.certify import certify, scored_by_prior
+from pbsvm.svm_bounds.request import request_for
+from pbsvm.wrapping.fitting import RequestsWeights
 
 
 class PriorSVC(ClassifierMixin, RequestsWeights, state.BasePriorSVC):

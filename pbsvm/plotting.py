@@ -11,18 +11,18 @@ from sklearn.utils.validation import check_is_fitted
 
 from pbsvm import guards
 from pbsvm._typing import Array
-from pbsvm.certification.request import request_for
-from pbsvm.certification.svm import compute_bounds, space_of
-from pbsvm.comparison import Comparison
+from pbsvm.bounds.registry import PAC_BAYES
 from pbsvm.estimator import PriorSVC
-from pbsvm.fitting import state
-from pbsvm.fitting.steps import unwrap
-from pbsvm.methods.registry import PAC_BAYES
 from pbsvm.reports import figures, printout, tables
 from pbsvm.reports.certificate import Certificate
+from pbsvm.reports.comparison import Comparison
 from pbsvm.search import BoundSearch
+from pbsvm.svm import state
+from pbsvm.svm_bounds.certify import compute_bounds, space_of
+from pbsvm.svm_bounds.request import request_for
 from pbsvm.tuning.defaults import LEARNED_BOUND_OPTIONS
 from pbsvm.tuning.grid import last_step
+from pbsvm.wrapping.steps import unwrap
 
 __all__ = ["BoundCurveDisplay", "BoundGridDisplay", "CertificateDisplay", "ComparisonDisplay"]
 

@@ -12,20 +12,21 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from pbsvm import guards
 from pbsvm._typing import Array
-from pbsvm.certification.held_out import predicted_indices
 from pbsvm.data import validation
 from pbsvm.data.sample import as_seed
 from pbsvm.estimator import PriorSVC
-from pbsvm.fitting import state, steps
-from pbsvm.fitting.columns import call_in_order
-from pbsvm.fitting.given import classes_for
-from pbsvm.fitting.wrapping import RequestsWeights, has_tags
+from pbsvm.guards.held_out import predicted_indices
+from pbsvm.svm import state
+from pbsvm.svm.given import classes_for
 from pbsvm.tuning.advice import warn_of_traps
 from pbsvm.tuning.grid import Candidate
 from pbsvm.tuning.objectives import Objective, Row
 from pbsvm.tuning.plan import Plan
 from pbsvm.tuning.routing import routed_weights, routing_of
 from pbsvm.tuning.run import run
+from pbsvm.wrapping import steps
+from pbsvm.wrapping.columns import call_in_order
+from pbsvm.wrapping.fitting import RequestsWeights, has_tags
 
 _SHOWN = ("error_bound", "gibbs_bound", "method", "n_samples")
 

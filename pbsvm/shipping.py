@@ -6,12 +6,12 @@ from sklearn.exceptions import NotFittedError
 
 from pbsvm.certified import CertifiedClassifier
 from pbsvm.estimator import PriorSVC
-from pbsvm.fitting import state
-from pbsvm.fitting.folds import GroupFolds
-from pbsvm.fitting.parts import parts_of
-from pbsvm.fitting.wrapping import is_pairwise
 from pbsvm.runtime.loading import load
 from pbsvm.search import BoundSearch
+from pbsvm.svm import state
+from pbsvm.wrapping.fitting import is_pairwise
+from pbsvm.wrapping.folds import GroupFolds
+from pbsvm.wrapping.parts import parts_of
 
 
 def for_prediction(model: Any) -> Any:

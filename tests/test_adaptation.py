@@ -19,7 +19,7 @@ from sklearn.svm import SVC, LinearSVC
 
 from pbsvm import BoundSearch, CertifiedClassifier, PriorSVC, adapt, compare, holdout_bound
 from pbsvm.plotting import BoundCurveDisplay
-from pbsvm.statements import GIVEN_PRIOR
+from pbsvm.reports.statements import GIVEN_PRIOR
 
 
 def frame(seed, n=120):

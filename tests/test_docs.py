@@ -15,7 +15,7 @@ from numpydoc.validate import validate
 
 import pbsvm
 import pbsvm.plotting
-from pbsvm.methods.registry import METHODS
+from pbsvm.bounds.registry import METHODS
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

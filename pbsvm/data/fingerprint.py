@@ -10,8 +10,8 @@ from scipy import sparse
 
 from pbsvm._typing import Array, Matrix
 from pbsvm.data.labels import as_labels, is_missing, to_jsonable
+from pbsvm.data.matrices import count_non_zeros, dense_chunks
 from pbsvm.data.validation import canonical
-from pbsvm.kernels.matrices import count_non_zeros, dense_chunks
 
 # This is part of the certificate format: a change would stop old certificates from matching.
 _DENSE_FROM = 0.05

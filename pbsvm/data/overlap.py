@@ -11,7 +11,7 @@ from scipy.special import bdtrc
 
 from pbsvm._typing import Array, Index, Matrix
 from pbsvm.data.fingerprint import as_table
-from pbsvm.kernels.matrices import batches, column_spreads, dense_chunks
+from pbsvm.data.matrices import batches, column_spreads, dense_chunks
 
 # Rows this close, as a share of the columns' spread, are the same. It allows for float32.
 _SAME = 1e-5

@@ -14,8 +14,8 @@ from sklearn.utils.validation import check_consistent_length, validate_data
 
 from pbsvm._typing import Array, Matrix
 from pbsvm.data.labels import as_labels, encode_labels
+from pbsvm.data.matrices import dense_chunks
 from pbsvm.data.sample import Sample
-from pbsvm.kernels.matrices import dense_chunks
 
 MATRIX: dict[str, Any] = {"accept_sparse": "csr", "dtype": np.float64, "order": "C"}
 

@@ -16,16 +16,16 @@ from sklearn.pipeline import Pipeline
 from pbsvm._typing import Array
 from pbsvm.data.frames import column_names
 from pbsvm.data.labels import as_labels, is_missing, to_jsonable
+from pbsvm.data.matrices import dense
 from pbsvm.data.validation import count_rows, select_rows
 from pbsvm.export.check import TOLERANCE, Output, Results, check, check_part
 from pbsvm.export.graph import Graph, Tensor, described, refusal
 from pbsvm.export.scores import decision_values, is_ours, probabilities
 from pbsvm.export.steps import features_of
-from pbsvm.fitting.scores import Scorer, is_voting
-from pbsvm.fitting.steps import FittedStep, transform
-from pbsvm.fitting.threshold import ThresholdedClassifier
-from pbsvm.kernels.matrices import dense
-from pbsvm.kernels.predictor import incidence
+from pbsvm.svm.kernels.predictor import incidence
+from pbsvm.wrapping.scores import Scorer, is_voting
+from pbsvm.wrapping.steps import FittedStep, transform
+from pbsvm.wrapping.threshold import ThresholdedClassifier
 
 _CHECKED_ROWS = 500
 _MEANINGS = {

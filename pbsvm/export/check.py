@@ -7,8 +7,8 @@ import numpy as np
 from sklearn.feature_extraction.text import CountVectorizer
 
 from pbsvm._typing import Array
+from pbsvm.data.matrices import dense
 from pbsvm.export.graph import Graph, Tensor, refusal
-from pbsvm.kernels.matrices import dense
 
 _N_PROBES = 64
 #: The relative error allowed in a number. Some of ONNX's operators work in float32.

@@ -15,15 +15,15 @@ from sklearn.tree import DecisionTreeClassifier
 
 from pbsvm._typing import Array
 from pbsvm.data.labels import label_indices
+from pbsvm.data.matrices import dense
 from pbsvm.export.check import Output, check_part
 from pbsvm.export.graph import Graph, Tensor, refusal
 from pbsvm.export.steps import features_of
-from pbsvm.fitting import given, state
-from pbsvm.fitting.scores import Scorer, Source, is_voting
-from pbsvm.fitting.svc import support_predictor
-from pbsvm.fitting.threshold import ThresholdedClassifier
-from pbsvm.kernels.matrices import dense
-from pbsvm.kernels.predictor import PairwisePredictor, Predictor, incidence
+from pbsvm.svm import given, state
+from pbsvm.svm.kernels.predictor import PairwisePredictor, Predictor, incidence
+from pbsvm.svm.svc import support_predictor
+from pbsvm.wrapping.scores import Scorer, Source, is_voting
+from pbsvm.wrapping.threshold import ThresholdedClassifier
 
 _TREES = (
     DecisionTreeClassifier,

@@ -11,11 +11,11 @@ import numpy as np
 
 from pbsvm._typing import Array
 from pbsvm.data.labels import label_indices
+from pbsvm.data.matrices import dense
 from pbsvm.data.overlap import comparable
 from pbsvm.data.validation import count_rows, select_rows
-from pbsvm.fitting.steps import transform, unwrap
 from pbsvm.guards.notes import warned
-from pbsvm.kernels.matrices import dense
+from pbsvm.wrapping.steps import transform, unwrap
 
 _BATCH_SIZE = 64
 _N_SINGLES = 8

@@ -7,9 +7,9 @@ from sklearn.base import BaseEstimator
 from sklearn.frozen import FrozenEstimator
 from sklearn.utils import get_tags
 
-from pbsvm.fitting.parts import reached_by_calling, tunable
-from pbsvm.fitting.state import BasePriorSVC
-from pbsvm.fitting.steps import FittedStep
+from pbsvm.svm.state import BasePriorSVC
+from pbsvm.wrapping.parts import reached_by_calling, tunable
+from pbsvm.wrapping.steps import FittedStep
 
 _DEEPEST = 12
 # Every fit records these, even one that learns nothing.

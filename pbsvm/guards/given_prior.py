@@ -6,14 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from pbsvm import statements
 from pbsvm.data.sample import Sample
 from pbsvm.data.validation import select_rows
-from pbsvm.fitting import given, state
-from pbsvm.fitting.fit import FitState
-from pbsvm.fitting.parts import parts_of
-from pbsvm.fitting.steps import FittedStep
 from pbsvm.guards.seen_rows import has_seen, views
+from pbsvm.reports import statements
+from pbsvm.svm import given, state
+from pbsvm.svm.fit import FitState
+from pbsvm.wrapping.parts import parts_of
+from pbsvm.wrapping.steps import FittedStep
 
 _SEEN = (
     "The prior, or a step that came with it, was fitted on some of these rows: it holds them among "

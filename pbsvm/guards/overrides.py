@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from pbsvm._typing import Array, Matrix
-from pbsvm.fitting.fit import FitState
-from pbsvm.fitting.svc import ask
+from pbsvm.svm.fit import FitState
+from pbsvm.svm.svc import ask
 
 
 def check_svm(svm: Any, package: str, fit: FitState, certified: Callable[[Matrix], Array]) -> None:

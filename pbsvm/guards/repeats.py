@@ -5,9 +5,9 @@ from scipy import sparse
 
 from pbsvm._typing import Array, Matrix
 from pbsvm.data.fingerprint import as_table
+from pbsvm.data.matrices import column_spreads
 from pbsvm.data.overlap import hash_rows
 from pbsvm.data.sample import Sample
-from pbsvm.kernels.matrices import column_spreads
 
 # Values are rounded to this share of their column's standard deviation before rows are compared.
 _CELL = 0.01

@@ -11,12 +11,13 @@ from sklearn.pipeline import Pipeline
 
 from pbsvm._typing import Array
 from pbsvm.data.overlap import Overlap, comparable, row_hashes
-from pbsvm.fitting import state, steps
-from pbsvm.fitting.folds import asks_for_groups
-from pbsvm.fitting.parts import parts_of
-from pbsvm.fitting.wrapping import is_pairwise
 from pbsvm.guards.notes import warned
 from pbsvm.reports.certificate import Certificate
+from pbsvm.svm import state
+from pbsvm.wrapping import steps
+from pbsvm.wrapping.fitting import is_pairwise
+from pbsvm.wrapping.folds import asks_for_groups
+from pbsvm.wrapping.parts import parts_of
 
 # An ensemble may keep hundreds of tables, and the largest few tell as much as all of them.
 _MOST_TABLES = 8

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from pbsvm.fitting.fit import FitState
+from pbsvm.svm.fit import FitState
 
 
 def regroup(fit: FitState, groups: Any, uses_fitted_priors: bool) -> FitState:

@@ -1,6 +1,5 @@
 """The certificate: its figures, the terms behind them, and what they assume."""
 
-import sys
 from dataclasses import dataclass
 from numbers import Real
 from typing import Any
@@ -10,8 +9,8 @@ import numpy as np
 from pbsvm.bounds.record import Record
 from pbsvm.data.fingerprint import fingerprint, hash_of_classes
 from pbsvm.data.labels import as_labels, equal_labels, to_jsonable
-from pbsvm.fitting.steps import protected
 from pbsvm.reports import figures, printout, serialisation, verification
+from pbsvm.wrapping.steps import protected
 
 
 @dataclass(frozen=True, repr=False, kw_only=True)
@@ -237,8 +236,3 @@ def _precision(prevalence: float, miss_bound: float, false_alarm_bound: float) -
     """A lower bound on the share of a class's predictions that are right."""
     right, wrong = prevalence * (1 - miss_bound), (1 - prevalence) * false_alarm_bound
     return right / (right + wrong) * (1 - 1e-15) if right else 0.0
-
-
-# Pickles, and the lists of trusted types that skops takes, name the class by this path.
-Certificate.__module__ = "pbsvm.bounds.certificate"
-sys.modules[Certificate.__module__] = sys.modules[__name__]

@@ -7,8 +7,7 @@ from dataclasses import dataclass, field
 from html import escape
 from typing import Any
 
-from pbsvm import statements
-from pbsvm.reports import printout, tables
+from pbsvm.reports import printout, statements, tables
 from pbsvm.reports.certificate import Certificate
 
 
@@ -125,7 +124,3 @@ class Comparison(Sequence[ComparisonRow]):
     def _repr_html_(self) -> str:
         remarks = (f"<p>{escape(remark)}</p>" for remark in self._remarks())
         return tables.panel([tables.html(*self._table()), *remarks])
-
-
-# Pickles name these classes by this path.
-Comparison.__module__ = ComparisonRow.__module__ = "pbsvm.comparison"

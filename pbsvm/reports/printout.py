@@ -6,10 +6,9 @@ from decimal import ROUND_FLOOR, Decimal
 from html import escape
 from typing import Any
 
-from pbsvm import statements
 from pbsvm.bounds.record import Record
-from pbsvm.methods.registry import method_of
-from pbsvm.reports import figures, tables
+from pbsvm.bounds.registry import method_of
+from pbsvm.reports import figures, statements, tables
 from pbsvm.reports.figures import down, up
 
 _PLACES = Decimal("0.0001")

@@ -12,8 +12,8 @@ from dataclasses import asdict, fields, is_dataclass
 from typing import Any, get_args, get_origin, get_type_hints
 
 from pbsvm.bounds.record import Record
+from pbsvm.bounds.registry import METHODS, method_of
 from pbsvm.bounds.terms import Terms
-from pbsvm.methods.registry import METHODS, method_of
 from pbsvm.reports import migrations
 from pbsvm.reports.migrations import BY_LABEL, Document
 

@@ -2,9 +2,8 @@
 
 import warnings
 
-from pbsvm import statements
 from pbsvm.bounds.prices import CODES
-from pbsvm.reports import printout
+from pbsvm.reports import printout, statements
 from pbsvm.reports.certificate import Certificate
 from pbsvm.tuning.defaults import LEARNED_FITS
 from pbsvm.tuning.plan import Plan

@@ -3,10 +3,10 @@
 from typing import Any
 
 from pbsvm.bounds.prices import CODES, DEFAULT_INTERCEPT_SCALING
-from pbsvm.fitting.settings import prior_kind
-from pbsvm.methods.compression import Compression
-from pbsvm.methods.priors import GIVEN, LEARNED, applicable_prior, priors_for
-from pbsvm.methods.registry import PAC_BAYES, svm_methods
+from pbsvm.bounds.registry import PAC_BAYES, svm_methods
+from pbsvm.svm.settings import prior_kind
+from pbsvm.svm_bounds.compression import Compression
+from pbsvm.svm_bounds.priors import GIVEN, LEARNED, applicable_prior, priors_for
 from pbsvm.tuning.grid import last_step
 from pbsvm.tuning.objectives import OBJECTIVES
 

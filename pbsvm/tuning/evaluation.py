@@ -8,15 +8,15 @@ import numpy as np
 from scipy import sparse
 
 from pbsvm._typing import Array
-from pbsvm.certification.svm import compute_bounds, space_of
+from pbsvm.bounds.method import Request
+from pbsvm.data.matrices import column_spreads
 from pbsvm.data.sample import Sample
-from pbsvm.fitting.fit import FitState, SearchRecord
-from pbsvm.fitting.path import Point
-from pbsvm.fitting.settings import Settings
-from pbsvm.fitting.training import can_train, classifier_trainer, row_weights
-from pbsvm.kernels.matrices import column_spreads
-from pbsvm.methods.base import Request
 from pbsvm.runtime.threads import managed_threads
+from pbsvm.svm.fit import FitState, SearchRecord
+from pbsvm.svm.path import Point
+from pbsvm.svm.settings import Settings
+from pbsvm.svm.training import can_train, classifier_trainer, row_weights
+from pbsvm.svm_bounds.certify import compute_bounds, space_of
 from pbsvm.tuning.objectives import Objective, Row
 
 #: The masks of the rows to train on, and of those to test on.

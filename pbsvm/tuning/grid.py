@@ -13,9 +13,9 @@ from sklearn.pipeline import Pipeline
 from pbsvm import guards
 from pbsvm._typing import Array
 from pbsvm.data.sample import as_seed
-from pbsvm.fitting.settings import Settings, check_settings
-from pbsvm.fitting.state import BasePriorSVC
-from pbsvm.methods.pricing import PLAIN_SVM, PRICINGS, PRIOR_FIT, Pricing
+from pbsvm.svm.settings import Settings, check_settings
+from pbsvm.svm.state import BasePriorSVC
+from pbsvm.svm_bounds.pricing import PLAIN_SVM, PRICINGS, PRIOR_FIT, Pricing
 
 MOST_CANDIDATES = 100_000
 

@@ -10,16 +10,16 @@ import numpy as np
 from sklearn.pipeline import Pipeline
 
 from pbsvm._typing import Array
-from pbsvm.certification.request import make_request
-from pbsvm.certification.svm import scored_by_prior
+from pbsvm.bounds.registry import PAC_BAYES, svm_methods
 from pbsvm.data import frames, validation
 from pbsvm.data.labels import checked_pos_label, to_jsonable
 from pbsvm.data.options import check_choice
 from pbsvm.data.sample import Sample
-from pbsvm.fitting.fit import SearchRecord
-from pbsvm.fitting.settings import Settings
-from pbsvm.methods.priors import LEARNED
-from pbsvm.methods.registry import PAC_BAYES, svm_methods
+from pbsvm.svm.fit import SearchRecord
+from pbsvm.svm.settings import Settings
+from pbsvm.svm_bounds.certify import scored_by_prior
+from pbsvm.svm_bounds.priors import LEARNED
+from pbsvm.svm_bounds.request import make_request
 from pbsvm.tuning import grid, transformers
 from pbsvm.tuning.defaults import bound_options, default_grid, method_for
 from pbsvm.tuning.evaluation import Task

@@ -10,8 +10,8 @@ from dataclasses import replace
 import numpy as np
 
 from pbsvm._typing import Array
-from pbsvm.certification.svm import space_of
 from pbsvm.runtime.threads import managed_threads
+from pbsvm.svm_bounds.certify import space_of
 from pbsvm.tuning.evaluation import Outcome, Task, predictions
 from pbsvm.tuning.objectives import Row
 from pbsvm.tuning.plan import Plan

@@ -7,9 +7,9 @@ from typing import Any
 from sklearn import config_context, get_config
 from sklearn.utils.metadata_routing import get_routing_for_object
 
-from pbsvm.fitting.steps import unwrap
-from pbsvm.fitting.wrapping import is_routing, router_to
 from pbsvm.tuning.grid import last_step
+from pbsvm.wrapping.fitting import is_routing, router_to
+from pbsvm.wrapping.steps import unwrap
 
 
 def _request(estimator: Any) -> bool | str | None:

@@ -11,9 +11,9 @@ from sklearn.utils.parallel import Parallel, delayed
 
 from pbsvm import guards
 from pbsvm.data.fingerprint import fingerprint
-from pbsvm.fitting.fit import FitState
 from pbsvm.runtime.progress import ProgressBar
 from pbsvm.runtime.threads import CancelToken
+from pbsvm.svm.fit import FitState
 from pbsvm.tuning import pruning
 from pbsvm.tuning.evaluation import Fold, Outcome, Task, cross_validate, evaluate
 from pbsvm.tuning.objectives import Row, shortlisted

@@ -9,8 +9,8 @@ from sklearn.pipeline import Pipeline
 from pbsvm import guards
 from pbsvm._typing import Array
 from pbsvm.data.validation import select_rows
-from pbsvm.fitting import steps
-from pbsvm.fitting.wrapping import seeded
+from pbsvm.wrapping import steps
+from pbsvm.wrapping.fitting import seeded
 
 
 def configure(estimator: Any, params: dict[str, Any], seed: int) -> Pipeline | None:

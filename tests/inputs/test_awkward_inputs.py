@@ -14,7 +14,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.svm import SVC
 
 from pbsvm import Certificate, PriorSVC, holdout_bound, svc_bound
-from pbsvm.statements import CONSTANT
+from pbsvm.reports.statements import CONSTANT
 
 every_prior = pytest.mark.parametrize("prior", PRIORS)
 may_stop_early = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")

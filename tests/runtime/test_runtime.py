@@ -15,10 +15,11 @@ from scipy import sparse
 from threadpoolctl import threadpool_info, threadpool_limits
 
 from pbsvm import PriorSVC
-from pbsvm.kernels.gram import Gram
-from pbsvm.kernels.kernel import Kernel
 from pbsvm.runtime.threads import Cancelled, CancelToken, managed_threads, ordered_map
-from pbsvm.solvers import Options, Problem, solve_each
+from pbsvm.svm.kernels.gram import Gram
+from pbsvm.svm.kernels.kernel import Kernel
+from pbsvm.svm.solvers import solve_each
+from pbsvm.svm.solvers.problem import Options, Problem
 
 
 def blas_limit():

@@ -6,7 +6,7 @@ import pytest
 from samples import blobs
 
 from pbsvm import BoundSearch, PriorSVC
-from pbsvm.fitting import state
+from pbsvm.svm import state
 
 
 @pytest.mark.parametrize("objective", ["accuracy", "balanced_accuracy"])

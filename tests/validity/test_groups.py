@@ -23,7 +23,7 @@ from pbsvm import (
     svc_bound,
 )
 from pbsvm.bounds.kl import hoeffding_bentkus
-from pbsvm.fitting import state
+from pbsvm.svm import state
 
 GROUPS = np.repeat(np.arange(120), 1 + np.arange(120) % 4)
 X, Y = blobs(300, spread=2.5)

@@ -16,8 +16,8 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
 from pbsvm import BoundSearch, PriorSVC, svc_bound
-from pbsvm.fitting import state
-from pbsvm.methods import priors
+from pbsvm.svm import state
+from pbsvm.svm_bounds import priors
 from pbsvm.tuning import pruning
 
 SETUPS = [

@@ -1,1 +1,0 @@
-"""From a fitted model to evidence, and the one function that issues a certificate."""

@@ -1,1 +1,0 @@
-"""What the theorems need to know of a fitted SVM, measured with allowances for rounding."""

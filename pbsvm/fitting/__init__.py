@@ -1,1 +1,0 @@
-"""Settings, training, and the fitted state with its migrations."""

@@ -1,0 +1,1 @@
+"""Training an SVM: kernels, solvers, settings, and the fitted state."""

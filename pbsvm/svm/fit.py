@@ -1,0 +1,114 @@
+"""A fitted SVM, with all that its certificate depends on."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from pbsvm._typing import Array
+from pbsvm.data.sample import Sample
+from pbsvm.svm.kernels.predictor import PairwisePredictor, Predictor
+from pbsvm.svm.settings import Settings
+from pbsvm.svm.training import FittedPrior, Model, expectation_prior, row_weights
+
+
+@dataclass(frozen=True)
+class SearchRecord:
+    """What a search leaves with its chosen classifier, so that no later bound forgets it."""
+
+    prior: str
+    method: str
+    #: For the name of each `Pricing`, the number of distinct settings that were paid for.
+    counts: dict[str, int]
+    #: The hash of the rows as the search was given them, before any transformer.
+    fingerprint: str
+    notes: tuple[str, ...]
+    #: What the certificate shows of the search, beside the classifier's own parameters.
+    params: dict[str, Any]
+    pos_label: Any = None
+    #: Priors that the search did not have, and so its winner's default bound leaves out.
+    lacked: tuple[str, ...] = ()
+
+    @property
+    def seed(self) -> int:
+        return self.params["search_seed"]
+
+
+@dataclass(frozen=True)
+class BinaryProblems:
+    """Two-class problems on the marked rows, a column to each, and a classifier's answers."""
+
+    rows: Array
+    signs: Array
+    #: A guess at the plain SVM's dual coefficients.
+    dual: Array
+    predictor: Predictor
+    offsets: Array | float = 0.0
+
+
+@dataclass(frozen=True)
+class FitState:
+    sample: Sample
+    settings: Settings
+    model: Model
+    learned: FittedPrior | None = None
+    #: The cross-fitted priors that searches of earlier releases stored.
+    folds: tuple[FittedPrior, ...] = ()
+    search: SearchRecord | None = None
+    #: Why no certificate may rest on these rows, if a given prior has shown a reason.
+    refusal: str | None = None
+    #: The given prior, and the argument of `Scorer.of` with which it is scored.
+    given: Any = None
+    follows_predict: bool = True
+    #: What `frames.kept_of` leaves of the frame that `fit` was given. It is never stored.
+    frame: Any = None
+    feature_names: Array | None = None
+    #: The class name and parameters to show in the certificate.
+    name: str = ""
+    params: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def is_pairwise(self) -> bool:
+        return isinstance(self.model.predictor, PairwisePredictor)
+
+    @property
+    def offsets(self) -> Array | None:
+        """A given prior's part of the training rows' scores, with the columns of `signs`."""
+        given = self.sample.prior_scores
+        return None if given is None else self.settings.eta * given
+
+    def predicted(self, scores: Array | None = None) -> Array:
+        """The class index that `predict` gives each training row. Known scores save work."""
+        predictor, offsets = self.model.predictor, self.offsets
+        if scores is None:
+            return predictor.summarise(predictor.decide, self.sample.X, offsets)
+        return predictor.decide(predictor.settled(scores, self.sample.X, offsets))
+
+    def problems(self) -> Iterator[BinaryProblems]:
+        """Each class against the rest, or else each pair of classes."""
+        sample, dual, predictor = self.sample, self.model.dual, self.model.predictor
+        alpha, offsets = self.alpha(), self.offsets
+        if not isinstance(predictor, PairwisePredictor):
+            rows, given = np.ones(len(sample), bool), 0.0 if offsets is None else offsets
+            yield BinaryProblems(rows, sample.signs, alpha, predictor, given)
+            return
+        for index, (first, second) in enumerate(predictor.pairs()):
+            rows = (sample.labels == first) | (sample.labels == second)
+            is_first, kernel = sample.labels[rows, None] == first, predictor.kernel
+            entries = np.flatnonzero(rows)[:, None], np.where(is_first, second - 1, first)
+            coef = predictor.coef[:, [index]] if kernel.is_linear else dual[entries]
+            X = sample.only(rows, kernel.is_precomputed).X
+            pair = Predictor(kernel, X, coef, predictor.intercept[[index]])
+            given = 0.0 if offsets is None else (offsets[rows, first] - offsets[rows, second]) / 2
+            signs = np.where(is_first, 1.0, -1.0)
+            yield BinaryProblems(rows, signs, alpha[entries], pair, np.reshape(given, (-1, 1)))
+
+    def alpha(self) -> Array:
+        """The dual coefficients without the expectation prior's part."""
+        sample, settings, dual = self.sample, self.settings, self.model.dual
+        if settings.prior != "expectation" or not settings.eta:
+            return dual
+        prior = expectation_prior(sample, settings, row_weights(sample, settings, None))
+        alpha = dual - settings.eta * prior
+        return np.where(np.abs(alpha) < 1e-12 * np.abs(dual), 0.0, alpha)

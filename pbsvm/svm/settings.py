@@ -1,0 +1,199 @@
+"""An estimator's parameters, checked, and frozen as they were when it was fitted."""
+
+import math
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from pbsvm._typing import Array, Matrix
+from pbsvm.data.labels import to_jsonable
+from pbsvm.data.matrices import variance
+from pbsvm.data.validation import as_float
+from pbsvm.svm.kernels.kernel import Kernel, overflow
+from pbsvm.svm.solvers import SOLVERS
+
+KERNELS = ("rbf", "linear", "poly", "precomputed")
+
+
+@dataclass(frozen=True)
+class Settings:
+    C: float
+    eta: float
+    kernel: str | Callable[..., Any]
+    gamma: float | str
+    degree: int
+    coef0: float
+    fit_intercept: bool
+    intercept_scaling: float
+    #: None, "balanced", or a weight for each class in order.
+    class_weight: Any
+    #: "expectation", "learned", or "given" for a user's own.
+    prior: str
+    prior_size: float
+    prior_C: float
+    solver: str
+    tol: float
+    max_iter: int
+    cache_size: float
+    #: "ovo" only with three or more classes. With two, the schemes are the same.
+    multi_class: str = "ovr"
+    #: gamma as a number, once `resolved`.
+    gamma_value: float = 0.0
+    #: The number that gamma took from the data, if any. It is always paid for.
+    gamma_from_data: float | None = None
+
+    @property
+    def learns_prior(self) -> bool:
+        return self.prior == "learned"
+
+    @property
+    def has_given_prior(self) -> bool:
+        return self.prior == "given"
+
+    @property
+    def is_one_against_one(self) -> bool:
+        return self.multi_class == "ovo"
+
+    @property
+    def is_balanced(self) -> bool:
+        return self.class_weight == "balanced"
+
+    @property
+    def takes_gamma_from_rows(self) -> bool:
+        return self.uses_gamma and self.gamma == "scale"
+
+    @property
+    def uses_gamma(self) -> bool:
+        return self.kernel in ("rbf", "poly")
+
+    @property
+    def feature_map(self) -> Kernel:
+        offset = self.intercept_scaling**2 if self.fit_intercept else 0.0
+        return Kernel(self.kernel, self.gamma_value, self.degree, self.coef0, offset)
+
+    def resolved(self, X: Matrix, sample_weight: Array | None = None) -> "Settings":
+        if not isinstance(self.gamma, str):
+            return replace(self, gamma_value=self.gamma)
+        if not self.takes_gamma_from_rows:
+            return replace(self, gamma_value=1 / X.shape[1])
+        r = inverse_variance(X, sample_weight)
+        return replace(self, gamma_value=r / X.shape[1], gamma_from_data=r)
+
+    def shaping_features(self) -> list[str]:
+        """The names of the settings that the feature map depends on."""
+        by_kernel: dict[Any, list[str]] = {"rbf": ["gamma"], "poly": ["gamma", "degree", "coef0"]}
+        names = ["kernel", "fit_intercept", *(by_kernel[self.kernel] if self.uses_gamma else [])]
+        return [*names, "intercept_scaling"] if self.fit_intercept else names
+
+    def shaping_fits(self) -> list[str]:
+        """The names of the other settings that can change a fit, but for C and eta."""
+        names = ["class_weight", "solver", "tol", "max_iter", "cache_size"]
+        return [*names, "prior_size", "prior_C"] if self.learns_prior else names
+
+    def chosen(self, names: list[str]) -> dict[str, Any]:
+        """The values of those named settings that a user can have chosen."""
+        return {name: getattr(self, name) for name in names}
+
+    @property
+    def plain_svm_offset(self) -> float:
+        """The squared constant feature of the plain SVM in the compression bound."""
+        return self.feature_map.offset
+
+
+def inverse_variance(X: Matrix, sample_weight: Array | None = None) -> float:
+    """1/variance to two significant digits, as a short number is cheap to pay for."""
+    spread = variance(X, sample_weight)
+    if not spread < 1e300:
+        raise overflow('The squares that gamma="scale" needs')
+    return float(f"{1 / spread:.1e}") if spread > 1e-300 else 1.0
+
+
+def prior_kind(prior: Any) -> str:
+    if not isinstance(prior, str | Real | None):
+        return "given"
+    if prior not in ("expectation", "learned"):
+        raise ValueError(
+            "prior must be one of ['expectation', 'learned'] (the others are options of bound()), "
+            f"a fitted classifier, a weight vector or a function; got {prior!r}."
+        )
+    return str(prior)
+
+
+def check_settings(params: Mapping[str, Any], classes: Array) -> Settings:
+    def number(name: str, is_legal: Callable[[float], bool], legal: str) -> float:
+        value = params[name]
+        if not (
+            isinstance(value, Real) and abs(as_float(value)) < 1e100 and is_legal(float(value))
+        ):
+            raise ValueError(f"{name} must be {legal}; got {value!r:.80}.")
+        return float(value)
+
+    def positive(name: str) -> float:
+        return number(name, lambda value: value > 0, "a finite, positive number")
+
+    def whole(name: str, least: int, legal: str) -> int:
+        return int(number(name, lambda value: value >= least and value.is_integer(), legal))
+
+    def choice(name: str, legal: tuple[Any, ...], otherwise: str = "") -> Any:
+        value = params[name]
+        if not isinstance(value, str | int | np.bool_) or value not in legal:
+            raise ValueError(f"{name} must be one of {list(legal)}{otherwise}; got {value!r}.")
+        return legal[legal.index(value)]
+
+    kernel = params["kernel"]
+    if isinstance(kernel, str) and kernel == "sigmoid":
+        raise ValueError(
+            "The sigmoid kernel is not positive semi-definite, so it has no certificate. Use one "
+            f"of {list(KERNELS)}."
+        )
+    if isinstance(params["gamma"], str):
+        gamma = choice("gamma", ("scale", "auto"), ", or a number")
+    else:
+        gamma = number("gamma", lambda g: g >= 0, "at least 0, for a positive semi-definite kernel")
+    has_intercept = choice("fit_intercept", (True, False))
+    multi_class = choice("multi_class", ("ovr", "ovo"))
+    shape = choice("decision_function_shape", ("ovr", "ovo"))
+    if shape == "ovo" and multi_class == "ovr" and len(classes) > 2:
+        raise ValueError('decision_function_shape="ovo" needs multi_class="ovo".')
+    return Settings(
+        C=positive("C"),
+        eta=number("eta", lambda eta: eta >= 0, "finite and not negative (0 is the plain SVM)"),
+        kernel=kernel if callable(kernel) else choice("kernel", KERNELS, ", or a function"),
+        gamma=gamma,
+        degree=whole(
+            "degree", 0, "a whole number, at least 0, for a positive semi-definite kernel"
+        ),
+        coef0=number("coef0", math.isfinite, "a finite number"),
+        fit_intercept=has_intercept,
+        intercept_scaling=positive("intercept_scaling") if has_intercept else 0.0,
+        class_weight=_class_weight(params["class_weight"], classes),
+        prior=prior_kind(params["prior"]),
+        prior_size=number("prior_size", lambda size: 0 < size < 1, "a share between 0 and 1"),
+        prior_C=positive("prior_C"),
+        solver=choice("solver", SOLVERS),
+        tol=positive("tol"),
+        max_iter=whole("max_iter", -1, "a whole number, or -1 for an automatic limit"),
+        cache_size=positive("cache_size"),
+        multi_class=multi_class if len(classes) > 2 else "ovr",
+    )
+
+
+def _class_weight(given: Any, classes: Array) -> Any:
+    if given is None or (isinstance(given, str) and given == "balanced"):
+        return given
+    if not isinstance(given, Mapping):
+        raise ValueError(f'class_weight must be None, "balanced" or a dict; got {given!r}.')
+    labels = classes.tolist()
+    # Extra keys are harmless if every class has one: a fold may lack a rare class.
+    unknown = [to_jsonable(label) for label in given if label not in labels]
+    if unknown and not all(label in given for label in labels):
+        raise ValueError(
+            f"class_weight names {unknown}, but the classes are {to_jsonable(labels)}."
+        )
+    weights = [given.get(label, 1.0) for label in labels]
+    if not all(isinstance(weight, Real) and 0 <= as_float(weight) < 1e100 for weight in weights):
+        raise ValueError(f"class_weight's values must be finite and not negative; got {given!r}.")
+    return tuple(map(float, weights))

@@ -1,0 +1,194 @@
+"""The linear solver for many features: dual coordinate descent with shrinking, as in liblinear.
+
+Ill-scaled columns make it crawl. Newton's method then takes over, at a far higher cost a round.
+
+A sweep takes one exact step for each listed row, and stores the violation that it found there. The
+last entry of `weights` belongs to the constant feature. The columns of `table` are a row's
+coefficient, signed cost, squared norm and target, kept together so that a visit misses the cache
+once.
+"""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.core.base import BaseContext
+from numba.core.cgutils import get_or_insert_function
+from numba.core.typing import Signature
+from numba.extending import intrinsic
+from scipy import sparse
+
+from pbsvm._typing import Array, Matrix
+from pbsvm.data.matrices import batches
+from pbsvm.runtime.loading import compiled, is_compiling
+from pbsvm.svm.solvers import newton
+from pbsvm.svm.solvers.problem import LinearRows, Options, Problem, Solution
+
+# Ctrl-C cannot interrupt a compiled call, so one may visit only this many entries.
+_CALL_ENTRIES = 2**22
+# It has stalled if violations are still as large as the margin after this many passes.
+_PATIENCE = 200
+
+
+def solve(problem: Problem, options: Options) -> Solution:
+    rows = LinearRows(problem.gram)
+    first = _descend(problem, options, rows)
+    if first.converged or first.n_iter == options.max_iter or not np.isfinite(first.scores).all():
+        return first
+    rest = Options(
+        options.tol,
+        options.max_iter - first.n_iter if options.max_iter >= 0 else -1,
+        lambda step, worst: options.report(first.n_iter + step, worst),
+    )
+    second = newton.solve(replace(problem, start=first.coef, start_scores=first.scores), rest)
+    centre = rows.combine(problem.prior)
+
+    def objective(solution: Solution) -> float:
+        hinge = np.maximum(problem.signs * (problem.targets - solution.scores), 0.0)
+        return np.sum((solution.weights - centre) ** 2) / 2 + problem.costs @ hinge
+
+    best = second if second.converged or objective(second) < objective(first) else first
+    return replace(best, n_iter=first.n_iter + second.n_iter)
+
+
+def _sweeper(X: Matrix) -> Callable[..., None]:
+    """The compiled sweep for this kind of matrix, with the matrix as its first argument."""
+    if not sparse.issparse(X):
+        return partial(sweep_dense, X)
+    # Unsigned indices spare numba a test for negative ones at every entry.
+    unsigned = [index.view(f"u{index.itemsize}") for index in (X.indices, X.indptr)]
+    return partial(sweep_sparse, (X.data, *unsigned))
+
+
+def _descend(problem: Problem, options: Options, rows: LinearRows) -> Solution:
+    row_length = max(rows.X.size // rows.X.shape[0], 1)
+    sweep = _sweeper(rows.X)
+    weights = rows.combine(problem.prior + problem.start)
+    squared_norms = np.maximum(problem.gram.diagonal, 1e-290)
+    table = np.column_stack(
+        [problem.start, problem.signs * problem.costs, squared_norms, problem.targets]
+    )
+
+    eligible = np.flatnonzero(problem.costs > 0)
+    active = eligible
+    random = np.random.default_rng(0)
+    entry_limit = 2e9 + 1000 * len(eligible) * row_length
+    epochs = 0
+    entries = 0
+    converged = False
+    review_at = np.inf
+    while not converged and not options.is_spent(epochs, entries, entry_limit):
+        order = random.permutation(active)
+        violations = np.empty(len(active))
+        for part in batches(len(order), _CALL_ENTRIES // row_length + 1):
+            sweep(rows.constant, weights, table, order[part], violations[part])
+        epochs = epochs + 1
+        entries = entries + max(len(order) * row_length, 50_000)
+        worst = violations.max(initial=0.0)
+        options.report(epochs, worst)
+        has_stalled = worst > 1 and entries > _PATIENCE * max(len(eligible) * row_length, 50_000)
+        if has_stalled or entries >= entry_limit or not np.isfinite(worst):
+            break
+        if len(active) == len(eligible):
+            review_at = max(worst / 20, options.target)
+            if worst <= options.target:  # Later steps may have undone earlier ones, so look again.
+                residual = problem.targets - rows.score(weights)
+                converged = problem.violations(table[:, 0], residual).max() <= options.target
+        active = eligible if worst <= review_at else order[violations > -worst]
+    return Solution(table[:, 0].copy(), rows.score(weights), epochs, bool(converged), weights)
+
+
+# The hardware cannot guess a random order, so memory is asked for this many rows ahead.
+_AHEAD = 4
+
+
+def _prefetch_code(
+    _: object, array: types.Array, position: types.Type
+) -> tuple[Signature, Callable[..., None]]:
+    """Start to fetch the entry at this flat position. A position beyond the end does no harm."""
+
+    def emit(
+        context: BaseContext, builder: ir.IRBuilder, signature: Signature, values: list[ir.Value]
+    ) -> None:
+        data = context.make_array(array)(context, builder, values[0]).data
+        address = builder.bitcast(builder.gep(data, [values[1]]), ir.IntType(8).as_pointer())
+        # The flags ask for data, to be read and kept in the cache.
+        flags = [ir.IntType(32)(flag) for flag in (0, 3, 1)]
+        kind = ir.FunctionType(ir.VoidType(), [value.type for value in (address, *flags)])
+        prefetch = get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        builder.call(prefetch, [address, *flags])
+
+    return types.void(array, types.intp), emit
+
+
+_prefetch: Any = intrinsic(_prefetch_code) if is_compiling() else lambda array, position: None
+
+
+@compiled()
+def _step(table: Array, row: int, score: float) -> tuple[float, float]:
+    """Move the row's coefficient; return its change and the violation before it."""
+    coef = table[row, 0]
+    limit = table[row, 1]
+    squared_norm = table[row, 2]
+    residual = table[row, 3] - score
+    lower = min(limit, 0.0)
+    upper = max(limit, 0.0)
+    if coef <= lower:
+        violation = residual
+    elif coef >= upper:
+        violation = -residual
+    else:
+        violation = abs(residual)
+    if violation <= 0:
+        return 0.0, violation
+    table[row, 0] = min(max(coef + residual / squared_norm, lower), upper)
+    return table[row, 0] - coef, violation
+
+
+@compiled("contract", "reassoc")
+def sweep_dense(
+    X: Array, constant: float, weights: Array, table: Array, rows: Array, violations: Array
+) -> None:
+    for position, row in enumerate(rows):
+        score = constant * weights[-1]
+        for k in range(X.shape[1]):
+            score += X[row, k] * weights[k]
+        change, violations[position] = _step(table, row, score)
+        if change != 0:
+            weights[-1] += change * constant
+            for k in range(X.shape[1]):
+                weights[k] += change * X[row, k]
+
+
+@compiled("contract")
+def sweep_sparse(
+    X: tuple[Array, Array, Array],
+    constant: float,
+    weights: Array,
+    table: Array,
+    rows: Array,
+    violations: Array,
+) -> None:
+    data, indices, indptr = X
+    for position, row in enumerate(rows):
+        if position + 2 * _AHEAD < len(rows):
+            later = rows[position + 2 * _AHEAD]
+            soon = rows[position + _AHEAD]
+            _prefetch(indptr, later)
+            _prefetch(table, 4 * later)
+            start = int(indptr[soon])
+            for k in range(start, min(int(indptr[soon + 1]), start + 256), 8):
+                _prefetch(data, k)
+                _prefetch(indices, k)
+        score = constant * weights[-1]
+        for k in range(indptr[row], indptr[row + 1]):
+            score += data[k] * weights[indices[k]]
+        change, violations[position] = _step(table, row, score)
+        if change != 0:
+            weights[-1] += change * constant
+            for k in range(indptr[row], indptr[row + 1]):
+                weights[indices[k]] += change * data[k]

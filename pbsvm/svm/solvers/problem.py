@@ -1,0 +1,102 @@
+"""The one problem that every solver takes, and the one solution that each returns.
+
+With signed coefficients β = yα, the dual of the shifted SVM is
+
+    maximise  β·(y − o − K prior) − ½ βᵀKβ    for β between 0 and y × cost,
+
+and its gradient is the residual y − o − f, where f = K(prior + β) holds the kernel's scores, and o
+those of a given prior.
+"""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from pbsvm._typing import Array
+from pbsvm.data.matrices import times, transposed_times
+from pbsvm.runtime.threads import check_cancelled
+from pbsvm.svm.kernels.gram import Gram
+
+
+@dataclass(frozen=True)
+class Problem:
+    gram: Gram
+    signs: Array
+    costs: Array
+    #: The coefficients of the vector that w is drawn towards.
+    prior: Array
+    #: A feasible β to begin from, and its decision values wherever the cost is positive.
+    start: Array
+    start_scores: Array
+    #: A fixed part of each row's decision value, which comes from a given prior.
+    prior_scores: Array | float = 0.0
+    targets: Array = field(init=False)
+    lower: Array = field(init=False)
+    upper: Array = field(init=False)
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "targets", self.signs - self.prior_scores)
+        object.__setattr__(self, "lower", np.minimum(self.signs * self.costs, 0.0))
+        object.__setattr__(self, "upper", np.maximum(self.signs * self.costs, 0.0))
+
+    def violations(self, coef: Array, residual: Array, rows: Array | None = None) -> Array:
+        """How far each row breaks its optimality condition; negative if it is safely at a bound."""
+        index = slice(None) if rows is None else rows
+        coef = coef[index]
+        residual = residual[index]
+        return np.maximum(
+            np.where(coef < self.upper[index], residual, -np.inf),
+            np.where(coef > self.lower[index], -residual, -np.inf),
+        )
+
+    def duality_gap(self, coef: Array, scores: Array) -> float:
+        residual = self.targets - scores
+        hinge = np.maximum(self.signs * residual, 0.0)
+        return max(float(np.sum(self.costs * hinge - coef * residual)), 0.0)
+
+
+@dataclass(frozen=True)
+class Options:
+    tol: float
+    #: The most rounds, or -1 for a work limit that grows with the problem.
+    max_iter: int
+    #: Told the round and the worst violation.
+    report: Callable[[int, float], None]
+
+    @property
+    def target(self) -> float:
+        """The largest violation allowed. libsvm's `tol` limits the sum of two."""
+        return self.tol / 2
+
+    def is_spent(self, rounds: int, work: float, work_limit: float) -> bool:
+        """Every solver asks once a round, so this is also where one is cancelled."""
+        check_cancelled()
+        return work >= work_limit if self.max_iter < 0 else rounds >= self.max_iter
+
+
+@dataclass(frozen=True)
+class Solution:
+    coef: Array
+    #: The decision values, wherever the cost is positive.
+    scores: Array
+    n_iter: int
+    converged: bool
+    #: The linear solvers' w, then the weight of the constant feature. It is more accurate than a
+    #: sum of rows.
+    weights: Array | None = None
+
+
+class LinearRows:
+    """The rows with the intercept's constant feature appended, which is never stored."""
+
+    def __init__(self, gram: Gram) -> None:
+        self.X = gram.X
+        self.constant = math.sqrt(gram.kernel.offset)
+
+    def score(self, weights: Array) -> Array:
+        return times(self.X, weights[:-1]) + self.constant * weights[-1]
+
+    def combine(self, coef: Array) -> Array:
+        return np.append(transposed_times(self.X, coef), self.constant * coef.sum())

@@ -1,0 +1,228 @@
+"""scikit-learn's own SVC, read as a fit of ours and checked against the rows that a user gives."""
+
+import copy
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from scipy.optimize import least_squares
+from sklearn.utils.validation import check_consistent_length, check_is_fitted, validate_data
+
+from pbsvm._typing import Array, Matrix
+from pbsvm.data import frames, validation
+from pbsvm.data.labels import as_labels, label_indices, typed_like
+from pbsvm.data.matrices import dense, variance
+from pbsvm.data.overlap import Overlap, positions_in
+from pbsvm.data.sample import Sample
+from pbsvm.svm.fit import FitState
+from pbsvm.svm.kernels.kernel import Kernel
+from pbsvm.svm.kernels.predictor import PairwisePredictor, Predictor
+from pbsvm.svm.settings import Settings, check_settings
+from pbsvm.svm.training import NEARLY_HARD_C, Model
+
+SHARED_WITH_SVC = ("C", "kernel", "gamma", "degree", "coef0", "class_weight")
+
+
+class SvcSettings(Settings):
+    """The settings of the PriorSVC that has an SVC's feature space. C may be infinite."""
+
+    # A large constant feature comes close to SVC's intercept, which has no penalty.
+    plain_svm_offset = 100.0
+
+    def chosen(self, names: list[str]) -> dict[str, Any]:
+        priced = replace(self, C=NEARLY_HARD_C) if np.inf == self.C else self
+        return {name: getattr(priced, name) for name in names if name in SHARED_WITH_SVC}
+
+
+@dataclass(frozen=True)
+class SvcFit(FitState):
+    svc: Any = None
+
+    def predicted(self, scores: Array | None = None) -> Array:
+        # libsvm settles votes and close calls itself: it gives a score of 0 to the second class.
+        labels = self.clear_winners(self.sample.X, scores)
+        if len(close := np.flatnonzero(labels < 0)):
+            answers = ask(self.svc, "predict", self.sample.X[close])
+            labels[close] = label_indices(answers, self.svc.classes_)
+        return labels
+
+    def clear_winners(self, X: Matrix, scores: Array | None = None) -> Array:
+        """For each row, the index of the class that clearly wins all its pairs, or else -1."""
+        predictor, labels = self.model.predictor, np.empty(X.shape[0], np.intp)
+        for batch in predictor.row_batches(len(labels)):
+            values = predictor.scores(X[batch]) if scores is None else scores[batch]
+            # Intel's SVC may predict in float32.
+            slack = 1e-4 * np.abs(values).max(axis=0) + 1e-12 * np.abs(self.model.dual).sum()
+            wins = np.hstack([values < -slack, values > slack])
+            if isinstance(predictor, PairwisePredictor):
+                wins = predictor.totals(values > slack, values < -slack) == predictor.n_classes - 1
+            labels[batch] = np.where(wins.any(axis=1), wins.argmax(axis=1), -1)
+        return labels
+
+
+def read_svc(
+    svc: Any, X: Any, y: Any, reserved: Any, defaults: dict[str, Any], like: FitState | None = None
+) -> tuple[SvcFit, Matrix]:
+    """The SVC as a fit of ours, and X as checked. `defaults` are a PriorSVC's parameters.
+
+    If a search chose the SVC's settings, `like` is its winner, whose groups and prices carry over.
+    """
+    given = _svc_sample(svc, X, y, reserved)
+    frame = frames.kept_of(X, has_given_prior=False)
+    settings, n_classes = _svc_settings(svc, given, defaults), len(given.classes)
+    kernel, (support, X) = settings.feature_map, _support_rows(svc, given.X)
+    dual = np.zeros((len(given), n_classes - 1))
+    np.add.at(dual, support, dense(svc.dual_coef_).T)
+    support_labels = np.repeat(range(n_classes), svc.n_support_)
+    if n_classes > 2 and not np.array_equal(given.labels[support], support_labels):
+        raise _not_the_training_rows()
+    predictor = _predictor(svc, kernel, X, dual, given.labels)
+    model = Model(dual, predictor, svc.n_iter_, np.nan, getattr(svc, "fit_status_", 0) == 0)
+    params = svc.get_params(deep=False) | {"gamma_": settings.gamma_value}
+    sample = replace(given, X=X, groups=like.sample.groups if like else None)
+    search, name = like.search if like else None, type(svc).__name__
+    fit = SvcFit(sample, settings, model, search=search, name=name, params=params, svc=svc)
+    fit = replace(fit, frame=frame)
+    _check_scores(fit)
+    if kernel.is_precomputed and model.converged:
+        _check_optimal(fit)
+    return fit, given.X
+
+
+def _predictor(svc: Any, kernel: Kernel, X: Matrix, dual: Array, labels: Array) -> Predictor:
+    coef, intercept = dense(svc.coef_).T if kernel.is_linear else dual, np.ravel(svc.intercept_)
+    if len(svc.classes_) == 2:
+        return Predictor(kernel, X, coef, intercept)
+    return PairwisePredictor(kernel, X, coef, intercept, labels, len(svc.classes_))
+
+
+def support_predictor(svc: Any) -> Predictor:
+    """An SVC with a built-in kernel, read from its support vectors alone."""
+    X = validation.canonical(svc.support_vectors_, False)
+    labels, dual = np.repeat(range(len(svc.classes_)), svc.n_support_), dense(svc.dual_coef_).T
+
+    def with_gamma(gamma: float) -> Predictor:
+        return _predictor(svc, Kernel(svc.kernel, gamma, svc.degree, svc.coef0), X, dual, labels)
+
+    if svc.gamma != "scale" or svc.kernel == "linear":
+        return with_gamma(1 / X.shape[1] if isinstance(svc.gamma, str) else svc.gamma)
+    # SVC does not publish the gamma that it took from its rows, but its scores give it away.
+    probe = X[:: X.shape[0] // 8 + 1]
+    expected = _pairwise_scores(svc, probe)
+
+    def misfit(log_gamma: Array) -> Array:
+        return (with_gamma(np.exp(log_gamma[0])).scores(probe) - expected).ravel()
+
+    scan = np.linspace(-6, 6, 49)[:, None] - np.log(X.shape[1] * (variance(X) or 1.0))
+    sizes = np.pad([np.linalg.norm(misfit(point)) for point in scan], 1, constant_values=np.inf)
+    starts = scan[(sizes[1:-1] < sizes[:-2]) & (sizes[1:-1] <= sizes[2:])]
+    solutions = (least_squares(misfit, x, bounds=(x - 1, x + 1), gtol=1e-15) for x in starts)
+    return with_gamma(float(np.exp(min(solutions, key=lambda s: s.cost).x[0])))
+
+
+def _pairwise_scores(svc: Any, X: Matrix) -> Array:
+    voter = copy.copy(svc).set_params(decision_function_shape="ovo", break_ties=False)
+    return ask(voter, "decision_function", X).reshape(X.shape[0], -1)
+
+
+def _not_the_training_rows() -> ValueError:
+    return ValueError(
+        "X does not reproduce this SVC. Pass the rows that it was fitted on, and leave its "
+        "parameters as they were. For test rows, use holdout_bound."
+    )
+
+
+def _svc_sample(svc: Any, X: Any, y: Any, reserved: Any) -> Sample:
+    # By name, as Intel's patch_sklearn() puts its own subclass in the place of sklearn.svm.SVC.
+    if ("sklearn", "SVC") not in {
+        (c.__module__.split(".")[0], c.__name__) for c in type(svc).__mro__
+    }:
+        raise TypeError(
+            f"svc_bound takes a fitted sklearn.svm.SVC, not {type(svc).__name__}. Use BoundSearch "
+            "for a pipeline, and holdout_bound for any other classifier."
+        )
+    check_is_fitted(svc)
+    if svc.dual_coef_.shape[0] != len(svc.classes_) - 1:
+        raise ValueError("This SVC lost a class whose rows all had weight zero. Drop those rows.")
+    X = validate_data(svc, X, reset=False, **validation.MATRIX)
+    X, y = validation.canonical(X, svc.kernel == "precomputed"), as_labels(y)
+    check_consistent_length(X, y)
+    if X.shape != tuple(svc.shape_fit_):
+        raise _not_the_training_rows()
+    labels = label_indices(y, svc.classes_)
+    if (labels < 0).any():
+        raise ValueError(f"y has labels that are not among the SVC's classes, {svc.classes_}.")
+    return Sample(
+        X, labels, typed_like(svc.classes_, y), validation.check_reserved(reserved, len(y))
+    )
+
+
+def _svc_settings(svc: Any, sample: Sample, defaults: dict[str, Any]) -> Settings:
+    """The PriorSVC with this SVC's feature space, in which the intercept's feature is 1."""
+    shared = {name: getattr(svc, name) for name in SHARED_WITH_SVC}
+    twin = defaults | shared | {"eta": 0, "intercept_scaling": 1}
+    checked = check_settings(twin | {"C": 1} if np.inf == svc.C else twin, sample.classes)
+    settings, X = SvcSettings(**vars(replace(checked, C=float(svc.C)))), sample.X
+    if not settings.takes_gamma_from_rows:
+        return settings.resolved(X)
+    spread = X.multiply(X).mean() - X.mean() ** 2 if sparse.issparse(X) else X.var()
+    gamma = float(1 / (X.shape[1] * spread)) if spread else 1.0
+    return replace(settings, gamma_value=gamma, gamma_from_data=gamma)
+
+
+def _support_rows(svc: Any, X: Matrix) -> tuple[Array, Matrix]:
+    """Where the support vectors are in X, and X with any rounding in those rows undone."""
+    vectors, support = svc.support_vectors_, svc.support_
+    if not vectors.shape[0] or abs(sparse.csr_array(X[support] - vectors)).max() == 0:
+        return support, X
+    known = validation.canonical(vectors, False)
+    # After zero sample weights, `support_` is off.
+    if not Overlap.of_tables(X, known).is_at(support):
+        support = positions_in(X, known)
+    if (support < 0).any():
+        raise _not_the_training_rows()
+    order = np.arange(X.shape[0])
+    order[support] = X.shape[0] + np.arange(len(support))
+    if sparse.issparse(X):
+        return support, sparse.vstack([X, sparse.csr_array(vectors)], format="csr")[order]
+    return support, np.vstack([X, dense(vectors)])[order]
+
+
+def ask(model: Any, method: Any, rows: Matrix) -> Array:
+    """Call a model on checked rows, which no longer have the names of their columns."""
+    if not sparse.issparse(model.support_vectors_) and not callable(model.kernel):
+        rows = dense(rows)
+    model = copy.copy(model)
+    vars(model).pop("feature_names_in_", None)
+    return method(model, rows) if callable(method) else getattr(model, method)(rows)
+
+
+def _check_scores(fit: SvcFit) -> None:
+    """Compare our reading of the weights with the SVC's own decision function, on some rows."""
+    probe = fit.sample.X[np.arange(0, len(fit.sample), len(fit.sample) // 200 + 1)]
+    expected = _pairwise_scores(fit.svc, probe)
+    slack = 1e-6 * np.abs(expected).max(axis=0) + 1e-13 * np.abs(fit.model.dual).sum()
+    if not np.allclose(fit.model.predictor.scores(probe), expected, rtol=1e-6, atol=slack):
+        raise _not_the_training_rows()
+
+
+def _check_optimal(fit: SvcFit) -> None:
+    """An SVC stores nothing of a precomputed matrix, but it is the optimum for the right one."""
+    costs = fit.svc.C * fit.svc.class_weight_[fit.sample.labels]
+    for problem in fit.problems():
+        K, alpha = problem.predictor.rows, np.abs(problem.dual[:, 0])
+        margins = (problem.signs * problem.predictor.scores(K))[:, 0]
+        # libsvm holds kernel values as float32.
+        slack = 2 * fit.svc.tol + 1e-3 + 1e-7 * np.abs(K.diagonal()).max() * alpha.sum()
+        is_support, is_on_margin = alpha > 0, np.abs(margins - 1) <= slack
+        is_free = is_support & (alpha < costs[problem.rows] * (1 - 1e-9))
+        # Under sample weights a row at its limit looks free, so any sign of the margin will do.
+        shows_margin = (is_support & is_on_margin).any() or not is_support.all()
+        is_wrong_side = np.where(is_support, margins - 1, 1 - margins) > slack
+        if is_wrong_side.any() or ((is_free & ~is_on_margin).any() and not shows_margin):
+            raise ValueError(
+                "X and y do not reproduce this SVC: its support vectors are not on their margins. "
+                "Pass the very kernel matrix and labels that it was fitted on. (With sample "
+                "weights, C must be large enough for some row to reach the margin.)"
+            )

@@ -1,0 +1,179 @@
+"""From predictors to the margins and inner products that PAC-Bayes takes, in float64.
+
+Each quantity is moved to its safe side by a bound on its rounding error. That is negligible for a
+sound model, and keeps cancellation among huge coefficients from passing for a small norm.
+"""
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from pbsvm._typing import Array
+from pbsvm.bounds.pac_bayes.theorem import Direction
+from pbsvm.bounds.scope import Scope
+from pbsvm.data.matrices import times
+from pbsvm.data.sample import Sample
+from pbsvm.svm.kernels.gram import Gram
+from pbsvm.svm.kernels.kernel import Kernel, not_psd, psd_rounding
+from pbsvm.svm.kernels.predictor import Predictor
+from pbsvm.svm.training import FittedPrior
+
+_ROUNDING = 1e-13
+# A norm below this may have lost digits to underflow, and is taken for zero.
+_TINY = 1e-145
+
+
+@dataclass(frozen=True)
+class _Evaluated:
+    """A predictor's weights. With several classes, their mean over the classes is taken off."""
+
+    predictor: Predictor
+    coef: Array
+    #: The weights of the constant feature.
+    constants: Array
+    #: The scores of the training rows, before the intercept.
+    sums: Array
+    #: The norm that the weights would have if nothing in them cancelled.
+    magnitude: float
+    #: The predictor's own scores, with no mean taken off.
+    scores: Array
+
+
+class FeatureSpace:
+    """The feature space as the training rows span it. Refuses a kernel that has none."""
+
+    def __init__(self, kernel: Kernel, sample: Sample) -> None:
+        if kernel.function == "poly" and kernel.coef0 < 0:
+            raise ValueError(
+                "A polynomial kernel with coef0 < 0 is not positive semi-definite, so it has no "
+                "certificate. Use coef0 >= 0."
+            )
+        self.kernel = kernel
+        self.sample = sample
+        self.rounding = _ROUNDING if kernel.is_known_psd else psd_rounding(kernel, sample.X)
+        self.gram = Gram(replace(kernel, offset=0.0), sample.X, cache_bytes=0)
+        norms = np.sqrt(self.gram.diagonal + kernel.offset)
+        self.inverse_norms = 1 / np.where(norms > _TINY, norms, np.inf)
+        self._evaluated: dict[int, _Evaluated] = {}
+
+    def mean_of(self, counted: Array) -> Predictor:
+        """ŵ_p: the mean of yψ(x) over the counted rows, or zero if there are none."""
+        scope = Scope(self.sample.draws, counted)
+        shares = np.zeros(len(counted))
+        shares[counted] = self.inverse_norms[counted] * scope.weights / scope.size
+        return Predictor.from_dual(self.kernel, self.sample.X, self.sample.signs * shares[:, None])
+
+    @np.errstate(over="ignore", invalid="ignore")
+    def evaluate(self, predictors: Iterable[Predictor]) -> None:
+        """Score the training rows in one kernel pass. The methods below take these predictors."""
+        distinct = {id(predictor): predictor for predictor in predictors}
+        stacked = np.hstack([predictor.coef for predictor in distinct.values()])
+        if self.kernel.is_linear:
+            products = times(self.sample.X, stacked)
+        else:
+            products = self.gram.dot(stacked)
+        for w, sums in zip(distinct.values(), np.hsplit(products, len(distinct)), strict=True):
+            constants = w.intercept / math.sqrt(self.kernel.offset or 1.0)
+            if self.kernel.is_linear:
+                sizes = np.linalg.norm(w.coef, axis=0)
+            else:
+                sizes = np.sqrt(self.gram.diagonal) @ np.abs(w.coef)
+            magnitude = float(np.linalg.norm(sizes + np.abs(constants)))
+            self._evaluated[id(w)] = _Evaluated(
+                w,
+                centred(w.coef),
+                centred(constants),
+                centred(sums),
+                magnitude,
+                sums + w.intercept,
+            )
+
+    def known_scores(self, w: Predictor) -> Array | None:
+        """`w.scores` of the training rows, if `evaluate` has done most of that work."""
+        if id(w) not in self._evaluated:
+            return None
+        return w.settled(self._evaluated[id(w)].scores, self.sample.X)
+
+    @np.errstate(over="ignore", invalid="ignore")
+    def inner(self, first: Predictor, second: Predictor) -> tuple[float, float]:
+        """A lower and an upper bound on the inner product of their weights."""
+        a = self._evaluated[id(first)]
+        b = self._evaluated[id(second)]
+        value = np.sum(a.coef * (b.coef if self.kernel.is_linear else b.sums))
+        value += a.constants @ b.constants
+        slack = self.rounding * a.magnitude * b.magnitude
+        return float(value - slack), float(value + slack)
+
+    def norm(self, w: Predictor) -> tuple[float, float]:
+        """A lower and an upper bound on ‖w‖."""
+        low, high = self.inner(w, w)
+        if high < -(_TINY**2):
+            raise not_psd()
+        return math.sqrt(low if low > 0 else 0.0), math.sqrt(abs(high))
+
+    @np.errstate(over="ignore", invalid="ignore")
+    def leads(self, w: Predictor, prior_scores: Array | float = 0.0) -> Array:
+        """Lower bounds on how far each row's class is ahead of each rival, divided by ‖φ(x)‖."""
+        evaluated = self._evaluated[id(w)]
+        scores = evaluated.sums + centred(w.intercept) + prior_scores
+        slack = 1e-14 * np.abs(np.atleast_2d(prior_scores)).max(axis=1, keepdims=True)
+        leads = (_leads(scores, self.sample.labels) - slack) * self.inverse_norms[:, None]
+        leads -= 2 * self.rounding * evaluated.magnitude
+        leads[self.inverse_norms == 0] = -np.inf
+        if np.isfinite(scores).all() and (leads < np.inf).all():
+            return leads
+        return np.full(leads.shape, -np.inf)
+
+    def gaps(self, w: Predictor) -> tuple[Array, float]:
+        """The gaps that `risk` describes, and the ‖w‖ that they are divided by: 0 if unusable."""
+        leads = self.leads(w)
+        norm = self.norm(w)[1]
+        if not _TINY < norm < math.inf:
+            return np.full(leads.shape, -np.inf), 0.0
+        if np.max(leads) > norm * (1 + 1e-6):  # Cauchy and Schwarz rule this out for a true kernel.
+            raise not_psd()
+        return leads / norm, norm
+
+    def unit_scores(self, w: Predictor, rows: Array, norm: float) -> tuple[Array, float]:
+        """w·ψ(x) / norm at these rows, and a bound on its error. Both are 0 if the norm is."""
+        evaluated = self._evaluated[id(w)]
+        if not (norm and np.isfinite(evaluated.sums).all()):
+            return np.zeros(evaluated.sums[rows].shape), 0.0
+        scores = (evaluated.sums[rows] + centred(w.intercept)) * self.inverse_norms[rows, None]
+        return scores / norm, 2 * self.rounding * evaluated.magnitude / norm
+
+    def direction(self, w: Predictor, norm: float, v: FittedPrior) -> Direction:
+        """v as it is, against the unit vector w / norm."""
+        along = self.inner(w, v.predictor)[0] / norm if norm else 0.0
+        return Direction(v.unseen, along, self.norm(v.predictor)[1] ** 2)
+
+    def unit_direction(self, w: Predictor, norm: float, v: FittedPrior) -> Direction:
+        """v's unit vector, or zero, against the unit vector w / norm."""
+        evaluated = self._evaluated[id(v.predictor)]
+        if not (evaluated.coef.any() or evaluated.constants.any()):
+            return Direction(v.unseen, 0.0, 0.0)
+        if not norm:
+            return Direction(v.unseen, 0.0, 1.0)
+        low, high = self.norm(v.predictor)
+        along = self.inner(w, v.predictor)[0] / norm
+        if along >= 0 and _TINY < high < math.inf:
+            return Direction(v.unseen, min(along / high, 1.0), 1.0)
+        if -low < along < 0 and low > _TINY:
+            return Direction(v.unseen, along / low, 1.0)
+        return Direction(v.unseen, -1.0, 1.0)
+
+
+def centred(columns: Array) -> Array:
+    """Taking off the mean over several classes changes no prediction, and shortens the vector."""
+    return columns - columns.mean(axis=-1, keepdims=True) if columns.shape[-1] > 1 else columns
+
+
+def _leads(scores: Array, labels: Array) -> Array:
+    """How far the true class is ahead of each rival, in units of the posterior's noise."""
+    n_rows, n_outputs = scores.shape
+    if n_outputs == 1:
+        return scores * (2 * labels[:, None] - 1)
+    is_true = labels[:, None] == np.arange(n_outputs)
+    return (scores[is_true][:, None] - scores[~is_true].reshape(n_rows, -1)) / math.sqrt(2)

@@ -1,0 +1,1 @@
+"""Working with other people's estimators: looking inside, fitting, scoring and thresholds."""

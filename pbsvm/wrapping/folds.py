@@ -1,0 +1,181 @@
+"""The cross-validation inside a user's estimator, fitted to a split of the rows and to groups."""
+
+from collections.abc import Iterator
+from copy import deepcopy
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+from sklearn.base import clone
+from sklearn.metrics import pairwise_distances_argmin
+from sklearn.model_selection import (
+    BaseCrossValidator,
+    PredefinedSplit,
+    StratifiedGroupKFold,
+)
+from sklearn.pipeline import Pipeline
+from sklearn.utils.metadata_routing import get_routing_for_object
+
+from pbsvm._typing import Array
+from pbsvm.data.overlap import comparable
+from pbsvm.data.sample import Sample
+from pbsvm.wrapping.steps import is_skipped, sub_estimators
+
+#: The positions of the training rows, and those of the test rows.
+Fold = tuple[Array, ...]
+
+
+class GroupFolds(BaseCrossValidator):
+    """A user's `cv`, made to keep groups whole. Pickles name this class.
+
+    scikit-learn cannot pass groups to every splitter, so this one is told beforehand of the labels
+    and groups of each set of rows that it will meet, and knows them by their labels. On other rows
+    it uses the groups that it is given, if any.
+
+    `shuffles` puts each training fold in an order of its own, so that the splitters inside this
+    one can tell the folds apart.
+    """
+
+    __metadata_request__split = {"groups": True}
+
+    def __init__(self, cv: Any, known: list[tuple[Array, Array]], shuffles: bool) -> None:
+        self.cv, self.known, self.shuffles = cv, known, shuffles
+
+    def get_n_splits(self, X: Any = None, y: Any = None, groups: Any = None) -> int:
+        if X is None:
+            X, y = self.known[0][0], None
+        return sum(1 for _ in self.split(X, y, groups))
+
+    def split(self, X: Any, y: Any = None, groups: Any = None) -> Iterator[Fold]:
+        n_rows = X.shape[0] if hasattr(X, "shape") else len(X)
+        labels = np.zeros(n_rows) if y is None else np.asarray(y).reshape(n_rows, -1)[:, 0]
+        labels = np.unique(labels, return_inverse=True)[1]
+        groups = groups if groups is not None and len(groups) == n_rows else None
+        for known_labels, known_groups in self.known:
+            # An estimator may have renamed or merged the classes before it splits.
+            if len(known_labels) == n_rows and (
+                len(np.unique(known_labels * n_rows + labels)) == len(np.unique(known_labels))
+            ):
+                labels, groups = known_labels, known_groups if groups is None else groups
+                break
+        groups = np.arange(n_rows) if groups is None else groups
+        for index, (train, test) in enumerate(self._whole_groups(labels, np.asarray(groups))):
+            yield np.random.default_rng(index).permutation(train) if self.shuffles else train, test
+
+    def _whole_groups(self, labels: Array, groups: Array) -> list[Fold]:
+        _, first_rows, numbers = np.unique(groups, return_index=True, return_inverse=True)
+        cv = deepcopy(self.cv)  # A splitter with a RandomState then gives the same folds each time.
+        if cv is None or isinstance(cv, Integral):
+            cv = StratifiedGroupKFold(min(int(cv or 5), len(first_rows)))
+        # scikit-learn's other splitters warn if they are given groups.
+        takes_groups = asks_for_groups(cv) or not type(cv).__module__.startswith("sklearn.")
+        if takes_groups:
+            folds = list(cv.split(labels, labels, groups))
+            if not any(np.isin(numbers[test], numbers[train]).any() for train, test in folds):
+                return folds
+        # A splitter that ignores groups is given one row for each, in the order of the rows.
+        first_rows = np.sort(first_rows)
+        return [
+            tuple(np.flatnonzero(np.isin(numbers, numbers[first_rows[side]])) for side in fold)
+            for fold in cv.split(
+                first_rows, labels[first_rows], first_rows if takes_groups else None
+            )
+        ]
+
+    def __repr__(self) -> str:
+        return f"GroupFolds({self.cv!r})"
+
+
+def asks_for_groups(splitter: Any) -> bool:
+    return bool(get_routing_for_object(splitter).split.requests.get("groups"))
+
+
+def _cv_of(estimator: Any) -> Any:
+    """The estimator's `cv` if it is one that a splitter can replace, and otherwise False."""
+    params = estimator.get_params(deep=False)
+    cv = params.get("cv", False)
+    # Beside a `shuffle`, as in TargetEncoder, older versions take only a number.
+    if isinstance(cv, str | float) or (isinstance(cv, Integral) and "shuffle" in params):
+        return False
+    return cv.cv if isinstance(cv, GroupFolds) else cv
+
+
+def _is_fixed(cv: Any) -> bool:
+    return isinstance(cv, PredefinedSplit | list | tuple)
+
+
+def restrict_fixed_folds(estimator: Any, is_training: Array) -> None:
+    """Drop the held-out rows from any folds that a user gave, and renumber the others."""
+    cv, n_training = _cv_of(estimator), int(is_training.sum())
+    if cv is False:
+        for inner in sub_estimators(estimator):
+            restrict_fixed_folds(inner, is_training)
+    if not _is_fixed(cv):
+        return
+    if isinstance(cv, PredefinedSplit):
+        folds, n_rows = list(cv.split()), len(cv.test_fold)
+    else:
+        folds = [
+            [
+                np.flatnonzero(s) if np.asarray(s).dtype == bool else np.asarray(s, np.intp)
+                for s in fold
+            ]
+            for fold in cv
+        ]
+        n_rows = 1 + max((side.max(initial=0) for fold in folds for side in fold), default=0)
+    if n_rows == n_training:  # These folds are about the training rows already.
+        return
+    if n_rows > len(is_training) or (isinstance(cv, PredefinedSplit) and n_rows < len(is_training)):
+        raise ValueError(f"The folds in cv are for {n_rows} rows, but X has {len(is_training)}.")
+    positions = np.cumsum(is_training) - 1
+    kept = [tuple(positions[side[is_training[side]]] for side in fold) for fold in folds]
+    if not (kept := [fold for fold in kept if all(map(len, fold))]):
+        raise ValueError("No fold in cv has rows on both sides once the held-out rows are gone.")
+    estimator.set_params(cv=kept)
+
+
+def keep_groups_whole(estimator: Any, sample: Sample) -> None:
+    """Give `GroupFolds` to every `cv` in an estimator that will be fitted on the sample."""
+    steps = [step for _, step in estimator.steps] if isinstance(estimator, Pipeline) else []
+    if not any(hasattr(step, "fit_resample") for step in steps):
+        _set_splitters(estimator, [(sample.labels, sample.draws)])
+        return
+    # A resampler changes the rows, so a trial fit finds out which ones reach each later step.
+    steps = [step for step in steps if not is_skipped(step)]
+    for index, step in enumerate(steps):
+        keep_groups_whole(step, sample)
+        if any(map(_has_cv, steps[index + 1 :])):
+            sample = _after_step(clone(step), sample)
+
+
+def _has_cv(estimator: Any) -> bool:
+    return _cv_of(estimator) is not False or any(map(_has_cv, sub_estimators(estimator)))
+
+
+def _set_splitters(estimator: Any, known: list[tuple[Array, Array]]) -> None:
+    """`known` has the labels and the groups of each fit that the estimator will get."""
+    cv, inner = _cv_of(estimator), sub_estimators(estimator)
+    if cv is not False and not _is_fixed(cv) and np.ptp(known[0][1]):
+        splitter = GroupFolds(cv, known, shuffles=any(map(_has_cv, inner)))
+        estimator.set_params(cv=splitter)
+        if splitter.shuffles:
+            known = known + [
+                (labels[train], groups[train])
+                for labels, groups in known
+                for train, _ in splitter.split(labels, labels, groups)
+            ]
+    for part in inner:
+        _set_splitters(part, known)
+
+
+def _after_step(step: Any, sample: Sample) -> Sample:
+    """The rows that the step passes on. A synthetic row joins the group of its nearest real one."""
+    if not hasattr(step, "fit_resample"):
+        X = step.fit(deepcopy(sample.X), sample.y).transform(deepcopy(sample.X))
+        return Sample(X, sample.labels, sample.classes, sample.reserved, sample.groups)
+    X, y = step.fit_resample(sample.X, sample.y)
+    origins = getattr(step, "sample_indices_", None)
+    if origins is None:
+        origins = pairwise_distances_argmin(comparable(X), comparable(sample.X))
+    labels = np.searchsorted(sample.classes, y)
+    return Sample(X, labels, sample.classes, sample.reserved[origins], sample.draws[origins])

@@ -1,0 +1,155 @@
+"""How any fitted classifier is turned into a score for each class, on a margin's scale."""
+
+import copy
+from dataclasses import dataclass
+from enum import Enum, auto
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from pbsvm._typing import Array
+from pbsvm.data.labels import as_labels, label_indices
+from pbsvm.wrapping.steps import split_model, sub_estimators, transform, unwrap
+from pbsvm.wrapping.threshold import SKLEARN_THRESHOLDS, ThresholdedClassifier, from_sklearn
+
+# Where a classifier's scores contradict its `predict`, the predicted class gets this score.
+_OVERRULING_SCORE = 0.25
+
+
+class Source(Enum):
+    """What the scores are made from."""
+
+    #: Twice the amount by which a probability passes its threshold.
+    PROBABILITY_THRESHOLD = auto()
+    #: tanh of half the amount by which log-odds pass their threshold.
+    LOG_ODDS_THRESHOLD = auto()
+    #: The least of a class's pairwise decision values against its rivals.
+    VOTES = auto()
+    #: A class's probability, less the largest other one.
+    PROBABILITIES = auto()
+    #: `decision_function` as it is, which for a `ThresholdedClassifier` is 0 at the threshold.
+    DECISION_VALUES = auto()
+    #: 1 for the predicted class, and -1 for the others.
+    LABELS = auto()
+
+
+@dataclass(frozen=True)
+class Scorer:
+    """A model as the steps that it applies, its classifier, and the source of its scores."""
+
+    steps: list[Any]
+    classifier: Any
+    source: Source
+    #: Whether `predict` may follow a rule of its own, and so has the last word on each row.
+    asks_predict: bool
+
+    @classmethod
+    def of(cls, model: Any, follows_predict: bool = True) -> "Scorer":
+        """Fits that were stored before version 4 scored their prior without `follows_predict`."""
+        steps, classifier = split_model(model)
+        if follows_predict and isinstance(classifier, SKLEARN_THRESHOLDS):
+            inner_steps, classifier = split_model(from_sklearn(classifier))
+            steps = steps + inner_steps
+        source = _source_of(classifier)
+        asks_predict = follows_predict and source is not Source.LABELS and _may_overrule(classifier)
+        return cls(steps, classifier, source, asks_predict)
+
+    def scores(self, X: Any) -> Array:
+        """A column for each class, in the order of the classifier's own `classes_`."""
+        X = transform(self.steps, X)
+        if sparse.issparse(X) and _is_dense_svm(self.classifier):
+            X = X.toarray()
+        scores = np.asarray(self._raw_scores(X), float)
+        if scores.shape[1:] in ((), (1,)):
+            scores = np.column_stack([-scores, scores])
+        if self.asks_predict:
+            return _overruled(scores, self._is_predicted(X))
+        return scores
+
+    def _raw_scores(self, X: Any) -> Array:
+        classifier = self.classifier
+        match self.source:
+            case Source.PROBABILITY_THRESHOLD:
+                return 2 * classifier.excess(X)
+            case Source.LOG_ODDS_THRESHOLD:
+                return np.tanh(classifier.excess(X) / 2)
+            case Source.VOTES:
+                voter = copy.copy(classifier).set_params(decision_function_shape="ovo")
+                return _least_of_pairs(voter.decision_function(X), len(classifier.classes_))
+            case Source.PROBABILITIES:
+                return leads(np.asarray(classifier.predict_proba(X), float))
+            case Source.DECISION_VALUES:
+                return classifier.decision_function(X)
+            case Source.LABELS:
+                return np.where(self._is_predicted(X), 1.0, -1.0)
+
+    def _is_predicted(self, X: Any) -> Array:
+        classes = as_labels(self.classifier.classes_)
+        predicted = label_indices(as_labels(self.classifier.predict(X)), classes)
+        return predicted[:, None] == np.arange(len(classes))
+
+
+def _source_of(classifier: Any) -> Source:
+    if isinstance(classifier, ThresholdedClassifier):
+        if classifier.is_on_probability:
+            return Source.PROBABILITY_THRESHOLD
+        if _uses_probabilities(classifier.estimator_):
+            return Source.LOG_ODDS_THRESHOLD
+        return Source.DECISION_VALUES
+    if is_voting(classifier):
+        return Source.VOTES
+    if _uses_probabilities(classifier):
+        return Source.PROBABILITIES
+    if hasattr(classifier, "decision_function"):
+        return Source.DECISION_VALUES
+    return Source.LABELS
+
+
+def is_voting(classifier: Any) -> bool:
+    """Whether it is an SVM with a score for each pair of three or more classes."""
+    if not hasattr(classifier, "decision_function_shape") or len(classifier.classes_) < 3:
+        return False
+    # A PriorSVC that fits each class against the rest has a row of coefficients for every class.
+    return np.shape(getattr(classifier, "dual_coef_", ()))[:1] != (len(classifier.classes_),)
+
+
+def _uses_probabilities(classifier: Any) -> bool:
+    """An SVM's probabilities are an afterthought, which its `predict` ignores."""
+    is_svm = hasattr(classifier, "decision_function_shape")
+    return hasattr(classifier, "predict_proba") and not is_svm
+
+
+def _may_overrule(classifier: Any) -> bool:
+    """Whether the classifier is from another library, or holds one that may be."""
+    library = type(classifier).__module__.split(".")[0]
+    if library == "sklearn":
+        return bool(sub_estimators(classifier))
+    return library != "pbsvm" and hasattr(classifier, "predict")
+
+
+def _overruled(scores: Array, is_predicted: Array) -> Array:
+    """The scores, changed on the rows where the predicted class does not have the largest."""
+    if scores.shape != is_predicted.shape:
+        return scores
+    is_behind = (is_predicted & (leads(scores) < 0)).any(axis=1, keepdims=True)
+    agreeing = np.where(is_predicted, _OVERRULING_SCORE, np.minimum(scores, -_OVERRULING_SCORE))
+    return np.where(is_behind, agreeing, scores)
+
+
+def _is_dense_svm(classifier: Any) -> bool:
+    """An SVC that was fitted on dense rows takes no sparse ones."""
+    vectors = getattr(unwrap(classifier)[1], "support_vectors_", None)
+    return isinstance(vectors, np.ndarray) and vectors.size > 0
+
+
+def leads(scores: Array) -> Array:
+    """Each entry, less the largest other one in its row."""
+    second, first = np.sort(scores, axis=1)[:, -2:].T[:, :, None]
+    return scores - np.where(scores == first, second, first)
+
+
+def _least_of_pairs(pairs: Array, n_classes: int) -> Array:
+    first, second = np.triu_indices(n_classes, 1)
+    by_class = [np.hstack([pairs[:, first == c], -pairs[:, second == c]]) for c in range(n_classes)]
+    return np.column_stack([values.min(axis=1) for values in by_class])

@@ -1,0 +1,173 @@
+"""Scores and labels, against kernel values worked out directly."""
+
+import pickle
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from samples import blobs
+from scipy import sparse
+from scipy.spatial.distance import cdist
+from sklearn.datasets import load_breast_cancer
+
+from pbsvm import PriorSVC
+from pbsvm.svm.kernels.kernel import Kernel
+from pbsvm.svm.kernels.predictor import quick_values
+
+
+@pytest.mark.parametrize("kernel", ["rbf", "poly"])
+@pytest.mark.parametrize("container", [np.asarray, sparse.csr_array])
+def test_one_row_scores_as_in_a_batch_whatever_is_edited(kernel, container):
+    X, y = blobs(60, classes=3)
+    X = container(X)
+    clf = PriorSVC(kernel=kernel, eta=0).fit(X, y)
+
+    def check():
+        before = pickle.dumps(clf)
+        alone = np.vstack([clf.decision_function(X[i : i + 1]) for i in range(5)])
+        np.testing.assert_allclose(alone, clf.decision_function(X)[:5], rtol=1e-12, atol=1e-12)
+        assert pickle.dumps(clf) == before
+
+    check()
+    clf.dual_coef_[0] *= -2
+    clf.intercept_ += 1
+    check()
+    clf.support_, clf.dual_coef_ = clf.support_[::2], clf.dual_coef_[:, ::2]
+    check()
+    clf.support_[0] = clf.support_[1]
+    check()
+
+
+@pytest.mark.parametrize(
+    "X", [np.full((1, 2), np.nan), np.ones((1, 3)), np.ones((0, 2)), np.ones(2)]
+)
+def test_one_bad_row_is_refused(X):
+    with pytest.raises(ValueError, match="NaN|3 features|0 sample|2D"):
+        PriorSVC().fit(np.eye(2), [0, 1]).predict(X)
+
+
+RBF, POLY = Kernel("rbf", 0.3), Kernel("poly", 0.3, 3, 0.5)
+
+
+@pytest.mark.parametrize("kernel", [RBF, POLY], ids=["rbf", "poly"])
+@pytest.mark.parametrize("stored", [np.asarray, sparse.csr_array])
+@pytest.mark.parametrize("passed", [np.asarray, sparse.csr_array])
+@pytest.mark.parametrize(("width", "density"), [(1, 0.7), (13, 0.5), (70_000, 3e-4)])
+def test_values_match_the_definition(kernel, stored, passed, width, density):
+    random = np.random.default_rng(0)
+    X = sparse.random_array((30, width), density=density, random_state=0).toarray()
+    X[3] = 0.0
+    X[[1, 2], 0], X[[2, 4], min(2**16, width - 1)] = 0.5, 0.25  # columns that share a hash
+    support, coef, intercept = np.arange(1, 28), random.normal(size=(3, 27)), np.arange(3.0)
+    K = (0.3 * X[:5] @ X[support].T + 0.5) ** 3
+    if kernel is RBF:
+        K = np.exp(-0.3 * cdist(X[:5], X[support], "sqeuclidean"))
+    values = quick_values(kernel, stored(X), support, coef, intercept, passed(X[:5]))
+    np.testing.assert_allclose(values, K @ coef.T + intercept, rtol=1e-13, atol=1e-13)
+
+
+def test_rows_far_from_the_origin_are_exact_or_declined():
+    X, arrays = np.array([[1e9, 0], [1e9, 1], [1e200, 0]]), (np.arange(3), np.eye(3), np.zeros(3))
+    np.testing.assert_allclose(quick_values(RBF, X, *arrays, X[:1]), [[1, np.exp(-0.3), 0]])
+    assert quick_values(RBF, sparse.csr_array(X), *arrays, X[:1]) is None
+    assert quick_values(POLY, X, *arrays, X[:1]) is None
+
+
+@pytest.mark.parametrize("support", [[0, 3], [-1, 0], [1, 1], [2, 0], [0], [0.0, 1.0]], ids=str)
+def test_an_odd_support_is_declined(support):
+    X = np.eye(3)
+    assert quick_values(RBF, X, np.array(support), np.ones((1, 2)), np.zeros(1), X) is None
+
+
+def assert_no_batch_matters(clf, X, random):
+    labels = clf.predict(X)
+    for size in (1, 3, 11):
+        order = random.permutation(X.shape[0])
+        for rows in np.array_split(order, len(order) // size):
+            np.testing.assert_array_equal(clf.predict(X[rows]), labels[rows])
+
+
+def mirrored_rows(random, n_classes, width):
+    """Rows whose mirror images have another class, and new rows that tie or lie far away."""
+    half = random.normal(size=(12, width)) * (random.random((12, width)) < 4 / width)
+    half[:, 0] = 1 + random.random(12)
+    flip = np.append(-1.0, np.ones(width - 1))
+    X = np.vstack([half, half * flip])
+    y = np.repeat([0, 1], 12)
+    if n_classes == 3:
+        X = np.vstack([X, half * (flip > 0) + 5 * np.eye(width)[1]])
+        y = np.append(y, np.full(12, 2))
+    ties = half * (flip > 0)
+    # At these distances the RBF kernel is tiny, then subnormal, then zero.
+    steps = np.append(random.uniform(6, 25, 6), random.uniform(26.5, 28.5, 6))
+    remote = X[random.choice(len(X), 12)] + np.outer(steps, np.eye(width)[-1])
+    return X, y, np.vstack([ties, remote, 1e9 * half[:1]])
+
+
+@settings(max_examples=40, derandomize=True, deadline=None, database=None)
+@given(
+    seed=st.integers(0, 1000),
+    kernel=st.sampled_from(["rbf", "rbf", "poly", "linear", "precomputed", "callable"]),
+    layout=st.sampled_from([(3, np.asarray), (40, np.asarray), (200, sparse.csr_array)]),
+    classes=st.sampled_from([(2, "ovr"), (3, "ovr"), (3, "ovo")]),
+    eta=st.sampled_from([0, 1]),
+    fit_intercept=st.booleans(),
+)
+def test_no_label_depends_on_its_batch(seed, kernel, layout, classes, eta, fit_intercept):
+    random = np.random.default_rng(seed)
+    width, container = layout
+    X, y, new = mirrored_rows(random, classes[0], width)
+    if kernel == "precomputed":
+        X, new = X @ X.T, new @ X.T
+    else:
+        X, new = container(X), container(new)
+    kernel = (lambda a, b: a @ b.T) if kernel == "callable" else kernel
+    # With so small a C every coefficient is at its limit, so the ties are exact but for rounding.
+    clf = PriorSVC(C=1e-4, kernel=kernel, gamma=1, eta=eta, multi_class=classes[1])
+    clf.set_params(fit_intercept=fit_intercept).fit(X, y)
+    assert_no_batch_matters(clf, new, random)
+
+
+def test_no_label_depends_on_its_batch_under_a_given_prior():
+    random = np.random.default_rng(0)
+    X, y, new = mirrored_rows(random, 3, 3)
+    clf = PriorSVC(C=1e-4, gamma=1, prior=lambda X: np.tile([0.0, 0.0, -1.0], (len(X), 1)))
+    assert_no_batch_matters(clf.set_params(fit_intercept=False).fit(X, y), new, random)
+
+
+@pytest.mark.parametrize(
+    ("container", "copies"),
+    [(np.asarray, 1), (np.asarray, 14), (sparse.csr_array, 1)],
+    ids=["tiles", "fused", "sparse"],
+)
+def test_remote_rows_get_the_label_of_plain_numpy(container, copies):
+    X, y = load_breast_cancer(return_X_y=True)
+    if container is sparse.csr_array:
+        X = np.pad(X[:400], ((0, 0), (0, 700)))
+    clf = PriorSVC(gamma=1, fit_intercept=False).fit(container(X[:300]), 1 - y[:300])
+    K = np.exp(-cdist(X[300:], X[clf.support_], "sqeuclidean"))
+    expected = K @ clf.dual_coef_[0] > 0
+    new = container(np.tile(X[300:], (copies, 1)))
+    assert expected.any()
+    assert (clf.predict(new).reshape(-1, len(expected)) == expected).all()
+
+
+@pytest.mark.parametrize("width", [1, 40])
+def test_a_subnormal_kernel_value_still_decides(width):
+    X = np.outer([0.0, 100.0], np.eye(width)[0])
+    new = np.outer(100 + np.sqrt([700, 715, 740, 760]), np.eye(width)[0])
+    clf = PriorSVC(gamma=1, fit_intercept=False).fit(X, [0, 1])
+    assert clf.predict(new).tolist() == [1, 1, 1, 0]
+
+
+@pytest.mark.parametrize("method", ["pac-bayes", "compression"])
+def test_the_certificate_counts_the_labels_of_predict(method):
+    X, y = blobs(200)
+    is_remote = (y == 0) & (np.arange(200) < 80)
+    directions = np.random.default_rng(0).normal(size=X[is_remote].shape)
+    X[is_remote] = 25 * directions / np.linalg.norm(directions, axis=1, keepdims=True)
+    clf = PriorSVC(gamma=1, eta=0, fit_intercept=False)
+    clf.fit(X, y, sample_weight=1.0 - is_remote)
+    labels = np.array([clf.predict([row])[0] for row in X])
+    assert clf.bound(method=method).n_errors == np.sum(labels != y)
