@@ -32,8 +32,7 @@ from pbsvm.estimator import PriorSVC
 from pbsvm.guards import held_out
 from pbsvm.reports import statements
 from pbsvm.svm import given
-from pbsvm.tuning.cross_validation import tuned
-from pbsvm.tuning.default_search import SharedGridSearchCV
+from pbsvm.tuning.default_search import SharedGridSearchCV, tuned
 from pbsvm.wrapping import fitting, steps
 from pbsvm.wrapping.columns import call_in_order, in_fitted_order
 from pbsvm.wrapping.threshold import fit_threshold
@@ -343,7 +342,7 @@ class CertifiedClassifier(
             self.estimator_, classes, classes[positive], X_positive, recall.allowed_misses
         )
         if (held_out.predicted_indices(self.estimator_, X_test, classes) == positive).all():
-            notes += guards.warned(statements.CONSTANT_THRESHOLD)
+            notes += statements.warned(statements.CONSTANT_THRESHOLD)
         return notes
 
     def _as_seen(self, X: Any) -> Any:

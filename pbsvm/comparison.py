@@ -38,7 +38,7 @@ from pbsvm.svm.svc import SHARED_WITH_SVC, read_svc
 from pbsvm.svm_bounds.certify import certify
 from pbsvm.svm_bounds.priors import GIVEN, LEARNED
 from pbsvm.svm_bounds.request import request_for
-from pbsvm.tuning.cross_validation import tuned
+from pbsvm.tuning.default_search import tuned
 from pbsvm.tuning.grid import last_step
 from pbsvm.wrapping import steps
 from pbsvm.wrapping.columns import in_fitted_order

@@ -4,13 +4,12 @@ from typing import Any
 
 from pbsvm._typing import Array
 from pbsvm.bounds import recall
-from pbsvm.bounds.checks import agree, require
 from pbsvm.bounds.disagreement import DisagreementTerms, disagreement_terms
 from pbsvm.bounds.holdout import HoldoutTerms, holdout_terms
 from pbsvm.bounds.method import BoundResult, Figure, Method, errs_on, scopes_of
 from pbsvm.bounds.record import Record
 from pbsvm.bounds.scope import Scope
-from pbsvm.bounds.terms import CountedTerms, Terms
+from pbsvm.bounds.terms import CountedTerms, Terms, agree, require
 from pbsvm.data.labels import class_index
 from pbsvm.data.sample import Sample
 from pbsvm.data.subgroups import Subgroups

@@ -4,10 +4,9 @@ import math
 from dataclasses import dataclass
 from typing import ClassVar
 
-from pbsvm.bounds.checks import require
 from pbsvm.bounds.kl import clopper_pearson, hoeffding_bentkus
 from pbsvm.bounds.prices import shares_of_delta
-from pbsvm.bounds.terms import CountedTerms
+from pbsvm.bounds.terms import CountedTerms, require
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -10,8 +10,7 @@ from decimal import Decimal
 from numbers import Real
 from typing import Any
 
-from pbsvm.bounds.checks import agree, require
-from pbsvm.bounds.terms import Terms
+from pbsvm.bounds.terms import Terms, agree, require
 
 DEFAULT_INTERCEPT_SCALING = 0.3
 

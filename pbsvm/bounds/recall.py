@@ -10,9 +10,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import ClassVar
 
-from pbsvm.bounds.checks import require
 from pbsvm.bounds.holdout import HoldoutTerms, confidence_prices, holdout_terms, tail_bound
-from pbsvm.bounds.terms import CountedTerms
+from pbsvm.bounds.terms import CountedTerms, require
 
 #: The bound for all thresholds at once is a multiple of one over this.
 _N_LEVELS = 50

@@ -7,7 +7,6 @@ import numpy as np
 
 from pbsvm._typing import Array
 from pbsvm.bounds import recall
-from pbsvm.bounds.checks import agree, require
 from pbsvm.bounds.held_out_methods import n_shares
 from pbsvm.bounds.holdout import HoldoutTerms, holdout_terms
 from pbsvm.bounds.method import BoundResult, Figure, Method, errs_on, scopes_of
@@ -19,7 +18,7 @@ from pbsvm.bounds.recall import (
 )
 from pbsvm.bounds.record import Record
 from pbsvm.bounds.scope import Scope
-from pbsvm.bounds.terms import Terms
+from pbsvm.bounds.terms import Terms, agree, require
 from pbsvm.data.labels import to_jsonable
 from pbsvm.data.sample import Sample
 from pbsvm.data.subgroups import Subgroups

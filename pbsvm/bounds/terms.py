@@ -1,4 +1,4 @@
-"""The numbers behind one figure."""
+"""The numbers behind one figure, and the two checks with which they are verified."""
 
 import math
 from dataclasses import dataclass, field, fields
@@ -177,3 +177,24 @@ class CountedTerms(Terms):
     def shown(self) -> dict[str, Any]:
         names = [entry.name for entry in fields(self) if entry.init]
         return {name: getattr(self, name) for name in names if name not in ("bound", "prices")}
+
+
+def require(condition: Any, problem: str) -> None:
+    if not condition:
+        raise ValueError(f"The certificate does not add up: {problem}.")
+
+
+def agree(name: str, stated: Any, redone: Any) -> None:
+    if isinstance(redone, dict):
+        require(stated.keys() == redone.keys(), f"{name} should list {sorted(redone)}")
+        for key in redone:
+            agree(f"{name}: {key}", stated[key], redone[key])
+    elif isinstance(redone, tuple):
+        require(len(stated) == len(redone), f"{name} should have {len(redone)} entries")
+        for pair in zip(stated, redone, strict=True):
+            agree(name, *pair)
+    else:
+        is_close = isinstance(redone, float) and math.isclose(
+            stated, redone, rel_tol=1e-9, abs_tol=1e-12
+        )
+        require(is_close or stated == redone, f"{name} is {stated!r}, but works out at {redone!r}")

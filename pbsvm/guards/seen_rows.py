@@ -11,8 +11,8 @@ from sklearn.pipeline import Pipeline
 
 from pbsvm._typing import Array
 from pbsvm.data.overlap import Overlap, comparable, row_hashes
-from pbsvm.guards.notes import warned
 from pbsvm.reports.certificate import Certificate
+from pbsvm.reports.statements import warned
 from pbsvm.svm import state
 from pbsvm.wrapping import steps
 from pbsvm.wrapping.fitting import is_pairwise

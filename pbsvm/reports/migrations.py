@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from pbsvm.bounds.checks import agree
+from pbsvm.bounds.terms import agree
 
 Document = dict[str, Any]
 # JSON keys must be text and labels need not be, so these are lists of {"label": …, key: …}.

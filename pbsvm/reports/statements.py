@@ -1,5 +1,7 @@
 """The sentences in a certificate: what it assumes, and what was noticed."""
 
+import warnings
+
 INDEPENDENT_ROWS = (
     "The rows are independent draws (i.i.d.) from the population that the classifier will meet: no "
     "oversampling, no repeated subjects, no drift."
@@ -145,3 +147,9 @@ def on_distance(distance: float) -> tuple[str, ...]:
         "lower eta, use the default prior and no sample weights, scale the features, and let the "
         "solver converge.",
     )
+
+
+def warned(note: str) -> tuple[str, ...]:
+    """A note that is also given as a warning, for a user who reads nothing but the figure."""
+    warnings.warn(note, UserWarning, stacklevel=4)
+    return (note,)

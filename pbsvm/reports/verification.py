@@ -6,12 +6,12 @@ from dataclasses import asdict
 from fractions import Fraction
 from typing import Any
 
-from pbsvm.bounds.checks import agree, require
 from pbsvm.bounds.prices import check_same_features
 from pbsvm.bounds.recall_method import is_set_by
 from pbsvm.bounds.record import Counts, Record
 from pbsvm.bounds.registry import method_of
 from pbsvm.bounds.scope import ScopeName
+from pbsvm.bounds.terms import agree, require
 from pbsvm.reports import statements
 
 

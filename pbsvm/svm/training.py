@@ -15,8 +15,7 @@ from pbsvm.svm import solvers
 from pbsvm.svm.kernels.gram import Gram
 from pbsvm.svm.kernels.kernel import overflow
 from pbsvm.svm.kernels.predictor import PairwisePredictor, Predictor
-from pbsvm.svm.pairs import pair_means, solve_pairs
-from pbsvm.svm.path import Path, Point, Solved
+from pbsvm.svm.path import Path, Point, Solved, pair_means, solve_pairs
 from pbsvm.svm.settings import Settings
 
 NEARLY_HARD_C = 1e6

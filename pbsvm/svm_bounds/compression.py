@@ -5,7 +5,6 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from pbsvm.bounds.checks import agree, require
 from pbsvm.bounds.compression import (
     THRESHOLDS,
     CompressionTerms,
@@ -17,11 +16,11 @@ from pbsvm.bounds.method import BoundResult, Figure, Request, SvmMethod, errs_on
 from pbsvm.bounds.prices import CLASS_WEIGHT, shares_of_delta, tuning_prices
 from pbsvm.bounds.record import Record
 from pbsvm.bounds.scope import Scope
+from pbsvm.bounds.terms import agree, require
 from pbsvm.reports import statements
 from pbsvm.svm.fit import FitState
 from pbsvm.svm_bounds.feature_space import FeatureSpace
-from pbsvm.svm_bounds.plain_solver import class_weights
-from pbsvm.svm_bounds.plain_svm import CompressionEvidence
+from pbsvm.svm_bounds.plain_svm import CompressionEvidence, class_weights
 from pbsvm.svm_bounds.pricing import PLAIN_SVM
 
 

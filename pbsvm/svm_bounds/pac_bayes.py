@@ -8,7 +8,6 @@ from typing import Any
 
 from scipy.special import ndtr
 
-from pbsvm.bounds.checks import agree, require
 from pbsvm.bounds.method import (
     BoundResult,
     Figure,
@@ -23,7 +22,7 @@ from pbsvm.bounds.pac_bayes.theorem import FORMS, Theorem
 from pbsvm.bounds.prices import shares_of_delta, tuning_prices
 from pbsvm.bounds.record import Record
 from pbsvm.bounds.scope import EVERYTHING
-from pbsvm.bounds.terms import AnchoredTerms, Terms
+from pbsvm.bounds.terms import AnchoredTerms, Terms, agree, require
 from pbsvm.runtime.threads import managed_threads
 from pbsvm.svm.fit import FitState
 from pbsvm.svm_bounds.feature_space import FeatureSpace

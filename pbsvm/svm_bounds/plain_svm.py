@@ -13,12 +13,13 @@ import numpy as np
 from pbsvm._typing import Array
 from pbsvm.bounds.compression import FAR, PlainSvmMargins
 from pbsvm.data.matrices import transposed_times
+from pbsvm.data.sample import Sample
+from pbsvm.svm import solvers
 from pbsvm.svm.fit import BinaryProblems, FitState
 from pbsvm.svm.kernels.gram import Gram
 from pbsvm.svm.settings import Settings
-from pbsvm.svm.solvers.problem import Problem
+from pbsvm.svm.solvers.problem import Options, Problem
 from pbsvm.svm_bounds.feature_space import FeatureSpace
-from pbsvm.svm_bounds.plain_solver import class_weights, solve_plain
 
 
 class _Function(NamedTuple):
@@ -152,3 +153,35 @@ def _radii(alpha: Array, costs: Array, margins: Array, errors: Array) -> Array:
         for m in (margins - errors, margins + errors)
     ]
     return np.sqrt(np.maximum(*ends).sum(axis=0)) * (1 + 1e-9)
+
+
+_TOLERANCES = (1e-5, 1e-6, 1e-7, 1e-8, 1e-10)
+# Inaccuracy may add at most this share of the support vectors to the count.
+_DOUBTFUL_SHARE = 0.003
+
+
+def class_weights(sample: Sample, settings: Settings) -> Array:
+    """Balanced ones come from the data, so they are cut to two digits and can be paid for."""
+    if not settings.is_balanced:
+        return np.array(settings.class_weight or np.ones(len(sample.classes)))
+    sizes = np.maximum(np.bincount(sample.labels, minlength=len(sample.classes)), 1)
+    return np.array([float(f"{len(sample) / len(sizes) / size:.1e}") for size in sizes])
+
+
+def solve_plain(problem: Problem) -> Array:
+    """Improve the problem's start until the count of support vectors is nearly certain."""
+    signs, costs, reach = problem.signs, problem.costs, np.sqrt(problem.gram.diagonal)
+    coef, scores, gram = problem.start, problem.start_scores, problem.gram
+    for tol in _TOLERANCES:
+        problem = replace(problem, gram=gram, start=coef, start_scores=scores)
+        slack = math.sqrt(problem.duality_gap(coef, scores)) * reach
+        is_doubtful = (coef == 0) & (costs > 0) & (signs * (scores - problem.targets) <= slack)
+        if slack.max() < 0.1 and is_doubtful.sum() <= _DOUBTFUL_SHARE * np.count_nonzero(coef):
+            break
+        (solution,) = solvers.solve_each("dual", [problem], Options(tol, -1, lambda *_: None))
+        if not np.isfinite(solution.coef).all():
+            break
+        coef, scores, gram = solution.coef, solution.scores, gram.exact()
+        if not solution.converged:
+            break
+    return coef

@@ -7,13 +7,12 @@ from typing import Any
 import numpy as np
 
 from pbsvm._typing import Array
-from pbsvm.bounds.checks import require
 from pbsvm.bounds.pac_bayes import anchored
 from pbsvm.bounds.pac_bayes.given import GivenObjective
 from pbsvm.bounds.pac_bayes.objective import BoundObjective, Objective
 from pbsvm.bounds.pac_bayes.theorem import PriorGrid, Theorem
 from pbsvm.bounds.scope import Scope
-from pbsvm.bounds.terms import AnchoredTerms, Terms
+from pbsvm.bounds.terms import AnchoredTerms, Terms, require
 from pbsvm.data.options import check_choice
 from pbsvm.svm.fit import FitState
 from pbsvm.svm.training import FittedPrior, fit_without

@@ -1,4 +1,4 @@
-"""The search inside `CertifiedClassifier()`."""
+"""Plain cross-validation of a PriorSVC, for the routes that hold rows out and so tune for free."""
 
 import time
 from typing import Any, Self
@@ -7,10 +7,18 @@ import numpy as np
 from scipy.stats import rankdata
 from sklearn.base import clone
 from sklearn.metrics import check_scoring
-from sklearn.model_selection import GridSearchCV, ParameterGrid, check_cv
+from sklearn.model_selection import (
+    GridSearchCV,
+    ParameterGrid,
+    StratifiedGroupKFold,
+    StratifiedKFold,
+    check_cv,
+)
 from sklearn.preprocessing import StandardScaler
 
+from pbsvm._typing import Array
 from pbsvm.data import validation
+from pbsvm.data.sample import Sample
 from pbsvm.search import BoundSearch
 from pbsvm.tuning.grid import last_step
 from pbsvm.tuning.plan import Plan
@@ -75,3 +83,30 @@ class SharedGridSearchCV(GridSearchCV):
         if hasattr(self.best_estimator_, "feature_names_in_"):
             self.feature_names_in_ = self.best_estimator_.feature_names_in_
         return self
+
+
+def tuned(
+    model: Any,
+    grid: dict[str, list[float]],
+    sample: Sample,
+    rows: Array,
+    seed: int | None,
+    n_jobs: int | None,
+    most_folds: int = 5,
+    search: Any = GridSearchCV,
+) -> Any:
+    """A search over the PriorSVC's settings, or the model itself if the rows are too few for one.
+
+    With no seed, the folds follow the order of the rows.
+    """
+    sizes = [
+        sample.count(rows & (sample.labels == label)) for label in np.unique(sample.labels[rows])
+    ]
+    # A rarer class may be missing from a fold, as long as two are always there.
+    n_folds = min(most_folds, sorted(sizes)[-2])
+    if n_folds < 3:
+        return model
+    kind = StratifiedGroupKFold if sample.is_grouped else StratifiedKFold
+    cv = kind(n_folds, shuffle=seed is not None, random_state=seed)
+    grid = {last_step(model)[0] + name: values for name, values in grid.items()}
+    return search(model, grid, cv=cv, n_jobs=n_jobs, error_score="raise")

@@ -1,4 +1,4 @@
-"""Models whose answer for one row depends on the other rows that it is asked about with.
+"""Models whose `predict` is not a fixed function of one row, or is not the rule that is certified.
 
 Rounding also depends on a batch, but only on its size and on the row's place in it. So a probe
 that keeps those and changes the other rows sees nothing but true dependence.
@@ -9,12 +9,14 @@ from typing import Any
 
 import numpy as np
 
-from pbsvm._typing import Array
+from pbsvm._typing import Array, Matrix
 from pbsvm.data.labels import label_indices
 from pbsvm.data.matrices import dense
 from pbsvm.data.overlap import comparable
 from pbsvm.data.validation import count_rows, select_rows
-from pbsvm.guards.notes import warned
+from pbsvm.reports.statements import warned
+from pbsvm.svm.fit import FitState
+from pbsvm.svm.svc import ask
 from pbsvm.wrapping.steps import transform, unwrap
 
 _BATCH_SIZE = 64
@@ -138,3 +140,38 @@ def _are_random(steps: Sequence[Any], X: Any) -> bool:
 def _is_float32(table: Any) -> bool:
     kinds: Any = table.dtypes if hasattr(table, "dtypes") else [getattr(table, "dtype", None)]
     return any(str(kind).lower() == "float32" for kind in np.atleast_1d(kinds))
+
+
+def check_svm(svm: Any, package: str, fit: FitState, certified: Callable[[Matrix], Array]) -> None:
+    """`certified` gives class indices, and -1 for the rows that are too close to call."""
+    if not _is_overridden(svm, package):
+        return
+    X, tables = fit.sample.X, [fit.sample.X]
+    if not callable(svm.kernel):
+        # A model may remember the rows themselves, so points between and beyond them are tried.
+        first, second = np.random.default_rng(0).integers(X.shape[0], size=(2, 200))
+        tables += [(X[first] + X[second]) / 2, 2 * X[first] - X[second]]
+    for rows in tables:
+        labels, predicted = certified(rows), np.ravel(ask(svm, "predict", rows))
+        _compare(svm, fit.sample.classes[labels[labels >= 0]], predicted[labels >= 0])
+
+
+def check_wrapper(model: Any, certified: Callable[[Any], Array], X: Any) -> None:
+    """`certified` gives the labels that the wrapper's certificate is about."""
+    if _is_overridden(model, "pbsvm"):
+        _compare(model, certified(X), np.ravel(model.predict(X)))
+
+
+def _is_overridden(model: Any, package: str) -> bool:
+    """Whether code from outside the package can have a say in the model's predictions."""
+    is_patched = any(name in vars(model) for name in ("predict", "decision_function"))
+    return is_patched or type(model).__module__.split(".")[0] != package
+
+
+def _compare(model: Any, certified: Array, predicted: Array) -> None:
+    if np.any(certified != predicted):
+        raise ValueError(
+            f"{type(model).__name__}.predict is not the rule that this bound is about: it gives "
+            "some rows another class. To certify it, use holdout_bound on new rows, or make it the "
+            "estimator of a CertifiedClassifier."
+        )
