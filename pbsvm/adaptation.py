@@ -9,9 +9,9 @@ from sklearn.svm import LinearSVC
 from pbsvm.estimator import PriorSVC
 from pbsvm.svm import given, state
 from pbsvm.svm.svc import support_predictor
-from pbsvm.wrapping.parts import parts_of
+from pbsvm.wrapping.parts import parts_of, pos_label_of
 from pbsvm.wrapping.scores import Scorer
-from pbsvm.wrapping.steps import FittedStep, pos_label_of
+from pbsvm.wrapping.steps import FittedStep
 from pbsvm.wrapping.threshold import ThresholdedClassifier
 
 

@@ -1,29 +1,32 @@
 """Certificates for classifiers that were fitted elsewhere, and the labels that one takes."""
 
-from dataclasses import replace
 from typing import Any
 
+import numpy as np
 from sklearn.utils.validation import check_consistent_length
 
 from pbsvm import guards
-from pbsvm._typing import Array
+from pbsvm._typing import Column, Estimator, Label, Table
 from pbsvm.bounds import planning
-from pbsvm.bounds.held_out_methods import Disagreement, Holdout
+from pbsvm.bounds.disagreement import disagreement_figures
+from pbsvm.bounds.holdout import Holdout
 from pbsvm.data.frames import column_names
-from pbsvm.data.labels import as_labels
+from pbsvm.data.labels import as_labels, label_indices
 from pbsvm.data.options import check_delta, check_flag, check_share
 from pbsvm.data.sample import Sample
 from pbsvm.data.subgroups import read_subgroups
-from pbsvm.data.validation import check_classifier, naming_date_columns
+from pbsvm.data.validation import check_classifier
 from pbsvm.estimator import PriorSVC
-from pbsvm.guards import held_out
 from pbsvm.reports import statements
 from pbsvm.reports.certificate import Certificate
+from pbsvm.reports.issue import issue_held_out
+from pbsvm.reports.statements import Remarks, assumed
 from pbsvm.svm.svc import read_svc
 from pbsvm.svm_bounds.certify import certify
 from pbsvm.svm_bounds.request import request_for
-from pbsvm.wrapping.columns import in_fitted_order
-from pbsvm.wrapping.steps import inherited_pos_label
+from pbsvm.wrapping.description import subject_of
+from pbsvm.wrapping.parts import inherited_pos_label
+from pbsvm.wrapping.steps import in_fitted_order
 
 
 def svc_bound(
@@ -75,7 +78,7 @@ def svc_bound(
     Certificate
         Its `error_bound` is about ``fitted_svc.predict``.
     """
-    fit, given = read_svc(fitted_svc, X, y, reserved, PriorSVC().get_params())
+    fit, checked_X = read_svc(fitted_svc, X, y, reserved, PriorSVC().get_params())
     if fit.is_pairwise and method == "auto":
         method = None  # No setting of this SVC has a second method, so delta need not be shared.
     request = request_for(
@@ -84,7 +87,7 @@ def svc_bound(
         pos_label=pos_label,
     )  # fmt: skip
     guards.check_svm(fitted_svc, "sklearn", fit, fit.clear_winners)
-    return certify(fit, request, groups, given)
+    return certify(fit, request, groups, checked_X)
 
 
 def holdout_bound(
@@ -125,39 +128,50 @@ def holdout_bound(
     Certificate
         Its `error_bound`, which ``float()`` also gives, is the figure.
     """
-    delta = check_delta(delta)
-    check_classifier(fitted_classifier, "fitted_classifier", "predict")
-    sample, predicted, notes = _tested(fitted_classifier, X_test, y_test, groups)
-    notes += guards.notes_on_index(X_test, subgroups=subgroups)
-    cells = read_subgroups(subgroups, len(sample))
-    result = Holdout.by_errors(sample, predicted, delta, bool(per_class), cells)
-    result = replace(result, assumptions=guards.check_given(fitted_classifier, X_test))
-    if pos_label is None:
-        pos_label = inherited_pos_label(sample.classes, fitted_classifier)
-    return held_out.certify_held_out(
-        fitted_classifier,
-        sample,
-        result,
-        delta,
-        [statements.UNTOUCHED_TEST_ROWS],
-        notes,
-        pos_label=pos_label,
+    return certify_on_test_rows(
+        fitted_classifier, X_test, y_test, delta, per_class, groups, pos_label, subgroups
     )
 
 
-def _tested(model: Any, X: Any, y: Any, groups: Any) -> tuple[Sample, Array, tuple[str, ...]]:
-    """The test rows, the index of the model's prediction for each, and the guards' notes."""
+def certify_on_test_rows(
+    model: Estimator,
+    X: Table,
+    y: Column,
+    delta: float,
+    per_class: bool,
+    groups: Column,
+    pos_label: Label,
+    subgroups: Table = None,
+    on_split: Remarks | None = None,
+) -> Certificate:
+    """`holdout_bound`, for a caller that may have remarks on how it picked the test rows."""
+    delta = check_delta(delta)
+    per_class = check_flag("per_class", per_class)
+    check_classifier(model, "fitted_classifier", "predict")
+    sample, remarks = _test_sample(model, X, y, groups)
+    remarks += guards.notes_on_index(X, subgroups=subgroups) + (on_split or Remarks())
+    if pos_label is None:
+        pos_label = inherited_pos_label(sample.classes, model)
+    rows = sample.held_out(pos_label, read_subgroups(subgroups, len(sample)), is_drawn=False)
+
+    predicted, on_model = guards.observe(model, X, sample.classes)
+    result = Holdout().figures(rows, predicted, delta, per_class)
+    subject = subject_of(model, model, sample, predicted, pos_label)
+    return issue_held_out(result, sample, delta, subject, remarks + on_model)
+
+
+def _test_sample(model: Estimator, X: Table, y: Column, groups: Column) -> tuple[Sample, Remarks]:
+    """Rows that a user gives as new to a fitted model."""
     y = as_labels(y)
     if not len(y):
         raise ValueError("y_test has no rows. A hold-out bound needs at least one.")
     check_consistent_length(X, y)
-    notes = guards.check_unseen(model, X, "X_test", y)
-    with naming_date_columns(X):
-        sample, predicted = held_out.held_out_sample(model, X, y)
-    notes += guards.check_batches(model, X, sample.classes, predicted)
-    if groups is None:
-        notes += guards.notes_on_missing_groups(model)
-    return sample.grouped(groups), predicted, notes + guards.notes_on_index(X, groups=groups)
+    remarks = assumed(statements.UNTOUCHED_TEST_ROWS)
+    remarks += guards.check_test_rows(model, X, y, "X_test", groups is not None)
+    classes = guards.classes_of_test(model, X, y)
+    sample = Sample(X, label_indices(y, classes), classes, np.zeros(len(y), bool)).grouped(groups)
+    remarks += guards.notes_on_index(X, groups=groups) + guards.notes_on_repeats(sample)
+    return sample, remarks
 
 
 def disagreement_bound(
@@ -202,38 +216,30 @@ def disagreement_bound(
     Certificate
         Its `error_bound` is the figure to quote.
     """
-    delta, per_class = check_delta(delta), check_flag("per_class", per_class)
-    if X_unlabeled is None:
-        raise ValueError("disagreement_bound needs X_unlabeled. Without it, use holdout_bound.")
+    delta = check_delta(delta)
+    per_class = check_flag("per_class", per_class)
     check_classifier(classifier, "classifier", "predict")
     check_classifier(reference, "reference", "predict")
-    sample, predicted, notes = _tested(reference, X_test, y_test, groups)
+    sample, remarks = _test_sample(reference, X_test, y_test, groups)
     X_unlabeled = in_fitted_order(X_unlabeled, column_names(X_test), reference)
-    unlabeled = guards.check_unlabeled(sample, groups, X_unlabeled, groups_unlabeled)
-    assert unlabeled is not None
-    notes += guards.notes_on_index(X_unlabeled, groups_unlabeled=groups_unlabeled)
+    pool = guards.check_unlabeled(sample, groups, X_unlabeled, groups_unlabeled)
+    if pool is None:
+        raise ValueError("disagreement_bound needs X_unlabeled. Without it, use holdout_bound.")
     for model in (classifier, reference):
-        notes += guards.check_unseen(model, X_unlabeled, "X_unlabeled")
-    said = held_out.predicted_indices(reference, X_unlabeled, sample.classes)
-    others = held_out.predicted_indices(classifier, X_unlabeled, sample.classes)
-    notes += guards.check_batches(classifier, X_unlabeled, sample.classes, others)
-    if groups is None:
-        notes += guards.notes_on_missing_groups(classifier)
-    unlabeled = replace(unlabeled, labels=said)
-    notes += guards.notes_on_repeats(unlabeled, "unlabelled rows")
-    result = Disagreement.by_disagreements(
-        sample, predicted, unlabeled, others, delta, per_class, ~sample.reserved
-    )
-    assumed = guards.check_given(reference, X_test)
-    assumed += guards.check_given([classifier, reference], X_unlabeled)
-    result = replace(result, assumptions=result.assumptions + assumed)
+        remarks += guards.check_test_rows(model, pool.X, None, "X_unlabeled", groups is not None)
     if pos_label is None:
         pos_label = inherited_pos_label(sample.classes, classifier, reference)
-    final = held_out.predicted_indices(classifier, X_test, sample.classes)
-    return held_out.certify_held_out(
-        classifier, sample, result, delta, [statements.UNTOUCHED_TEST_ROWS], notes,
-        pos_label=pos_label, predicted=final,
-    )  # fmt: skip
+    rows = sample.held_out(pos_label, {}, is_drawn=False)
+
+    predicted, on_reference = guards.observe(reference, X_test, sample.classes)
+    by_reference, on_pool = guards.observe(reference, pool.X, sample.classes)
+    unlabeled, on_model = guards.observe_unlabeled(pool, by_reference, classifier, sample.classes)
+    result = disagreement_figures(rows, predicted, unlabeled, delta, per_class)
+    own_answers = guards.predicted_indices(classifier, X_test, sample.classes)
+    subject = subject_of(classifier, classifier, sample, own_answers, pos_label)
+    return issue_held_out(
+        result, sample, delta, subject, remarks + on_reference + on_pool + on_model
+    )
 
 
 def labels_needed(
@@ -260,7 +266,8 @@ def labels_needed(
     int
         The number of rows.
     """
-    target, power = check_share("target", target), check_share("power", power)
+    target = check_share("target", target)
+    power = check_share("power", power)
     error = 0.0 if expected_error == 0 else check_share("expected_error", expected_error)
     if error >= target:
         raise ValueError(

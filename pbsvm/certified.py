@@ -2,7 +2,7 @@
 
 from contextlib import nullcontext, suppress
 from copy import deepcopy
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, Self
 
@@ -18,24 +18,67 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
 from pbsvm import guards
-from pbsvm._typing import Array
-from pbsvm.bounds.held_out_methods import Disagreement, Holdout
-from pbsvm.bounds.recall_method import RequiredRecall
+from pbsvm._typing import Array, Column, Estimator, Label, Table
+from pbsvm.bounds.disagreement import disagreement_figures
+from pbsvm.bounds.holdout import HeldOutRows, Holdout
+from pbsvm.bounds.method import BoundResult
+from pbsvm.bounds.recall import RequiredRecall
 from pbsvm.data import validation
 from pbsvm.data.frames import column_names
-from pbsvm.data.labels import as_labels, class_index, label_indices, to_jsonable
-from pbsvm.data.options import check_delta, check_flag, check_share
+from pbsvm.data.labels import as_labels, to_jsonable
+from pbsvm.data.options import check_delta, check_flag, check_rule
 from pbsvm.data.overlap import remember_rows
 from pbsvm.data.sample import Sample, as_seed
 from pbsvm.data.subgroups import read_subgroups
 from pbsvm.estimator import PriorSVC
-from pbsvm.guards import held_out
 from pbsvm.reports import statements
+from pbsvm.reports.issue import issue_held_out
+from pbsvm.reports.statements import Remarks, assumed, noted, warned
 from pbsvm.svm import given
 from pbsvm.tuning.default_search import SharedGridSearchCV, tuned
 from pbsvm.wrapping import fitting, steps
-from pbsvm.wrapping.columns import call_in_order, in_fitted_order
-from pbsvm.wrapping.threshold import fit_threshold
+from pbsvm.wrapping.description import subject_of
+from pbsvm.wrapping.parts import inherited_pos_label
+from pbsvm.wrapping.scores import for_every_class
+from pbsvm.wrapping.steps import call_in_order, in_fitted_order
+from pbsvm.wrapping.threshold import at_recall
+
+
+@dataclass
+class _Study:
+    """What the steps of one fit pass on to each other."""
+
+    #: Its reserved rows are those that are not held out.
+    sample: Sample
+    rows: HeldOutRows
+    rule: Holdout
+    delta: float
+    seed: int
+    pos_label: Label
+    remarks: Remarks
+    #: The unfitted classifier, and the fit parameters as it names them.
+    template: Estimator = None
+    fit_params: dict[str, Any] = field(default_factory=dict)
+    #: The rows that had a say in the classifier or in its threshold.
+    is_seen: Array = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.is_seen = np.zeros(len(self.sample), bool)
+
+    @property
+    def X_test(self) -> Table:
+        return validation.select_rows(self.sample.X, np.flatnonzero(self.rows.is_test))
+
+
+def _default_classifier(sample: Sample, seed: int, n_jobs: int | None, verbose: int) -> Estimator:
+    """A scaled PriorSVC, in a search over C and gamma if the reserved rows are enough for one."""
+    width = validation.numeric_table(sample.X, "CertifiedClassifier()").shape[1]
+    svc = PriorSVC(eta=0.0, intercept_scaling=1.0, multi_class="ovo")
+    # The RBF kernel ignores a shift, so the rows need no centring.
+    model = make_pipeline(StandardScaler(with_mean=False), svc)
+    grid = {"C": [1.0, 10.0, 100.0], "gamma": [m / width for m in (0.0625, 0.25, 1.0, 4.0)]}
+    search = partial(SharedGridSearchCV, verbose=verbose)
+    return tuned(model, grid, sample, sample.reserved, seed, n_jobs, search=search)
 
 
 def _inner_has(method: str) -> Any:
@@ -182,93 +225,34 @@ class CertifiedClassifier(
             The fitted estimator.
         """
         with validation.fresh_fit(self, X):
-            delta, per_class = check_delta(self.delta), check_flag("per_class", self.per_class)
-            self._check_arguments(X_unlabeled, subgroups, fit_params)
-            if self.estimator is not None and groups is None:
+            rule = self._check_arguments(X_unlabeled, subgroups, fit_params)
+            if groups is None and self.estimator is not None:
                 groups = fitting.groups_among(self.estimator, fit_params)
-            seed, sample = as_seed(self.random_state), self._sample(X, y, groups)
-            validate_data(self, X, skip_check_array=True)
+            study = self._split(X, y, groups, holdout, subgroups, rule)
             X_unlabeled = in_fitted_order(X_unlabeled, column_names(X), self.estimator)
-            pool = guards.check_unlabeled(sample, groups, X_unlabeled, groups_unlabeled)
-            cells, is_drawn = (
-                read_subgroups(subgroups, len(sample)),
-                holdout is None and not self.prefit,
-            )
-            self.holdout_, self.classes_ = self._holdout(sample, holdout, seed), sample.classes
-            sample, pos_label = replace(sample, reserved=~self.holdout_), self.pos_label
-            if pos_label is None:
-                earlier = self.estimator if self.prefit else given.prior_of(self.estimator)
-                pos_label = steps.inherited_pos_label(sample.classes, earlier)
-            positive = (
-                len(sample.classes) - 1
-                if pos_label is None
-                else class_index(sample.classes, pos_label)
-            )
-            recall = None
-            if self.min_recall is not None:
-                wanted = check_share("min_recall", self.min_recall)
-                recall = RequiredRecall(sample, positive, wanted, delta, cells)
-            assumed = [
-                statements.SPLIT_ONCE,
-                statements.on_seed(sample.is_grouped) if is_drawn else statements.PICKED_ROWS,
-            ]
-            assumed += guards.check_fit_params(
-                fitting.params_from_outside(fit_params, sample.reserved), sample
-            )
-            X_test = validation.select_rows(X, np.flatnonzero(self.holdout_))
+            pool = guards.check_unlabeled(study.sample, groups, X_unlabeled, groups_unlabeled)
             if self.prefit:
-                self.estimator_, notes = self._checked_copy(X_test, sample)
+                self._copy_estimator(study)
             else:
-                template, fit_params = self._template(sample, seed, fit_params)
-                self.estimator_, notes = self._fit_reference(deepcopy(template), sample, fit_params)
-            notes += guards.notes_on_index(X, groups=groups, subgroups=subgroups, holdout=holdout)
-            notes += guards.notes_on_index(X_unlabeled, groups_unlabeled=groups_unlabeled)
-            if is_drawn:
-                notes += guards.notes_on_order(sample)
-            X_test = self._as_seen(X_test)
-            assumed += guards.check_given(self.estimator_, X_test)
-            if recall is not None:
-                notes += self._set_threshold(X_test, sample, positive, recall)
-            predicted = np.zeros(len(sample), np.intp)
-            predicted[self.holdout_], more_notes = self._probed_predictions(X_test)
-            notes += more_notes
-
-            # Rows that a user has picked may come from another population than the rest.
-            population = self.holdout_ | is_drawn
-            is_seen = sample.reserved & (not self.prefit)
-            if recall is not None:
-                result = recall.result(predicted, population)
-                is_seen = is_seen | recall.scope.rows
-            elif pool is None:
-                result = Holdout.by_errors(sample, predicted, delta, per_class, cells)
-            else:
-                said = held_out.predicted_indices(
-                    self.estimator_, self._as_seen(pool.X), sample.classes
-                )
-                self.reference_, is_seen = self.estimator_, np.ones(len(sample), bool)
-                settings = fitting.chosen_settings(self.reference_, template)
-                self.estimator_ = self._fit(settings, sample, is_seen, fit_params)
-                assumed += guards.check_given(self.estimator_, pool.X)
-                others, more_notes = self._probed_predictions(pool.X)
-                notes += more_notes
-                pool = replace(pool, labels=said)
-                notes += guards.notes_on_repeats(pool, "unlabelled rows")
-                result = Disagreement.by_disagreements(
-                    sample, predicted, pool, others, delta, per_class, population
-                )
-            guards.check_wrapper(self, partial(self._call, "predict"), X)
-            final = held_out.predicted_indices(self.estimator_, self._as_seen(X), sample.classes)
-            self.certificate_ = held_out.certify_held_out(
-                self, sample, result, delta, assumed, notes, pos_label=pos_label, predicted=final
-            )
-            remember_rows(self, X, is_seen)
+                self._fit_estimator(study, fit_params)
+            if rule.argument:
+                self._set_threshold(study)
+            result = self._test(study) if pool is None else self._refit_and_test(study, pool)
+            self._issue(study, result)
         return self
 
     def _check_arguments(
-        self, X_unlabeled: Any, subgroups: Any, fit_params: dict[str, Any]
-    ) -> None:
+        self, X_unlabeled: Table, subgroups: Table, fit_params: dict[str, Any]
+    ) -> Holdout:
+        """Return the rule that sets the threshold."""
+        check_flag("per_class", self.per_class)
+        rule = check_rule(self.min_recall)
         if check_flag("prefit", self.prefit):
             validation.check_classifier(self.estimator, "With prefit=True, estimator", "predict")
+            if fitting.has_tags(self.estimator) and not hasattr(self.estimator, "classes_"):
+                raise NotFittedError(
+                    "With prefit=True, estimator must be a fitted classifier; it is not fitted."
+                )
             if fit_params:
                 raise ValueError(
                     f"With prefit=True nothing is fitted, so {sorted(fit_params)} has no use."
@@ -276,81 +260,180 @@ class CertifiedClassifier(
         elif self.estimator is not None:
             # Some, such as StackingClassifier, have no predict until they are fitted.
             validation.check_classifier(self.estimator, "estimator", "fit")
-        clashes = {
-            "min_recall": self.min_recall,
-            "subgroups": subgroups,
-            "prefit": self.prefit or None,
-        }
-        for name in (
-            name for name in clashes if clashes[name] is not None and X_unlabeled is not None
-        ):
+        is_used = {rule.argument: bool(rule.argument), "subgroups": subgroups is not None}
+        clashes = [name for name, used in (is_used | {"prefit": self.prefit}).items() if used]
+        if clashes and X_unlabeled is not None:
             raise ValueError(
-                f"{name} cannot be used with X_unlabeled, which certifies a refit on every row. "
-                "Leave X_unlabeled out, to certify the classifier on the held-out rows."
+                f"{clashes[0]} cannot be used with X_unlabeled, which certifies a refit on every "
+                "row. Leave X_unlabeled out, to certify the classifier on the held-out rows."
             )
+        return rule
 
-    def _sample(self, X: Any, y: Any, groups: Any) -> Sample:
+    def _split(
+        self, X: Table, y: Column, groups: Column, holdout: Column, subgroups: Table, rule: Holdout
+    ) -> _Study:
+        """Pick the test rows, and refuse at once if they cannot meet the rule."""
+        delta = check_delta(self.delta)
+        seed = as_seed(self.random_state)
+        sample = validation.raw_sample(X, y, groups, self._known_classes(X, y))
+        validate_data(self, X, skip_check_array=True)
+        self.classes_ = sample.classes
+        self.holdout_ = self._holdout(sample, holdout, seed)
+        sample = replace(sample, reserved=~self.holdout_)
+        pos_label = self.pos_label
+        if pos_label is None:
+            earlier = self.estimator if self.prefit else given.prior_of(self.estimator)
+            pos_label = inherited_pos_label(sample.classes, earlier)
+        is_drawn = holdout is None and not self.prefit
+        rows = sample.held_out(pos_label, read_subgroups(subgroups, len(sample)), is_drawn)
+        rule.refuse_unmet(rows, delta)
+        remarks = assumed(statements.SPLIT_ONCE)
+        remarks += guards.remarks_on_seed(sample) if is_drawn else assumed(statements.PICKED_ROWS)
+        remarks += guards.notes_on_index(X, groups=groups, subgroups=subgroups, holdout=holdout)
+        return _Study(sample, rows, rule, delta, seed, pos_label, remarks)
+
+    def _known_classes(self, X: Table, y: Column) -> Array | None:
         if not self.prefit:
-            return validation.raw_sample(X, y, groups, given.classes_for(self.estimator))
-        if fitting.has_tags(self.estimator) and not hasattr(self.estimator, "classes_"):
-            raise NotFittedError(
-                "With prefit=True, estimator must be a fitted classifier; it is not fitted."
-            )
+            return given.classes_for(self.estimator)
         y = as_labels(y)
-        first = validation.select_rows(X, np.arange(min(len(y), 2)))
-        known = held_out.held_out_sample(self.estimator, first, y[:2])[0].classes
-        return validation.raw_sample(X, y, groups, np.union1d(known, y))
+        if not len(y):
+            return None
+        first_rows = validation.select_rows(X, np.arange(min(len(y), 2)))
+        return guards.classes_of_test(self.estimator, first_rows, y)
 
-    def _holdout(self, sample: Sample, holdout: Any, seed: int) -> Array:
+    def _holdout(self, sample: Sample, holdout: Column, seed: int) -> Array:
         if holdout is None and self.prefit:
             return np.ones(len(sample), bool)
         if holdout is None:
-            return sample.pick(
-                sample.resolve_size(self.holdout_size, "holdout_size"), seed, "holdout"
-            )
+            size = sample.resolve_size(self.holdout_size, "holdout_size")
+            return sample.pick(size, seed, "holdout")
         mask = validation.check_mask("holdout", holdout, len(sample))
         if not mask.any() or (mask.all() and not self.prefit):
             raise ValueError(
                 "holdout must mark some rows, and leave others to train on. For a model that is "
                 "fitted already, pass prefit=True."
             )
-        if sample.count(mask) + sample.count(~mask) > sample.count():
+        if sample.splits_a_group(mask):
             raise ValueError("holdout splits a group. Hold out all of a group's rows, or none.")
         return mask
 
-    def _checked_copy(self, X_test: Any, sample: Sample) -> tuple[Any, tuple[str, ...]]:
-        """A copy of the fitted estimator, which a later refit of the original cannot change."""
-        notes = guards.check_unseen(self.estimator, X_test, "X", sample.y[self.holdout_])
-        if not sample.is_grouped:
-            notes += guards.notes_on_missing_groups(self.estimator)
+    def _copy_estimator(self, study: _Study) -> None:
+        """A later refit of the user's estimator cannot change the copy."""
+        sample = study.sample
+        study.remarks += guards.check_test_rows(
+            self.estimator, study.X_test, sample.y[self.holdout_], "X", sample.is_grouped
+        )
+        self.estimator_ = self.estimator
         with suppress(TypeError):  # Some objects, such as open sessions, cannot be copied.
-            return deepcopy(self.estimator), notes
-        return self.estimator, notes
+            self.estimator_ = deepcopy(self.estimator)
 
-    def _probed_predictions(self, X_test: Any) -> tuple[Array, tuple[str, ...]]:
-        predicted = held_out.predicted_indices(self.estimator_, X_test, self.classes_)
-        return predicted, guards.check_batches(self.estimator_, X_test, self.classes_, predicted)
-
-    def _set_threshold(
-        self, X_test: Any, sample: Sample, positive: int, recall: RequiredRecall
-    ) -> tuple[str, ...]:
-        notes, classes = self._probed_predictions(X_test)[1], sample.classes
-        X_positive = validation.select_rows(
-            X_test, np.flatnonzero(recall.is_positive[self.holdout_])
+    def _fit_estimator(self, study: _Study, params: dict[str, Any]) -> None:
+        """Fit on the rows that are not held out, and note any class that they lack."""
+        sample = study.sample
+        from_outside = fitting.params_from_outside(params, sample.reserved)
+        study.remarks += guards.check_fit_params(from_outside, sample)
+        self._choose_template(study, params)
+        missing = to_jsonable(list(np.setdiff1d(sample.y, sample.y[sample.reserved])))
+        if given.classes_for(study.template) is not None:
+            missing = []  # The prior knows them.
+        cause = (
+            f"Every row of the classes {missing} was held out, so the estimator never saw them. "
+            "Give more rows of those classes, or lower holdout_size."
         )
-        self.estimator_ = fit_threshold(
-            self.estimator_, classes, classes[positive], X_positive, recall.allowed_misses
-        )
-        if (held_out.predicted_indices(self.estimator_, X_test, classes) == positive).all():
-            notes += statements.warned(statements.CONSTANT_THRESHOLD)
-        return notes
+        if len(sample.classes) - len(missing) < 2:
+            raise ValueError(f"The rows that are not held out have only one class. {cause}")
+        try:
+            self._fit_on(deepcopy(study.template), study, sample.reserved)
+        except ValueError as error:
+            if missing:
+                raise ValueError(f"{error}\n\n{cause}") from error
+            raise
+        validation.check_classifier(self.estimator_, "estimator", "predict")
+        if missing:
+            study.remarks += noted(cause)
 
-    def _as_seen(self, X: Any) -> Any:
+    def _choose_template(self, study: _Study, params: dict[str, Any]) -> None:
+        if self.estimator is None:
+            study.template = _default_classifier(
+                study.sample, study.seed, self.n_jobs, self.verbose
+            )
+            study.fit_params = {f"priorsvc__{name}": value for name, value in params.items()}
+            return
+        if fitting.is_routing():
+            process_routing(self, "fit", **params)  # This names any that nothing asks for.
+        template = fitting.seeded(self.estimator, study.seed)
+        guards.refuse_fitted(template, "CertifiedClassifier cannot certify this estimator")
+        settings = template.get_params(deep=False)
+        if "cv" in settings and settings.get("n_jobs", 1) is None:
+            template.set_params(n_jobs=self.n_jobs)
+        if fitting.is_pairwise(template):
+            shape = check_array(study.sample.X, accept_sparse=True).shape
+            if shape[0] != shape[1]:
+                raise ValueError(f"A precomputed kernel matrix must be square; got shape {shape}.")
+        study.template = template
+        study.fit_params = params
+
+    def _fit_on(self, model: Estimator, study: _Study, rows: Array) -> None:
+        is_default = self.estimator is None
+        with config_context(enable_metadata_routing=False) if is_default else nullcontext():
+            self.estimator_ = fitting.fit_on(model, study.sample, rows, study.fit_params)
+        study.is_seen = rows
+
+    def _set_threshold(self, study: _Study) -> None:
+        X_test = self._as_seen(study.X_test)
+        rows = study.rows
+        assert isinstance(study.rule, RequiredRecall)
+        study.remarks += guards.observe(self.estimator_, X_test, self.classes_).remarks
+        self.estimator_ = at_recall(
+            self.estimator_, self.classes_, X_test, rows, study.rule, study.delta
+        )
+        study.is_seen = study.is_seen | (rows.is_test & rows.is_positive)
+        predicted = guards.predicted_indices(self.estimator_, X_test, self.classes_)
+        if (predicted == rows.classes.index(rows.pos_label)).all():
+            study.remarks += warned(statements.CONSTANT_THRESHOLD)
+
+    def _observe(self, study: _Study) -> Array:
+        """The class index that `estimator_` gives each test row, with 0 for the other rows."""
+        X_test = self._as_seen(study.X_test)
+        predicted, remarks = guards.observe(self.estimator_, X_test, self.classes_)
+        study.remarks += remarks
+        return study.rows.spread(predicted)
+
+    def _test(self, study: _Study) -> BoundResult:
+        return study.rule.figures(study.rows, self._observe(study), study.delta, self.per_class)
+
+    def _refit_and_test(self, study: _Study, pool: guards.Pool) -> BoundResult:
+        """Refit the chosen settings on every row, and see how often that changes an answer."""
+        predicted = self._observe(study)
+        by_reference = guards.predicted_indices(
+            self.estimator_, self._as_seen(pool.X), self.classes_
+        )
+        self.reference_ = self.estimator_
+        chosen = fitting.chosen_settings(self.reference_, study.template)
+        self._fit_on(chosen, study, np.ones(len(study.sample), bool))
+        unlabeled, remarks = guards.observe_unlabeled(
+            pool, by_reference, self.estimator_, self.classes_
+        )
+        study.remarks += remarks
+        return disagreement_figures(study.rows, predicted, unlabeled, study.delta, self.per_class)
+
+    def _issue(self, study: _Study, result: BoundResult) -> None:
+        sample = study.sample
+        guards.check_wrapper(self, partial(self._call, "predict"), sample.X)
+        predicted = guards.predicted_indices(
+            self.estimator_, self._as_seen(sample.X), self.classes_
+        )
+        subject = subject_of(self, self.estimator_, sample, predicted, study.pos_label)
+        remarks = study.remarks + guards.notes_on_repeats(sample)
+        self.certificate_ = issue_held_out(result, sample, study.delta, subject, remarks)
+        remember_rows(self, sample.X, study.is_seen)
+
+    def _as_seen(self, X: Table) -> Table:
         """Of a precomputed kernel matrix, the columns that `estimator_` was fitted on."""
-        is_fitted_on_part = hasattr(self, "holdout_") and not (
-            self.prefit or hasattr(self, "reference_")
-        )
-        if not (is_fitted_on_part and fitting.is_pairwise(self.estimator_)):
+        is_fitted_on_all = self.prefit or hasattr(self, "reference_")
+        if is_fitted_on_all or not (
+            hasattr(self, "holdout_") and fitting.is_pairwise(self.estimator_)
+        ):
             return X
         X = check_array(X, accept_sparse="csr")
         if X.shape[1] != len(self.holdout_):
@@ -361,88 +444,11 @@ class CertifiedClassifier(
             )
         return fitting.select_columns(X, ~self.holdout_)
 
-    def _fit_reference(
-        self, model: Any, sample: Sample, params: dict[str, Any]
-    ) -> tuple[Any, tuple[str, ...]]:
-        """Fit on the rows that are not held out, and note any class that they lack."""
-        missing = to_jsonable(list(np.setdiff1d(sample.y, sample.y[sample.reserved])))
-        if given.classes_for(model) is not None:
-            missing = []  # The prior knows them.
-        cause = (
-            f"Every row of the classes {missing} was held out, so the estimator never saw them. "
-            "Give more rows of those classes, or lower holdout_size."
-        )
-        if len(sample.classes) - len(missing) < 2:
-            raise ValueError(f"The rows that are not held out have only one class. {cause}")
-        try:
-            self._fit(model, sample, sample.reserved, params)
-        except ValueError as error:
-            if missing:
-                raise ValueError(f"{error}\n\n{cause}") from error
-            raise
-        validation.check_classifier(model, "estimator", "predict")
-        return model, (cause,) if missing else ()
-
-    def _template(
-        self, sample: Sample, seed: int, params: dict[str, Any]
-    ) -> tuple[Any, dict[str, Any]]:
-        """The unfitted classifier, and the fit parameters as it names them."""
-        if self.estimator is None:
-            width = validation.numeric_table(sample.X, "CertifiedClassifier()").shape[1]
-            # The RBF kernel ignores a shift, so the rows need no centring.
-            svc = PriorSVC(eta=0.0, intercept_scaling=1.0, multi_class="ovo")
-            model = make_pipeline(StandardScaler(with_mean=False), svc)
-            grid = {"C": [1.0, 10.0, 100.0], "gamma": [m / width for m in (0.0625, 0.25, 1.0, 4.0)]}
-            params = {f"priorsvc__{name}": value for name, value in params.items()}
-            search = partial(SharedGridSearchCV, verbose=self.verbose)
-            return tuned(
-                model, grid, sample, sample.reserved, seed, self.n_jobs, search=search
-            ), params
-        if fitting.is_routing():
-            process_routing(self, "fit", **params)  # This names any that nothing asks for.
-        template = fitting.seeded(self.estimator, seed)
-        guards.refuse_fitted(template, "CertifiedClassifier cannot certify this estimator")
-        settings = template.get_params(deep=False)
-        if "cv" in settings and settings.get("n_jobs", 1) is None:
-            template.set_params(n_jobs=self.n_jobs)
-        if fitting.is_pairwise(template):
-            shape = check_array(sample.X, accept_sparse=True).shape
-            if shape[0] != shape[1]:
-                raise ValueError(f"A precomputed kernel matrix must be square; got shape {shape}.")
-        return template, params
-
-    def _fit(self, model: Any, sample: Sample, rows: Array, params: dict[str, Any]) -> Any:
-        is_ours = self.estimator is None
-        with config_context(enable_metadata_routing=False) if is_ours else nullcontext():
-            return fitting.fit_on(model, sample, rows, params)
-
     def _call(self, method: str, X: Any) -> Array:
         check_is_fitted(self)
         X = self._as_seen(steps.protected(self.estimator_, X))
         names = getattr(self, "feature_names_in_", None)
         return call_in_order(getattr(self.estimator_, method), X, names, self.estimator_)
-
-    def _for_every_class(self, columns: Array, filler: float) -> Array:
-        """The columns in the order of `classes_`, from an estimator that may order them otherwise.
-
-        It lacks a column for any class whose rows were all held out.
-        """
-        known = np.asarray(getattr(self.estimator_, "classes_", self.classes_))
-        positions = label_indices(known, self.classes_)
-        if np.array_equal(positions, np.arange(len(self.classes_))):
-            return columns
-        if columns.ndim == 1:
-            if len(self.classes_) == 2:
-                return -columns
-            columns = np.column_stack([-columns, columns])
-        if columns.shape[1] != len(known):
-            raise ValueError(
-                "The estimator's scores are for pairs of classes, but it lacks a class that was "
-                "wholly held out, or orders the classes otherwise. Call estimator_ itself."
-            )
-        table = np.full((len(columns), len(self.classes_)), filler)
-        table[:, positions] = columns
-        return table
 
     def predict(self, X: Any) -> Array:
         """The predictions that `certificate_` is about.
@@ -473,7 +479,8 @@ class CertifiedClassifier(
         ndarray of shape (n_samples,) or (n_samples, n_classes)
             The scores, with columns in the order of `classes_`.
         """
-        return self._for_every_class(self._call("decision_function", X), np.finfo(float).min)
+        scores = self._call("decision_function", X)
+        return for_every_class(scores, self.estimator_, self.classes_, np.finfo(float).min)
 
     @_inner_has("predict_proba")
     def predict_proba(self, X: Any) -> Array:
@@ -489,7 +496,7 @@ class CertifiedClassifier(
         ndarray of shape (n_samples, n_classes)
             The columns are in the order of `classes_`.
         """
-        return self._for_every_class(self._call("predict_proba", X), 0.0)
+        return for_every_class(self._call("predict_proba", X), self.estimator_, self.classes_, 0.0)
 
     def get_metadata_routing(self) -> Any:
         """Fit parameters go to the estimator, as it requests them.

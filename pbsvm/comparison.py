@@ -17,7 +17,8 @@ from sklearn.utils.validation import check_array, check_consistent_length
 
 from pbsvm import guards
 from pbsvm._typing import Array
-from pbsvm.baselines import holdout_bound
+from pbsvm.baselines import certify_on_test_rows
+from pbsvm.bounds.pac_bayes.method import GIVEN, LEARNED
 from pbsvm.bounds.pac_bayes.theorem import FORMS
 from pbsvm.bounds.prices import CODES
 from pbsvm.certified import CertifiedClassifier
@@ -27,7 +28,6 @@ from pbsvm.data.options import check_choice, check_delta, check_flag
 from pbsvm.data.sample import Sample, as_seed
 from pbsvm.data.validation import numeric_table, raw_sample, select_rows
 from pbsvm.estimator import PriorSVC
-from pbsvm.reports import statements
 from pbsvm.reports.certificate import Certificate
 from pbsvm.reports.comparison import Comparison, ComparisonRow
 from pbsvm.search import BoundSearch
@@ -36,13 +36,13 @@ from pbsvm.svm.given import classes_for
 from pbsvm.svm.settings import prior_kind
 from pbsvm.svm.svc import SHARED_WITH_SVC, read_svc
 from pbsvm.svm_bounds.certify import certify
-from pbsvm.svm_bounds.priors import GIVEN, LEARNED
 from pbsvm.svm_bounds.request import request_for
 from pbsvm.tuning.default_search import tuned
 from pbsvm.tuning.grid import last_step
 from pbsvm.wrapping import steps
-from pbsvm.wrapping.columns import in_fitted_order
 from pbsvm.wrapping.fitting import fit_on, seeded
+from pbsvm.wrapping.parts import split_model
+from pbsvm.wrapping.steps import in_fitted_order
 
 _HOLDOUT_GRID = {"C": [0.1, 1.0, 10.0]}
 # A classifier this well aligned with its learned prior was not moved by the counted rows.
@@ -132,7 +132,7 @@ class _Routes:
         if len(search.classes_) > 2:  # SVC's one-against-one vote has no PAC-Bayes bound.
             return "plain SVM, zero prior", search, search.certificate_, len(self.given)
         best, y = search.best_estimator_, self.given.y
-        transformers, winner = steps.unwrap(best)
+        transformers, winner = split_model(best)
         head = list(best.steps[:-1]) if isinstance(best, Pipeline) else []
         features = steps.transform(transformers, self.given.X)
         if sparse.issparse(winner.support_vectors_):
@@ -161,13 +161,9 @@ class _Routes:
         model, test = fit_on(self._tuned(is_test), given, ~is_test, {}), np.flatnonzero(is_test)
         groups = None if given.groups is None else given.groups[test]
         X, y = select_rows(given.X, test), given.y[test]
-        cert = holdout_bound(
-            model, X, y, self.delta, self.per_class, groups=groups, pos_label=self.pos_label
-        )
-        # holdout_bound cannot know that a seed picked its rows.
-        assumptions = (*cert.assumptions, statements.on_seed(given.is_grouped))
-        cert = replace(
-            cert, assumptions=assumptions, notes=cert.notes + guards.notes_on_order(given)
+        on_split = guards.remarks_on_seed(given)
+        cert = certify_on_test_rows(
+            model, X, y, self.delta, self.per_class, groups, self.pos_label, on_split=on_split
         )
         return name, model, cert, int(np.sum(~is_test))
 

@@ -9,11 +9,12 @@ from scipy import sparse
 from sklearn.base import ClassifierMixin
 
 from pbsvm import guards
-from pbsvm._typing import Array, Matrix
+from pbsvm._typing import Array, Column, Matrix
 from pbsvm.bounds.prices import DEFAULT_INTERCEPT_SCALING
 from pbsvm.data import frames, validation
 from pbsvm.data.sample import as_seed
 from pbsvm.reports.certificate import Certificate
+from pbsvm.reports.statements import Remarks
 from pbsvm.runtime.progress import SolverLog
 from pbsvm.runtime.threads import managed_threads
 from pbsvm.svm import given, state
@@ -334,14 +335,28 @@ class PriorSVC(ClassifierMixin, RequestsWeights, state.BasePriorSVC):
         Certificate
             Its `error_bound` is the figure to quote.
         """
-        fit = state.load(self)
-        request = request_for(
-            fit, prior, method, delta=delta, form=form, scales=scales, weights=weights, tau=tau,
-            n_candidates=n_candidates, per_class=per_class, random_state=random_state,
+        return self._certify(
+            groups,
+            prior=prior,
+            method=method,
+            delta=delta,
+            form=form,
+            scales=scales,
+            weights=weights,
+            tau=tau,
+            n_candidates=n_candidates,
+            per_class=per_class,
+            random_state=random_state,
             pos_label=pos_label,
-        )  # fmt: skip
+        )
+
+    def _certify(
+        self, groups: Column, on_steps: Remarks | None = None, **options: Any
+    ) -> Certificate:
+        fit = state.load(self)
+        request = request_for(fit, **options)
         guards.check_svm(self, "pbsvm", fit, self._certified_rule)
-        return certify(fit, request, groups)
+        return certify(fit, request, groups, on_steps=on_steps)
 
     def _certified_rule(self, X: Matrix) -> Array:
         return ask(self, PriorSVC._class_indices, X)

@@ -11,7 +11,6 @@ from sklearn.utils.validation import check_is_fitted
 
 from pbsvm import guards
 from pbsvm._typing import Array
-from pbsvm.bounds.registry import PAC_BAYES
 from pbsvm.estimator import PriorSVC
 from pbsvm.reports import figures, printout, tables
 from pbsvm.reports.certificate import Certificate
@@ -19,10 +18,10 @@ from pbsvm.reports.comparison import Comparison
 from pbsvm.search import BoundSearch
 from pbsvm.svm import state
 from pbsvm.svm_bounds.certify import compute_bounds, space_of
-from pbsvm.svm_bounds.request import request_for
+from pbsvm.svm_bounds.request import PAC_BAYES, request_for
 from pbsvm.tuning.defaults import LEARNED_BOUND_OPTIONS
 from pbsvm.tuning.grid import last_step
-from pbsvm.wrapping.steps import unwrap
+from pbsvm.wrapping.parts import split_model
 
 __all__ = ["BoundCurveDisplay", "BoundGridDisplay", "CertificateDisplay", "ComparisonDisplay"]
 
@@ -170,7 +169,7 @@ class BoundCurveDisplay:
             estimator, options = estimator.best_estimator_, _options_of(estimator, options)
         fit = state.load(last_step(estimator)[1])
         if fit.search is None:
-            guards.refuse_fitted_steps(unwrap(estimator)[0])
+            guards.refuse_fitted_steps(split_model(estimator).steps)
         request, level = request_for(fit, random_state=random_state, **options), None
         best, curve = PAC_BAYES.curve(space_of(fit), fit, request, is_gibbs)
         if request.methods != (PAC_BAYES,) and not is_gibbs:

@@ -1,7 +1,8 @@
 """BoundSearch."""
 
 from copy import deepcopy
-from dataclasses import replace
+from dataclasses import fields, replace
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -11,22 +12,23 @@ from sklearn.utils import get_tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from pbsvm import guards
-from pbsvm._typing import Array
+from pbsvm._typing import Array, Table
 from pbsvm.data import validation
 from pbsvm.data.sample import as_seed
 from pbsvm.estimator import PriorSVC
-from pbsvm.guards.held_out import predicted_indices
+from pbsvm.reports.statements import Remarks
 from pbsvm.svm import state
 from pbsvm.svm.given import classes_for
 from pbsvm.tuning.advice import warn_of_traps
+from pbsvm.tuning.defaults import SearchOptions
 from pbsvm.tuning.grid import Candidate
 from pbsvm.tuning.objectives import Objective, Row
 from pbsvm.tuning.plan import Plan
 from pbsvm.tuning.routing import routed_weights, routing_of
 from pbsvm.tuning.run import run
 from pbsvm.wrapping import steps
-from pbsvm.wrapping.columns import call_in_order
 from pbsvm.wrapping.fitting import RequestsWeights, has_tags
+from pbsvm.wrapping.steps import call_in_order
 
 _SHOWN = ("error_bound", "gibbs_bound", "method", "n_samples")
 
@@ -174,10 +176,10 @@ class BoundSearch(MetaEstimatorMixin, ClassifierMixin, RequestsWeights, BaseEsti
             weights = validation.check_sample_weight(sample_weight, len(given))
             validate_data(self, X, skip_check_array=True)
 
-            plan = Plan(self, given, weights, as_seed(self.random_state))
+            plan = Plan(self._options(), given, weights, as_seed(self.random_state))
             rows, (best, features, fit) = run(plan)
             assert fit.search is not None
-            notes = fit.search.notes + guards.notes_on_index(X, groups=groups)
+            notes = fit.search.notes + guards.notes_on_index(X, groups=groups).notes
             fit = replace(fit, search=replace(fit.search, notes=notes))
             candidate = plan.candidates[best]
             svc = candidate.unfitted()
@@ -185,33 +187,39 @@ class BoundSearch(MetaEstimatorMixin, ClassifierMixin, RequestsWeights, BaseEsti
                 svc.set_params(random_state=candidate.seed)
             validate_data(svc, features.specimen, skip_check_array=True)
             state.store(svc, replace(fit, frame=features.frame))
-            cert = self.certificate_ = svc.bound(**plan.options[fit.settings.prior])
+            self.best_estimator_ = self._assemble(features.head, svc)
+            self.reserved_, self.classes_ = plan.given.reserved, given.classes
+            cert = self.certificate_ = svc._certify(
+                None, self._probe(X), **plan.options[fit.settings.prior]
+            )
             # The certificate redoes the winner's sums in another order, so its figures are shown.
             rows[best] = rows[best] | {name: getattr(cert, name) for name in _SHOWN}
             rows[best]["prior"] = cert.error_terms.prior
-            self.best_estimator_ = self._assemble(features.head, svc)
             self.best_index_, self.best_params_ = best, dict(candidate.params)
             self.results_ = _results(plan.candidates, rows, plan.objective, best)
-            self.reserved_, self.classes_ = plan.given.reserved, given.classes
-            self._check_predict(X)
             if warns:
                 warn_of_traps(plan, cert)
         return self
 
-    def _check_predict(self, X: Any) -> None:
-        """Probe the whole of `predict`, of which the certificate has seen only the parts."""
-        best, n_rows = self.best_estimator_, validation.count_rows(X)
-        guards.check_wrapper(self, lambda rows: BoundSearch.predict(self, rows), X)
-        if isinstance(best, Pipeline):
-            assumed = guards.check_given(
-                best, validation.select_rows(X, np.flatnonzero(~self.reserved_))
-            )
-            X = validation.select_rows(X, np.arange(0, n_rows, n_rows // 256 + 1))
-            predicted = predicted_indices(best, X, self.classes_)
-            notes = guards.check_batches(best, X, self.classes_, predicted)
-            cert = self.certificate_
-            assumed = tuple(dict.fromkeys(cert.assumptions + assumed))
-            self.certificate_ = replace(cert, notes=cert.notes + notes, assumptions=assumed)
+    def _options(self) -> SearchOptions:
+        own = {"name": type(self).__name__, "prunes": self.param_grid is None}
+        names = (field.name for field in fields(SearchOptions) if field.name not in own)
+        options: dict[str, Any] = {name: getattr(self, name) for name in names} | own
+        return SearchOptions(**options)
+
+    def _probe(self, X: Table) -> Remarks:
+        """Probe the whole of `predict`, of which the certificate sees only the parts."""
+        best = self.best_estimator_
+        guards.check_wrapper(self, partial(self._call, "predict"), X)
+        if not isinstance(best, Pipeline):
+            return Remarks()
+        n_rows = validation.count_rows(X)
+        counted = validation.select_rows(X, np.flatnonzero(~self.reserved_))
+        some = validation.select_rows(X, np.arange(0, n_rows, n_rows // 256 + 1))
+        predicted = guards.predicted_indices(best, some, self.classes_)
+        return guards.check_given(best, counted) + guards.check_batches(
+            best, some, self.classes_, predicted
+        )
 
     def _assemble(self, head: Pipeline | None, svc: PriorSVC) -> Any:
         if not isinstance(self.estimator, Pipeline):

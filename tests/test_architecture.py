@@ -8,12 +8,15 @@ import pbsvm
 
 PACKAGE = Path(pbsvm.__file__).parent
 # Each may import those before it.
-LAYERS = [
-    *("_typing", "_version", "statements", "runtime", "kernels", "solvers", "data", "fitting"),
-    *("bounds", "evidence", "methods", "reports", "guards", "certification", "tuning", "export"),
-    *("estimator", "baselines", "search", "default_search", "certified", "planning"),
+FOLDERS = [
+    *("runtime", "bounds", "data", "reports", "wrapping"),
+    *("svm", "guards", "svm_bounds", "tuning", "export"),
+]
+PUBLIC = [
+    *("estimator", "baselines", "search", "certified"),
     *("adaptation", "shipping", "comparison", "plotting"),
 ]
+LAYERS = ["_typing", "_version", *FOLDERS, *PUBLIC, "_released"]
 MODULES = {
     ".".join(path.relative_to(PACKAGE).with_suffix("").parts).removesuffix(".__init__"): path
     for path in PACKAGE.rglob("*.py")
@@ -33,6 +36,10 @@ def imports(module):
 
 def layer(module):
     return module.split(".")[0]
+
+
+def test_the_layers_are_the_whole_package():
+    assert set(map(layer, MODULES)) == set(LAYERS)
 
 
 def test_no_layer_imports_a_later_one():
@@ -68,5 +75,8 @@ def test_the_tests_mirror_the_package():
     # These folders test the whole product, not one module.
     mirrored = {name for name in names if layer(name) not in ("validity", "inputs", "releases")}
     packages = {f"{module}.{module}" for module in MODULES}
-    assert mirrored - set(MODULES) - packages == {"architecture", "docs"}
-    assert {layer(m) for m in MODULES if "." in m} <= set(map(layer, mirrored))
+    # A further file on one module adds a subject to the module's name.
+    modules = {*MODULES, *(f"{module}.{module.split('.')[-1]}" for module in MODULES)}
+    strays = {name for name in mirrored if not any(f"{name}_".startswith(f"{m}_") for m in modules)}
+    assert strays == {"architecture", "docs"}
+    assert set(FOLDERS) <= set(map(layer, mirrored))

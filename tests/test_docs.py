@@ -16,6 +16,7 @@ from numpydoc.validate import validate
 import pbsvm
 import pbsvm.plotting
 from pbsvm.bounds.registry import METHODS
+from pbsvm.svm_bounds.request import SVM_METHODS
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -50,7 +51,8 @@ def test_example(path, capsys):
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_code_runs_and_links_lead_somewhere(page, request):
-    request.addfinalizer(partial(METHODS.__setitem__, slice(None), list(METHODS)))
+    for methods in (METHODS, SVM_METHODS):
+        request.addfinalizer(partial(methods.__setitem__, slice(None), list(methods)))
     text, names = page.read_text(encoding="utf-8"), {"__name__": "__main__"}
     for block in re.findall(r"```python\n(.*?)```", text, re.DOTALL):
         exec(compile(block, page.name, "exec"), names)

@@ -5,12 +5,16 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import ClassVar
 
+import numpy as np
 from scipy.special import betainc, betaln
 
 from pbsvm._typing import Array
 from pbsvm.bounds.kl import round_up_root
-from pbsvm.bounds.scope import Scope
-from pbsvm.bounds.terms import CountedTerms
+from pbsvm.bounds.method import Method, errs_on
+from pbsvm.bounds.prices import shares_of_delta, tuning_prices
+from pbsvm.bounds.record import Record
+from pbsvm.bounds.scope import Scope, ScopeName
+from pbsvm.bounds.terms import CountedTerms, agree, require
 
 #: Each threshold t on offer, with its weight. They are part of the certificate format.
 THRESHOLDS = {1.0: 0.8, 1.25: 0.05, 1.5: 0.05, 2.0: 0.05, 3.0: 0.05}
@@ -87,7 +91,8 @@ def compression_terms(
 def tightest(
     svm: PlainSvmMargins, scope: Scope, delta: float, charges: dict[str, float]
 ) -> CompressionTerms:
-    size, distance = scope.size, svm.distance
+    size = scope.size
+    distance = svm.distance
     usable = [t for t in THRESHOLDS if t >= distance] or [max(THRESHOLDS)]
     candidates = (
         compression_terms(_count(svm, scope, t), size, t, distance, delta, charges) for t in usable
@@ -98,8 +103,43 @@ def tightest(
 def _count(svm: PlainSvmMargins, scope: Scope, t: float) -> int:
     inside = ~(svm.margins > t)
     k = scope.count(inside)
-    if svm.lengths is None or not scope.rows.any():
+    if svm.lengths is None or not scope.size:
         return k
     # One longest row joins the count, so that a longer new row is covered too.
-    longest = scope.rows & (svm.lengths == svm.lengths[scope.rows].max())
+    longest = np.zeros(len(inside), bool)
+    longest[scope.rows] = svm.lengths[scope.rows] == svm.lengths[scope.rows].max()
     return k + (scope.count(inside | longest) == k + scope.count(longest))
+
+
+class Compression(Method):
+    name = "compression"
+    kinds = {name: CompressionTerms}
+
+    def redo(
+        self, record: Record, terms: CompressionTerms, name: ScopeName | None
+    ) -> CompressionTerms:
+        require(terms.t in THRESHOLDS, "t was not on offer")
+        require(0 <= terms.k <= terms.m and terms.D >= 0, "k or D is impossible")
+        shares = shares_of_delta(record.n_figures, n_methods=len(record.methods))
+        charges = tuning_prices(terms) | shares
+        return compression_terms(terms.k, terms.m, terms.t, terms.D, record.delta, charges)
+
+    def check(self, record: Record) -> None:
+        first, *others = self.own_terms(record)
+        require("settings" in first.prices, "the price of the settings is missing")
+        for terms in others:
+            agree("D", terms.D, first.D)
+            agree("the price of tuning", tuning_prices(terms), tuning_prices(first))
+        # Every row that `predict` gets wrong is among the k.
+        for whole in self.partitions(record):
+            most = sum(terms.k if terms.t >= terms.D else terms.m for terms in whole)
+            require(most >= record.n_errors, "k is too low for n_errors")
+
+    def describe(self, record: Record) -> str:
+        terms = self.own_terms(record)[0]
+        return (
+            f"Compression bound for {record.estimator}: k = {terms.k} of m = {terms.m} "
+            f"{record.unit}s come within a margin of t = {terms.t:g} under the exact plain SVM, "
+            f"from which this one differs by D = {terms.D:.3g}; predict() "
+            f"{errs_on(record, 'counted')}."
+        )

@@ -40,7 +40,10 @@ def round_up_root(is_below: Callable[[float], bool], low: float) -> float:
     """The least float in (low, 1] at which a monotone condition stops holding, or 1."""
     high = 1.0
     while low < (middle := (low + high) / 2) < high:
-        low, high = (middle, high) if is_below(middle) else (low, middle)
+        if is_below(middle):
+            low = middle
+        else:
+            high = middle
     return high
 
 
@@ -54,7 +57,8 @@ def kl_inverse(q: float, budget: float) -> float:
 
 def approximate_kl_inverse(q: Array, budget: Array) -> Array:
     """`kl_inverse` on arrays, to about 1e-10: for searching, never for a certificate."""
-    q, budget = np.clip(q, 0.0, 1 - 1e-12), np.clip(budget, 1e-12, 1e6)
+    q = np.clip(q, 0.0, 1 - 1e-12)
+    budget = np.clip(budget, 1e-12, 1e6)
     rest = 1 - q
     level = budget - xlogy(q, q) - xlogy(rest, rest)
     # In t = −ln(1 − p) the divergence is convex, so Newton's method descends on the root.

@@ -15,9 +15,9 @@ def rows_for_power(error: float, target: float, delta: float, power: float) -> i
     middle = (error + target) / 2
     rates = kl(middle, target), kl(1 - middle, 1 - error)
     # From here on Chernoff's bound settles it.
-    last = (
-        max(-math.log(delta) / rates[0], -math.log1p(-power) / rates[1]) if all(rates) else math.inf
-    )
+    last = math.inf
+    if all(rates):
+        last = max(-math.log(delta) / rates[0], -math.log1p(-power) / rates[1])
     if last > MOST_SCANNED:
         raise ValueError(
             f"The target {target} is so close to the expected error {error} that over "
@@ -26,9 +26,11 @@ def rows_for_power(error: float, target: float, delta: float, power: float) -> i
     n = np.arange(1, math.ceil(last) + 1)
     # The most errors that pass are the largest k with P[Binomial(n, target) <= k] <= delta.
     k = np.clip(n * target + ndtri(delta) * np.sqrt(n * target * (1 - target)), -1, n - 1)
-    k, moving = k.astype(np.int64), np.arange(len(n))
+    k = k.astype(np.int64)
+    moving = np.arange(len(n))
     while len(moving):
-        errors, size = k[moving], n[moving]
+        errors = k[moving]
+        size = n[moving]
         is_high = (errors >= 0) & (bdtr(np.maximum(errors, 0), size, target) > delta)
         step = (bdtr(errors + 1, size, target) <= delta).astype(np.int64) - is_high
         k[moving] += step

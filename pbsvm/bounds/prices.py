@@ -10,7 +10,7 @@ from decimal import Decimal
 from numbers import Real
 from typing import Any
 
-from pbsvm.bounds.terms import Terms, agree, require
+from pbsvm.bounds.terms import AnyTerms, agree, require
 
 DEFAULT_INTERCEPT_SCALING = 0.3
 
@@ -92,14 +92,14 @@ def shares_of_delta(n_figures: int, n_priors: int = 1, n_methods: int = 1) -> di
     return {name: math.log(count) for name, count in ways.items() if count > 1}
 
 
-def tuning_prices(terms: Terms) -> dict[str, float]:
+def tuning_prices(terms: AnyTerms) -> dict[str, float]:
     """What each part of a figure paid for the settings. Nothing else in a certificate fixes it."""
     names = [name for name in ("settings", "gamma", "class weights") if name in terms.prices]
     require(all(terms.prices[name] >= 0 for name in names), "a price is negative")
     return {name: terms.prices[name] / max(len(terms.parts), 1) for name in names}
 
 
-def check_same_features(figures: list[Terms]) -> None:
+def check_same_features(figures: list[AnyTerms]) -> None:
     """One classifier's figures share its feature map, and so the price of its gamma."""
     paid = [tuning_prices(terms).get("gamma", 0.0) for terms in figures if terms.n_samples]
     agree("the price of gamma", paid, (paid[0],) * len(paid))

@@ -5,7 +5,7 @@ from typing import Any
 
 from pbsvm._version import __version__
 from pbsvm.bounds.scope import EVERYTHING, ScopeName
-from pbsvm.bounds.terms import Terms
+from pbsvm.bounds.terms import AnyTerms, Terms
 
 
 @dataclass(frozen=True)
@@ -24,7 +24,7 @@ class SubgroupTerms:
     value: Any
     #: The class, or None for the subgroup as a whole.
     label: Any
-    terms: Terms
+    terms: AnyTerms
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "value", _as_tuples(self.value))
@@ -44,9 +44,9 @@ class Record:
     n_samples: int
     prior: str
     form: str
-    error_terms: Terms
-    gibbs_terms: Terms
-    class_terms: dict[Any, Terms] = field(default_factory=dict)
+    error_terms: AnyTerms
+    gibbs_terms: AnyTerms
+    class_terms: dict[Any, AnyTerms] = field(default_factory=dict)
     n_errors: int
     baseline_error: float
     n_classes: int
@@ -94,7 +94,7 @@ class Record:
         return self.error_bound < self.baseline_error
 
     @property
-    def terms_by_scope(self) -> dict[ScopeName, Terms]:
+    def terms_by_scope(self) -> dict[ScopeName, AnyTerms]:
         """The terms of each bound on `predict`. These figures share delta."""
         by_class = {ScopeName(label): terms for label, terms in self.class_terms.items()}
         cells = {ScopeName(s.label, (s.column, s.value)): s.terms for s in self.subgroup_terms}
@@ -107,9 +107,9 @@ class Record:
 
     @property
     def n_figures(self) -> int:
-        return len(self.terms_by_scope)
+        return 1 + len(self.class_terms) + len(self.subgroup_terms)
 
     @property
-    def all_terms(self) -> list[Terms]:
+    def all_terms(self) -> list[AnyTerms]:
         cells = (cell.terms for cell in self.subgroup_terms)
         return [self.error_terms, self.gibbs_terms, *self.class_terms.values(), *cells]

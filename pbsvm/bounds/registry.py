@@ -1,25 +1,44 @@
-"""Every method of bounding. `bound`, the searches, the JSON and the reports all look here."""
+"""Every method of bounding, as the JSON, `verify` and the reports look it up."""
 
+import math
+from fractions import Fraction
 from typing import Any
 
-from pbsvm.bounds.held_out_methods import Disagreement, Holdout
-from pbsvm.bounds.method import Method, SvmMethod
-from pbsvm.bounds.recall_method import Recall
-from pbsvm.bounds.terms import Terms
-from pbsvm.data.options import check_choice
-from pbsvm.svm_bounds.compression import Compression
-from pbsvm.svm_bounds.pac_bayes import PacBayes
+from pbsvm.bounds.compression import Compression
+from pbsvm.bounds.disagreement import Disagreement
+from pbsvm.bounds.holdout import Holdout
+from pbsvm.bounds.method import Method
+from pbsvm.bounds.pac_bayes.method import PacBayes
+from pbsvm.bounds.recall import RequiredRecall
+from pbsvm.bounds.record import Record
+from pbsvm.bounds.terms import AnyTerms, require
 
-PAC_BAYES = PacBayes()
-METHODS: list[Method] = [PAC_BAYES, Compression(), Holdout(), Disagreement(), Recall()]
-
-
-def method_of(terms: Terms) -> Method:
-    return next(method for method in METHODS if type(terms) in method.kinds.values())
+METHODS: list[Method] = [PacBayes(), Compression(), Holdout(), RequiredRecall(), Disagreement()]
 
 
-def svm_methods(name: Any) -> tuple[SvmMethod, ...]:
-    """The methods that `bound(method=name)` asks for."""
-    methods = [method for method in METHODS if isinstance(method, SvmMethod)]
-    auto = tuple(method for method in methods if method.in_auto)
-    return check_choice("method", name, {m.name: (m,) for m in methods} | {"auto": auto})
+def kinds_of_terms() -> dict[str, type]:
+    """Each class of terms, by the name that it is stored under."""
+    return {name: kind for method in METHODS for name, kind in method.kinds.items()}
+
+
+def method_of(record: Record, terms: AnyTerms) -> Method:
+    """The method that gave one of the record's figures."""
+    if record.error_terms.sets_threshold:
+        return RequiredRecall(_min_recall(record))
+    return next(method for method in METHODS if method.name == terms.method)
+
+
+def _min_recall(record: Record) -> float:
+    """The setting, which is text for a fraction. A subclass may have none, but its figure has."""
+    require(len(record.class_bounds) == 2, "it needs two classes")
+    terms = record.class_terms[record.sides()[0]]
+    proven = getattr(terms, "min_recall", 1 - terms.bound)
+    return as_number(record.settings.get("min_recall", proven))
+
+
+def as_number(setting: Any) -> float:
+    """NaN if the setting is no number."""
+    try:
+        return float(Fraction(setting))
+    except (TypeError, ValueError, ArithmeticError):
+        return math.nan

@@ -1,6 +1,7 @@
 """The rows that one figure is about, and the independent draws that they came in."""
 
 import math
+from collections.abc import Sequence
 from fractions import Fraction
 from typing import Any, NamedTuple
 
@@ -21,34 +22,69 @@ class ScopeName(NamedTuple):
 EVERYTHING = ScopeName()
 
 
-class Scope:
-    """`draws` numbers each row's draw, and `rows` marks the counted rows that `name` takes in."""
+#: The positions of each subgroup's rows, by its column and value. A missing value is None.
+Subgroups = dict[tuple[Any, Any], Array]
 
-    def __init__(self, draws: Array, rows: Array, name: ScopeName = EVERYTHING) -> None:
-        self.draws, self.rows, self.name = draws, rows, name
-        self._draw_sizes = self._sizes(rows)
-        self.size = int(np.count_nonzero(self._draw_sizes))
+
+class Scope:
+    """The counted rows that `name` takes in, given by their ascending positions.
+
+    `groups` numbers the group of every row, in scope or not. Without it each row is a draw.
+    """
+
+    def __init__(self, groups: Array | None, rows: Array, name: ScopeName = EVERYTHING) -> None:
+        self.groups = groups
+        self.rows = rows
+        self.name = name
+        self.size = len(rows) if groups is None else len(np.unique(groups[rows]))
+
+    def _draws(self) -> tuple[Array, Array]:
+        """For each row in scope, the number of its draw among the scope's; and the draws' sizes."""
+        if self.groups is None:
+            return np.arange(self.size), np.ones(self.size, np.intp)
+        _, draws, sizes = np.unique(self.groups[self.rows], return_inverse=True, return_counts=True)
+        return draws, sizes
 
     def count(self, marked: Array) -> int:
         """How many of the figure's draws hold a marked row, whether that row is in scope or not."""
-        return int(np.count_nonzero((self._sizes(marked) > 0) & (self._draw_sizes > 0)))
+        if self.groups is None:
+            return int(np.count_nonzero(marked[self.rows]))
+        return len(np.intersect1d(self.groups[self.rows], self.groups[marked]))
 
     @property
     def weights(self) -> Array:
         """For each row in scope, its share of its own draw."""
-        return 1 / self._draw_sizes[self.draws[self.rows]]
+        draws, sizes = self._draws()
+        return 1 / sizes[draws]
 
     def total(self, marked: Array) -> float:
         """The sum of the draws' shares of marked rows: exact if whole, and else rounded up."""
-        counts = np.bincount(self._draw_sizes[self.draws[self.rows & marked]])
+        if self.groups is None:
+            return float(self.count(marked))
+        draws, sizes = self._draws()
+        counts = np.bincount(sizes[draws[marked[self.rows]]])
         exact = sum(Fraction(int(counts[size]), int(size)) for size in np.flatnonzero(counts))
         return float(exact) if float(exact) >= exact else math.nextafter(float(exact), math.inf)
 
     def means(self, values: Array) -> Array:
         """For each of the figure's draws, the mean of its rows' values."""
-        sizes = self._draw_sizes
-        totals = np.bincount(self.draws[self.rows], values[self.rows], len(sizes))
-        return totals[sizes > 0] / sizes[sizes > 0]
+        draws, sizes = self._draws()
+        return np.bincount(draws, values[self.rows], len(sizes)) / sizes
 
-    def _sizes(self, marked: Array) -> Array:
-        return np.bincount(self.draws[marked], minlength=len(self.draws))
+
+def scopes_of(
+    labels: Array, classes: Sequence[Any], groups: Array | None, counted: Array, cells: Subgroups
+) -> list[Scope]:
+    """A scope for all the counted rows and for each subgroup, and within those for each class.
+
+    `labels` are positions in `classes`, which is empty if no class is to have a figure.
+    """
+    parts: dict[Any, Array] = {None: np.flatnonzero(counted)}
+    parts |= {subgroup: rows[counted[rows]] for subgroup, rows in cells.items()}
+    scopes = []
+    for subgroup, rows in parts.items():
+        scopes.append(Scope(groups, rows, ScopeName(None, subgroup)))
+        own_labels = labels[rows]
+        for index, label in enumerate(classes):
+            scopes.append(Scope(groups, rows[own_labels == index], ScopeName(label, subgroup)))
+    return scopes

@@ -1,6 +1,7 @@
 """The numbers behind one figure, and the two checks with which they are verified."""
 
 import math
+from abc import ABCMeta
 from dataclasses import dataclass, field, fields
 from typing import Any, ClassVar
 
@@ -33,8 +34,26 @@ class PriorTerms:
     kl: float = 0.0
 
 
+class BaseTerms:
+    """What the terms of every method have. Subclasses are dataclasses, which list their fields."""
+
+    method: ClassVar[str]
+    #: Whether the method has a randomised classifier, and so a Gibbs bound of its own.
+    is_randomised: ClassVar[bool] = False
+    #: Whether it counts rows that the classifier never saw, and whether they set its threshold.
+    is_held_out: ClassVar[bool] = False
+    sets_threshold: ClassVar[bool] = False
+    #: The draws that this figure left uncounted to serve as anchors. Only `AnchoredTerms` has any.
+    n_drawn = 0
+
+    bound: float
+    n_samples: int
+    empirical_risk: float
+    prices: dict[str, float]
+
+
 @dataclass(frozen=True)
-class Terms:
+class Terms(BaseTerms, metaclass=ABCMeta):
     """Everything needed to redo one figure with a calculator.
 
     ``bound = min(1, kl⁻¹(empirical_risk, (kl + sum(prices.values())) / n_samples) / divisor)``
@@ -63,11 +82,7 @@ class Terms:
     """
 
     method: ClassVar[str] = "pac-bayes"
-    #: Whether the method has a randomised classifier, and so a Gibbs bound of its own.
     is_randomised: ClassVar[bool] = True
-    #: Whether it counts rows that the classifier never saw, and whether they set its threshold.
-    is_held_out: ClassVar[bool] = False
-    sets_threshold: ClassVar[bool] = False
     bound: float
     prior: str
     n_samples: int
@@ -79,8 +94,6 @@ class Terms:
     divisor: float
     parts: tuple[PriorTerms, ...]
     is_centred: bool = False
-    #: The draws that this figure left uncounted to serve as anchors. Only `AnchoredTerms` has any.
-    n_drawn = 0
 
     @property
     def complexity(self) -> float:
@@ -151,32 +164,44 @@ class AnchoredTerms(Terms):
         return super().shown() | {"anchors": len(self.eigenvalues)} | narrowing
 
 
-def _unused(value: Any) -> Any:
-    return field(default=value, init=False, repr=False)
+@Terms.register
+class _ReadsAsTerms:
+    """Released programs take every figure's terms for `Terms`, whose attributes are neutral."""
+
+    method: ClassVar[str]
+    mu = 0.0
+    theta = 0.0
+    kl = 0.0
+    divisor = 1.0
+    parts = ()
+    is_centred = False
+    complexity: Any = Terms.complexity
+    rate: Any = Terms.rate
+    hoeffding_relaxation: Any = Terms.hoeffding_relaxation
+    bernstein_relaxation: Any = Terms.bernstein_relaxation
+    _relaxed = Terms._relaxed
+
+    @property
+    def prior(self) -> str:
+        return self.method
 
 
 @dataclass(frozen=True, kw_only=True)
-class CountedTerms(Terms):
-    """The base of the methods that count rows, and have no posterior.
+class CountedTerms(BaseTerms, _ReadsAsTerms):
+    """The base of the methods that count rows, and have no posterior."""
 
-    PAC-Bayes's fields still read, with neutral values, but are neither stored nor shown.
-    """
-
-    is_randomised: ClassVar[bool] = False
-    prior: str = _unused("")
-    mu: float = _unused(0.0)
-    theta: float = _unused(0.0)
-    kl: float = _unused(0.0)
-    divisor: float = _unused(1.0)
-    parts: tuple[PriorTerms, ...] = _unused(())
-    is_centred: bool = _unused(False)
-
-    def __post_init__(self) -> None:
-        object.__setattr__(self, "prior", self.method)
+    bound: float
+    n_samples: int
+    empirical_risk: float
+    prices: dict[str, float]
 
     def shown(self) -> dict[str, Any]:
-        names = [entry.name for entry in fields(self) if entry.init]
+        names = [entry.name for entry in fields(self)]
         return {name: getattr(self, name) for name in names if name not in ("bound", "prices")}
+
+
+#: The terms of one figure, by any method.
+AnyTerms = Terms | CountedTerms
 
 
 def require(condition: Any, problem: str) -> None:

@@ -5,6 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from pbsvm.bounds.holdout import Holdout
+from pbsvm.bounds.recall import RequiredRecall
 from pbsvm.data.validation import as_float
 
 
@@ -45,3 +47,10 @@ def check_choice(name: str, value: Any, choices: Any) -> Any:
     if not isinstance(value, str) or value not in choices:
         raise ValueError(f"{name} must be one of {list(choices)}; got {value!r:.60}.")
     return choices[value]
+
+
+def check_rule(min_recall: float | None = None) -> Holdout:
+    """The rule for the threshold that the arguments ask for."""
+    if min_recall is None:
+        return Holdout()
+    return RequiredRecall(check_share("min_recall", min_recall))

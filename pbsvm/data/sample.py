@@ -8,7 +8,9 @@ import numpy as np
 from sklearn.utils import check_random_state
 
 from pbsvm._typing import Array, Matrix
-from pbsvm.data.labels import group_names, number_groups
+from pbsvm.bounds.holdout import HeldOutRows
+from pbsvm.bounds.scope import Scope, Subgroups, scopes_of
+from pbsvm.data.labels import class_index, group_names, number_groups, to_jsonable
 
 # Each use of a seed draws from a stream of its own, unlike any that a user's shuffle would use.
 _STREAMS = {"reserved": 7101, "prior": 7102, "folds": 7103, "holdout": 7104}
@@ -34,6 +36,11 @@ class Sample:
     @property
     def y(self) -> Array:
         return self.classes[self.labels]
+
+    @property
+    def class_names(self) -> tuple[Any, ...]:
+        """The classes as a certificate names them."""
+        return tuple(map(to_jsonable, self.classes))
 
     @property
     def signs(self) -> Array:
@@ -64,7 +71,7 @@ class Sample:
         if groups is None:
             return self
         sample = replace(self, groups=number_groups(group_names(groups, len(self))))
-        if sample.count(self.reserved) + sample.count(~self.reserved) > sample.count():
+        if sample.splits_a_group(self.reserved):
             raise ValueError(
                 "The reserved rows split a group. Reserve whole groups, picked at random, or let "
                 "BoundSearch.fit(X, y, groups=groups) do so."
@@ -74,6 +81,26 @@ class Sample:
     def count(self, rows: Array | slice = slice(None)) -> int:
         """The draws that hold any of these rows."""
         return int(np.count_nonzero(np.bincount(self.draws[rows])))
+
+    def splits_a_group(self, mask: Array) -> bool:
+        return self.count(mask) + self.count(~mask) > self.count()
+
+    def scope(self, counted: Array) -> Scope:
+        return Scope(self.groups, np.flatnonzero(counted))
+
+    def scopes(self, counted: Array, per_class: bool) -> list[Scope]:
+        return scopes_of(
+            self.labels, self.class_names if per_class else (), self.groups, counted, {}
+        )
+
+    def held_out(self, pos_label: Any, subgroups: Subgroups, is_drawn: bool) -> HeldOutRows:
+        """The unreserved rows as test rows. Unless they were drawn, the others may differ."""
+        is_test = ~self.reserved
+        positive = -1 if pos_label is None else class_index(self.classes, pos_label)
+        names = self.class_names
+        return HeldOutRows(
+            self.labels, names, self.groups, is_test, is_test | is_drawn, subgroups, names[positive]
+        )
 
     def only(self, mask: Array, is_precomputed: bool) -> "Sample":
         """The sample as it would be had it held only the marked rows."""

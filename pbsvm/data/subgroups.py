@@ -1,4 +1,4 @@
-"""Users' subgroups, such as sites and sexes, from any container to a mask for each."""
+"""Users' subgroups, such as sites and sexes, from any container to the rows of each."""
 
 from collections.abc import Hashable, Mapping
 from datetime import datetime, time
@@ -6,15 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from pbsvm._typing import Array
+from pbsvm.bounds.scope import Subgroups
 from pbsvm.data.frames import column_names, is_frame
 from pbsvm.data.labels import is_missing, to_jsonable
 
 MOST_SUBGROUPS = 100
 # These are the names of the type in NumPy, pandas, polars and pyarrow.
 _FLOAT32 = ("float32", "float", "float[pyarrow]")
-#: The rows of each pair of a column and its value. A missing value is None.
-Subgroups = dict[tuple[Any, Any], Array]
 
 
 def read_subgroups(table: Any, n_rows: int) -> Subgroups:
@@ -36,7 +34,7 @@ def read_subgroups(table: Any, n_rows: int) -> Subgroups:
             )
         codes = np.array([numbers[values[cell]] for cell in cells])
         for value, number in numbers.items():
-            subgroups[name, value] = codes == number
+            subgroups[name, value] = np.flatnonzero(codes == number)
     return subgroups
 
 

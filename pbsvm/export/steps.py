@@ -21,8 +21,8 @@ from pbsvm._typing import Array
 from pbsvm.data.labels import is_missing
 from pbsvm.export.check import Output, check_part
 from pbsvm.export.graph import Graph, Tensor, refusal
+from pbsvm.wrapping.parts import is_applied
 from pbsvm.wrapping.scores import Scorer
-from pbsvm.wrapping.steps import is_applied
 
 # This matches scikit-learn's default token pattern, and those like it for other lengths.
 _RUN_OF_LETTERS = re.compile(r"(?:\(\?u\))?(?:\\b)?((?:\\w)+(?:\+|\{\d+,\}))(?:\\b)?")

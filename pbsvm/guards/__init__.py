@@ -1,18 +1,18 @@
-"""Checks for the ways in which a certificate goes false, with a file for each kind of leak.
+"""Checks for the ways in which a certificate goes false.
 
-A guard refuses what is plainly void, and returns notes on what only may be. The routes call the
+A guard refuses what is plainly void, and returns remarks on what only may be. The routes call the
 guards by the names here alone.
 """
 
 from pbsvm.guards.fitted_state import check_fit_params, refuse_fitted, refuse_fitted_steps
 from pbsvm.guards.given_prior import check_given, refusal_of_prior, refuse_changed_prior
+from pbsvm.guards.held_out import check_test_rows, classes_of_test, observe, predicted_indices
 from pbsvm.guards.predict import check_batches, check_steps, check_svm, check_wrapper
 from pbsvm.guards.sampling import (
     notes_on_index,
-    notes_on_order,
     notes_on_repeats,
     refuse_resamplers,
     regroup,
+    remarks_on_seed,
 )
-from pbsvm.guards.seen_rows import check_unseen, notes_on_missing_groups
-from pbsvm.guards.unlabeled import check_unlabeled
+from pbsvm.guards.unlabeled import Pool, check_unlabeled, observe_unlabeled

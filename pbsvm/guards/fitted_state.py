@@ -12,6 +12,7 @@ from sklearn.utils import get_tags
 
 from pbsvm.data.overlap import Overlap, comparable
 from pbsvm.data.sample import Sample
+from pbsvm.reports.statements import Remarks, assumed
 from pbsvm.svm.state import BasePriorSVC
 from pbsvm.wrapping.parts import reached_by_calling, tunable
 from pbsvm.wrapping.steps import FittedStep
@@ -76,14 +77,14 @@ def _parts(thing: Any) -> list[Any]:
     return [*getattr(thing, "__dict__", {}).values(), *reached_by_calling(thing)]
 
 
-def check_fit_params(params: dict[str, Any], sample: Sample) -> tuple[str, ...]:
+def check_fit_params(params: dict[str, Any], sample: Sample) -> Remarks:
     """Check the parameters that reach `fit` whole, and return what is assumed of them.
 
     The sample's reserved rows are those for training.
     """
     names = [name for name, value in params.items() if not isinstance(value, bool | None)]
     if not names:
-        return ()
+        return Remarks()
     held_out = comparable(sample.X)[np.flatnonzero(~sample.reserved)]
     for name in names:
         subject = f"CertifiedClassifier cannot certify a fit with {name}"
@@ -100,7 +101,7 @@ def check_fit_params(params: dict[str, Any], sample: Sample) -> tuple[str, ...]:
                     f"{subject}: it holds the held-out rows or their labels. Pass other rows, or "
                     "let the estimator split a validation set off its training rows."
                 )
-    return (f"The fit parameters {sorted(names)} carry no trace of the held-out rows.",)
+    return assumed(f"The fit parameters {sorted(names)} carry no trace of the held-out rows.")
 
 
 def _leaves(value: Any) -> Iterator[Any]:

@@ -10,6 +10,7 @@ from pbsvm.data.sample import Sample
 from pbsvm.data.validation import select_rows
 from pbsvm.guards.seen_rows import has_seen, views
 from pbsvm.reports import statements
+from pbsvm.reports.statements import Remarks, assumed
 from pbsvm.svm import given, state
 from pbsvm.svm.fit import FitState
 from pbsvm.wrapping.parts import parts_of
@@ -73,14 +74,14 @@ def _training_rows(fit: FitState) -> Any:
     return fit.sample.X
 
 
-def check_given(model: Any, X: Any) -> tuple[str, ...]:
+def check_given(model: Any, X: Any) -> Remarks:
     """Refuse a model whose given parts have seen rows of X, and return what is assumed of them."""
     if not any(map(_given_part, (part for part, _ in parts_of(model)))):
-        return ()
+        return Remarks()
     for parts, features in views(model, X, set()):
         if has_seen([_given_part(part) for part, _ in parts], features):
             raise ValueError(_SEEN)
-    return statements.GIVEN_PRIOR, statements.UNCHANGED_PRIOR
+    return assumed(statements.GIVEN_PRIOR, statements.UNCHANGED_PRIOR)
 
 
 def _given_part(part: Any) -> list[Any]:

@@ -1,37 +1,70 @@
-"""The certificate of any classifier, from rows that it never saw: those not marked reserved."""
+"""The first step of every hold-out route: ask a model about rows, and probe its answers."""
 
-import re
-from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.utils.validation import check_consistent_length
 
-from pbsvm import guards
-from pbsvm._typing import Array
-from pbsvm.bounds.method import BoundResult
-from pbsvm.data.fingerprint import fingerprint
+from pbsvm._typing import Array, Estimator, Table
 from pbsvm.data.labels import as_labels, label_indices, to_jsonable, typed_like
-from pbsvm.data.sample import Sample
-from pbsvm.reports import statements
-from pbsvm.reports.certificate import Certificate
-from pbsvm.reports.issue import issue
-from pbsvm.wrapping.parts import parts_of
-from pbsvm.wrapping.steps import FittedStep, protected, split_model
-from pbsvm.wrapping.threshold import ThresholdedClassifier
+from pbsvm.data.validation import naming_date_columns
+from pbsvm.guards.given_prior import check_given
+from pbsvm.guards.predict import check_batches
+from pbsvm.guards.seen_rows import check_unseen, notes_on_missing_groups
+from pbsvm.reports.statements import Remarks
+from pbsvm.wrapping.steps import protected
 
 
-def predictions(classifier: Any, X: Any, like: Array) -> Array:
-    answers = classifier.predict(X)
-    _refuse_scores(classifier, np.asarray(answers), like)
+class Observation(NamedTuple):
+    #: The position of each prediction among the classes, or -1.
+    predicted: Array
+    remarks: Remarks
+
+
+def observe(model: Estimator, X: Table, classes: Array) -> Observation:
+    """The model's answers, once it has passed the guards on its batches and its given parts."""
+    predicted = predicted_indices(model, X, classes)
+    return Observation(
+        predicted, check_given(model, X) + check_batches(model, X, classes, predicted)
+    )
+
+
+def check_test_rows(
+    model: Estimator, X: Table, y: Array | None, name: str, has_groups: bool
+) -> Remarks:
+    """For a model that was fitted elsewhere, and that the argument `name` must be new to."""
+    remarks = check_unseen(model, X, name, y)
+    return remarks if has_groups else remarks + notes_on_missing_groups(model)
+
+
+def classes_of_test(model: Estimator, X: Table, y: Array) -> Array:
+    """The classes that the labels or the model know. One with no `classes_` is asked about X."""
+    known = model.classes_ if hasattr(model, "classes_") else _predictions(model, X, y)
+    _refuse_other_types(y, as_labels(known))
+    return np.union1d(typed_like(np.asarray(known), y), y)
+
+
+def predicted_indices(model: Estimator, X: Table, classes: Array) -> Array:
+    """The position of each prediction among the classes, or -1."""
+    return label_indices(_predictions(model, X, classes), classes)
+
+
+def _predictions(model: Estimator, X: Table, labels: Array) -> Array:
+    with naming_date_columns(X):
+        answers = model.predict(protected(model, X))
+    _refuse_scores(model, np.asarray(answers), labels)
     predicted = as_labels(answers)
     check_consistent_length(X, predicted)
-    if len({isinstance(labels[0], str) for labels in (like, predicted)}) > 1:
+    _refuse_other_types(labels, predicted)
+    return predicted
+
+
+def _refuse_other_types(labels: Array, predicted: Array) -> None:
+    if isinstance(labels[0], str) != isinstance(predicted[0], str):
         raise ValueError(
-            f"y_test has labels such as {to_jsonable(like[0])!r}, but the classifier predicts "
+            f"y_test has labels such as {to_jsonable(labels[0])!r}, but the classifier predicts "
             f"labels such as {to_jsonable(predicted[0])!r}. Encode both alike."
         )
-    return predicted
 
 
 def _refuse_scores(classifier: Any, answers: Array, labels: Array) -> None:
@@ -46,67 +79,3 @@ def _refuse_scores(classifier: Any, answers: Array, labels: Array) -> None:
             f"{answers[0].tolist()!r:.60}, where a classifier gives one label for each row. Wrap "
             "it so that predict gives labels."
         )
-
-
-def held_out_sample(classifier: Any, X: Any, y: Any) -> tuple[Sample, Array]:
-    """The test rows, with the classes that they or the classifier know, and its predictions."""
-    predicted = predictions(classifier, protected(classifier, X), y)
-    classes = np.union1d(typed_like(np.asarray(getattr(classifier, "classes_", predicted)), y), y)
-    sample = Sample(X, label_indices(y, classes), classes, np.zeros(len(y), bool))
-    return sample, label_indices(predicted, classes)
-
-
-def predicted_indices(classifier: Any, X: Any, classes: Array) -> Array:
-    """The position of each prediction among the classes, or -1."""
-    return label_indices(predictions(classifier, protected(classifier, X), classes), classes)
-
-
-def described(model: Any) -> dict[str, Any]:
-    """The fitted model's steps, what any search in it chose, and any threshold."""
-    steps, last = split_model(model)
-    found: dict[str, Any] = {}
-    if isinstance(last, ThresholdedClassifier):
-        found["threshold"], last = last.threshold_, last.estimator_
-    parts = [step.estimator if isinstance(step, FittedStep) else step for step in steps]
-    found["fitted_model"] = [
-        re.sub(r"\s+", " ", re.sub(" at 0x[0-9a-f]+", "", repr(p))) for p in (*parts, last)
-    ]
-    for part, _ in parts_of(model):
-        if "best_params_" in getattr(part, "__dict__", {}):
-            found.setdefault("chosen_params", part.best_params_)
-    return found
-
-
-def certify_held_out(
-    model: Any,
-    sample: Sample,
-    result: BoundResult,
-    delta: float,
-    assumptions: Sequence[str],
-    notes: tuple[str, ...],
-    **details: Any,
-) -> Certificate:
-    """`assumptions` say how the held-out rows were kept apart."""
-    assumed, names = list(assumptions), [figure.scope.name for figure in result.figures]
-    if any(name.label is not None for name in names):
-        is_from_prior = statements.GIVEN_PRIOR in (*assumptions, *result.assumptions)
-        assumed.append(statements.on_classes(sample.has_every_class or not is_from_prior))
-    if any(name.subgroup for name in names):
-        assumed.append(statements.KNOWN_SUBGROUPS)
-    settings = model.get_params(deep=False) if hasattr(model, "get_params") else {}
-    settings = settings | described(
-        getattr(model, "estimator_", model) if "prefit" in settings else model
-    )
-    if "prefit" in settings and settings.get("estimator") is None:
-        settings["estimator"] = ", ".join(settings["fitted_model"])
-    return issue(
-        result,
-        sample,
-        delta,
-        assumed,
-        notes=tuple(dict.fromkeys(notes + guards.notes_on_repeats(sample))),
-        estimator=type(model).__name__,
-        settings=to_jsonable(settings),
-        fingerprint=fingerprint(sample.X, sample.y),
-        **details,
-    )

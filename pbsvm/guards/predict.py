@@ -14,10 +14,11 @@ from pbsvm.data.labels import label_indices
 from pbsvm.data.matrices import dense
 from pbsvm.data.overlap import comparable
 from pbsvm.data.validation import count_rows, select_rows
-from pbsvm.reports.statements import warned
+from pbsvm.reports.statements import Remarks, warned
 from pbsvm.svm.fit import FitState
 from pbsvm.svm.svc import ask
-from pbsvm.wrapping.steps import transform, unwrap
+from pbsvm.wrapping.parts import split_model
+from pbsvm.wrapping.steps import transform
 
 _BATCH_SIZE = 64
 _N_SINGLES = 8
@@ -40,7 +41,7 @@ def check_steps(steps: Sequence[Any], X: Any, transformed: Any) -> None:
         )
 
 
-def check_batches(model: Any, X: Any, classes: Array, predicted: Array) -> tuple[str, ...]:
+def check_batches(model: Any, X: Any, classes: Array, predicted: Array) -> Remarks:
     """Refuse a model whose rows affect each other, and note one that the batch's size affects.
 
     `predicted` is what the model said of all of X at once, as positions among the classes.
@@ -53,7 +54,8 @@ def check_batches(model: Any, X: Any, classes: Array, predicted: Array) -> tuple
     by_class = [np.flatnonzero(predicted == label) for label in np.unique(predicted)]
     turns = np.concatenate([np.arange(len(rows)) for rows in by_class])
     batch = np.concatenate(by_class)[np.argsort(turns, kind="stable")[:_BATCH_SIZE]]
-    together, steps = predict(batch), unwrap(model)[0]
+    together = predict(batch)
+    steps = split_model(model, past_rescoring=True).steps
     # Fresh noise on each row leaves the rows independent.
     has_bad_steps = (
         bool(steps)
@@ -77,7 +79,7 @@ def check_batches(model: Any, X: Any, classes: Array, predicted: Array) -> tuple
                 "predict() gives some rows another class in a smaller batch, perhaps through ties "
                 "or float32 rounding. The figures are for batches like the one that was counted."
             )
-    return ()
+    return Remarks()
 
 
 def _changed_batches(batch: Array) -> Iterator[tuple[Array, Array]]:

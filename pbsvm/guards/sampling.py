@@ -15,7 +15,8 @@ from pbsvm.data.frames import index_of, is_reordering
 from pbsvm.data.matrices import column_spreads
 from pbsvm.data.overlap import hash_rows
 from pbsvm.data.sample import Sample
-from pbsvm.reports.statements import warned
+from pbsvm.reports import statements
+from pbsvm.reports.statements import Remarks, assumed, noted, warned
 from pbsvm.svm.fit import FitState
 
 # Values are rounded to this share of their column's standard deviation before rows are compared.
@@ -25,14 +26,14 @@ _TIMES_CHANCE = 10
 _SUBSAMPLE_ENTRIES = 2**20
 
 
-def notes_on_repeats(sample: Sample, kind: str = "rows") -> tuple[str, ...]:
+def notes_on_repeats(sample: Sample, kind: str = "rows") -> Remarks:
     """A note if the rows, which the note calls `kind`, look like copies of each other."""
     X, labels = as_table(sample.X)[0], sample.labels
     if sample.is_grouped:  # The rows within one group may well repeat.
         X, labels, kind = X[sample.first_rows], labels[sample.first_rows], f"groups' first {kind}"
     if not (repeats := _surplus_repeats(X, labels)):
-        return ()
-    return (
+        return Remarks()
+    return noted(
         f"{repeats} of the {len(labels)} {kind} are duplicates or near-duplicates of others. This "
         "is only a hint, as counts and categories can repeat by chance. But the certificate "
         "assumes independent rows: if these are copies, drop them, and if they are repeated "
@@ -79,18 +80,23 @@ def _collision_chance(X: Matrix, widths: Array) -> float:
 _STANDARD_ERRORS = 4.5
 
 
-def notes_on_order(sample: Sample) -> tuple[str, ...]:
+def remarks_on_seed(sample: Sample) -> Remarks:
+    """For any split that a seed has drawn."""
+    return assumed(statements.on_seed(sample.is_grouped)) + _notes_on_order(sample)
+
+
+def _notes_on_order(sample: Sample) -> Remarks:
     """A note if the order of the draws has to do with their labels or their sizes."""
     sign = _runs_of_labels(sample) or _trend_in_sizes(sample)
     if sign is None:
-        return ()
+        return Remarks()
     if sample.is_grouped:
-        return (
+        return noted(
             f"{sign}, so the groups' names seem to be sorted by their content. A fixed seed then "
             "picks groups by their content, and the confidence may not hold. Rename the groups at "
             "random, or draw random_state at random, and do so only once.",
         )
-    return (
+    return noted(
         f"{sign}, so the rows seem to be sorted. A fixed seed then picks fixed positions, and the "
         "confidence may not hold. Shuffle the rows, or draw random_state at random, and do so only "
         "once.",
@@ -121,9 +127,9 @@ def _trend_in_sizes(sample: Sample) -> str | None:
     return f"The groups with the first names are the {'smaller' if correlation > 0 else 'larger'}"
 
 
-def notes_on_index(X: Any, **columns: Any) -> tuple[str, ...]:
+def notes_on_index(X: Any, **columns: Any) -> Remarks:
     """A note for each argument that has X's pandas index in another order."""
-    notes: tuple[str, ...] = ()
+    notes = Remarks()
     for name, column in columns.items():
         parts = column.values() if isinstance(column, Mapping) else [column]
         if any(is_reordering(index_of(X), index_of(part)) for part in parts):

@@ -12,18 +12,18 @@ from sklearn.pipeline import Pipeline
 from pbsvm._typing import Array
 from pbsvm.data.overlap import Overlap, comparable, row_hashes
 from pbsvm.reports.certificate import Certificate
-from pbsvm.reports.statements import warned
+from pbsvm.reports.statements import Remarks, warned
 from pbsvm.svm import state
 from pbsvm.wrapping import steps
 from pbsvm.wrapping.fitting import is_pairwise
 from pbsvm.wrapping.folds import asks_for_groups
-from pbsvm.wrapping.parts import parts_of
+from pbsvm.wrapping.parts import is_applied, parts_of
 
 # An ensemble may keep hundreds of tables, and the largest few tell as much as all of them.
 _MOST_TABLES = 8
 
 
-def check_unseen(model: Any, X: Any, name: str, y: Array | None = None) -> tuple[str, ...]:
+def check_unseen(model: Any, X: Any, name: str, y: Array | None = None) -> Remarks:
     """Refuse the model's training rows, and return a note if many rows of X are among them.
 
     Any table that any part of the model keeps is compared with X as that part sees it.
@@ -39,7 +39,7 @@ def check_unseen(model: Any, X: Any, name: str, y: Array | None = None) -> tuple
         if is_surprising and (most is None or overlap.count > most.count):
             most = overlap
     if most is None:
-        return ()
+        return Remarks()
     return warned(
         f"{most.count} of the {len(most.rows)} rows of {name} are among the model's training "
         "rows, far more than chance explains. The certificate is void if it was fitted on them."
@@ -54,7 +54,7 @@ def has_seen(model: Any, X: Any) -> bool:
     )
 
 
-def notes_on_missing_groups(model: Any) -> tuple[str, ...]:
+def notes_on_missing_groups(model: Any) -> Remarks:
     """For test rows that were given without groups, a note if the model was fitted with them."""
     for part, _ in parts_of(model):
         takes_groups = hasattr(type(part), "get_n_splits") and asks_for_groups(part)
@@ -64,7 +64,7 @@ def notes_on_missing_groups(model: Any) -> tuple[str, ...]:
                 "The model was fitted with groups, but the test rows were given none. If several "
                 "come from one subject, the certificate is void: pass groups."
             )
-    return ()
+    return Remarks()
 
 
 def _overlaps(model: Any, X: Any) -> Iterator[tuple[Overlap, Array, bool]]:
@@ -120,7 +120,7 @@ def views(model: Any, X: Any, visited: set[int]) -> Iterator[tuple[list[tuple[An
         features = X
         for _, step in pipeline.steps:
             yield from views(step, features, visited)
-            if step is not pipeline.steps[-1][1] and steps.is_applied(step):
+            if step is not pipeline.steps[-1][1] and is_applied(step):
                 features = _transformed(step, features)
             if features is None:
                 break

@@ -1,20 +1,31 @@
 """Unlabelled rows, which must be new to both classifiers and come in groups if the others do."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from pbsvm._typing import Array, Column, Estimator, Table
+from pbsvm.bounds.disagreement import Unlabeled
 from pbsvm.data.labels import group_names, number_groups
 from pbsvm.data.overlap import Overlap, comparable
 from pbsvm.data.sample import Sample
 from pbsvm.data.validation import count_rows
+from pbsvm.guards.held_out import observe
+from pbsvm.guards.sampling import notes_on_index, notes_on_repeats
+from pbsvm.reports import statements
+from pbsvm.reports.statements import Remarks, assumed
 
 
-def check_unlabeled(labeled: Sample, groups: Any, X: Any, new_groups: Any) -> Sample | None:
-    """Return the unlabelled rows as a sample of one class, or None if there are none.
+class Pool(NamedTuple):
+    """Unlabelled rows that have passed the guards, with the number of each one's group."""
 
-    `groups` and `new_groups` are the user's names for the labelled and the unlabelled rows' groups.
-    """
+    X: Table
+    groups: Array | None
+    remarks: Remarks
+
+
+def check_unlabeled(labeled: Sample, groups: Column, X: Table, new_groups: Column) -> Pool | None:
+    """`groups` and `new_groups` name the labelled and the unlabelled rows' groups."""
     if X is None:
         if new_groups is not None:
             raise ValueError("groups_unlabeled needs X_unlabeled.")
@@ -28,11 +39,23 @@ def check_unlabeled(labeled: Sample, groups: Any, X: Any, new_groups: Any) -> Sa
         names = group_names(new_groups, n_rows, "groups_unlabeled")
         _refuse_shared_groups(group_names(groups, len(labeled)), names)
         numbers = number_groups(names)
-    unlabeled = Sample(
-        X, np.zeros(n_rows, np.intp), labeled.classes, np.zeros(n_rows, bool), numbers
-    )
-    _refuse_repeats(labeled, unlabeled)
-    return unlabeled
+    remarks = assumed(statements.FRESH_UNLABELED) + notes_on_index(X, groups_unlabeled=new_groups)
+    pool = Pool(X, numbers, remarks)
+    _refuse_repeats(labeled, _as_sample(pool, np.zeros(n_rows, np.intp), labeled.classes))
+    return pool
+
+
+def observe_unlabeled(
+    pool: Pool, by_reference: Array, model: Estimator, classes: Array
+) -> tuple[Unlabeled, Remarks]:
+    """What the model says of the unlabelled rows, beside what its reference said."""
+    predicted, remarks = observe(model, pool.X, classes)
+    remarks += notes_on_repeats(_as_sample(pool, by_reference, classes), "unlabelled rows")
+    return Unlabeled(by_reference, predicted, pool.groups), pool.remarks + remarks
+
+
+def _as_sample(pool: Pool, labels: Array, classes: Array) -> Sample:
+    return Sample(pool.X, labels, classes, np.zeros(len(labels), bool), pool.groups)
 
 
 def _refuse_shared_groups(labeled: list[Any], unlabeled: list[Any]) -> None:

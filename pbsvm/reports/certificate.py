@@ -1,5 +1,6 @@
 """The certificate: its figures, the terms behind them, and what they assume."""
 
+from copy import deepcopy
 from dataclasses import dataclass
 from numbers import Real
 from typing import Any
@@ -10,7 +11,6 @@ from pbsvm.bounds.record import Record
 from pbsvm.data.fingerprint import fingerprint, hash_of_classes
 from pbsvm.data.labels import as_labels, equal_labels, to_jsonable
 from pbsvm.reports import figures, printout, serialisation, verification
-from pbsvm.wrapping.steps import protected
 
 
 @dataclass(frozen=True, repr=False, kw_only=True)
@@ -124,9 +124,9 @@ class Certificate(Record):
             return False
         if model is None:
             return True
-        labels, inverse = np.unique(
-            as_labels(model.predict(protected(model, X))), return_inverse=True
-        )
+        # A step of the model may overwrite the rows that it is given.
+        predicted = as_labels(model.predict(deepcopy(X)))
+        labels, inverse = np.unique(predicted, return_inverse=True)
         positions = {label: index for index, label in enumerate(self.classes)}
         indices = np.array([positions.get(to_jsonable(label), -1) for label in labels])
         return hash_of_classes(indices[inverse]) == self.predictions_hash

@@ -1,5 +1,6 @@
-"""The one function that issues a certificate."""
+"""The one place that issues a certificate."""
 
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -13,29 +14,43 @@ from pbsvm.data.labels import checked_pos_label, to_jsonable, warn_if_unlabeled
 from pbsvm.data.sample import Sample
 from pbsvm.reports import statements
 from pbsvm.reports.certificate import Certificate
+from pbsvm.reports.statements import Remarks, assumed
 
 # With more classes than this, a certificate has no confusion matrix.
 _MOST_CONFUSED = 30
 
 
-def issue(
-    result: BoundResult, sample: Sample, delta: float, assumptions: list[str], **details: Any
-) -> Certificate:
-    """`details` are further fields: at least the notes, estimator, settings and fingerprint.
+@dataclass(frozen=True)
+class Subject:
+    """The model and the rows that a certificate is about."""
 
-    If the result's predictions are a reference's, `details["predicted"]` has the classifier's.
-    """
+    name: str
+    settings: dict[str, Any]
+    fingerprint: str
+    #: The class index that the model gives each row.
+    predicted: Array
+    pos_label: Any
+
+
+def issue(
+    result: BoundResult,
+    sample: Sample,
+    delta: float,
+    subject: Subject,
+    remarks: Remarks,
+    **choices: Any,
+) -> Certificate:
+    """`choices` are the fields that say which methods, priors and form shared δ."""
     scope, error = result.overall
-    gibbs, labels = result.gibbs or error, sample.labels[scope.rows]
-    names = {s.name: terms for s, terms in result.figures}
-    class_terms = {n.label: names[n] for n in names if n.label is not None and not n.subgroup}
-    cells = [SubgroupTerms(*n.subgroup, n.label, names[n]) for n in names if n.subgroup]
+    gibbs = result.gibbs or error
+    by_name = {figure.scope.name: figure.terms for figure in result.figures}
+    class_terms = {n.label: by_name[n] for n in by_name if n.label is not None and not n.subgroup}
+    cells = [SubgroupTerms(*n.subgroup, n.label, by_name[n]) for n in by_name if n.subgroup]
     is_wrong = result.predicted != sample.labels
-    commonest = np.bincount(labels, scope.weights).max()
-    independent = (
-        statements.INDEPENDENT_GROUPS if sample.is_grouped else statements.INDEPENDENT_ROWS
-    )
-    assumptions = [independent, statements.FIXED_FEATURES, *assumptions, *result.assumptions]
+    counts = tuple(_counts(figure.scope, is_wrong) for figure in result.figures)
+    commonest = np.bincount(sample.labels[scope.rows], scope.weights).max()
+    usual = statements.on_independence(sample.is_grouped), statements.FIXED_FEATURES
+    choices = {"prior": error.method, "form": "exact", "methods": (error.method,)} | choices
     warn_if_unlabeled(sample.classes)
     certificate = Certificate(
         error_bound=error.bound,
@@ -47,37 +62,50 @@ def issue(
         gibbs_terms=gibbs,
         class_terms=class_terms,
         subgroup_terms=tuple(cells),
-        classes=tuple(map(to_jsonable, sample.classes)),
-        counts=tuple(_counts(figure.scope, is_wrong) for figure in result.figures),
+        classes=sample.class_names,
+        counts=counts,
         confusion=_confusion(sample, result) if error.is_held_out else (),
-        predictions_hash=hash_of_classes(details.pop("predicted", result.predicted)),
-        n_errors=int(is_wrong[scope.rows].sum()),
+        n_errors=counts[0].n_errors,
         baseline_error=max(float((scope.size - commonest) / scope.size), 0.0),
         n_classes=len(sample.classes),
-        assumptions=tuple(dict.fromkeys(assumptions)),
         unit="group" if sample.is_grouped else "row",
-        n_rows=len(labels),
-        prior=details.pop("prior", error.prior),
-        form=details.pop("form", "exact"),
-        methods=details.pop("methods", (error.method,)),
-        notes=details.pop("notes") + result.notes,
-        pos_label=checked_pos_label(sample.classes, details.pop("pos_label", None)),
-        **details,
+        n_rows=counts[0].n_rows,
+        assumptions=tuple(dict.fromkeys(usual + remarks.assumptions)),
+        notes=tuple(dict.fromkeys(remarks.notes + result.notes)),
+        estimator=subject.name,
+        settings=to_jsonable(subject.settings),
+        fingerprint=subject.fingerprint,
+        predictions_hash=hash_of_classes(subject.predicted),
+        pos_label=checked_pos_label(sample.classes, subject.pos_label),
+        **choices,
     )
     # A figure that contradicts its own counts shows a fault in the model or in this library.
     certificate.verify()
     return certificate
 
 
+def issue_held_out(
+    result: BoundResult, sample: Sample, delta: float, subject: Subject, remarks: Remarks
+) -> Certificate:
+    """The last step of every hold-out route. `remarks` say how the test rows were kept apart."""
+    names = [figure.scope.name for figure in result.figures]
+    if any(name.label is not None for name in names):
+        is_from_prior = statements.GIVEN_PRIOR in remarks.assumptions
+        remarks += assumed(statements.on_classes(sample.has_every_class or not is_from_prior))
+    if any(name.subgroup for name in names):
+        remarks += assumed(statements.KNOWN_SUBGROUPS)
+    return issue(result, sample, delta, subject, remarks)
+
+
 def _counts(scope: Scope, is_wrong: Array) -> Counts:
-    return Counts(int(scope.rows.sum()), int(is_wrong[scope.rows].sum()), scope.total(is_wrong))
+    return Counts(len(scope.rows), int(is_wrong[scope.rows].sum()), scope.total(is_wrong))
 
 
 def _confusion(sample: Sample, result: BoundResult) -> tuple[tuple[int, ...], ...]:
-    rows, n_classes = result.overall.scope.rows, len(sample.classes)
+    rows = result.overall.scope.rows
+    n_classes = len(sample.classes)
     if n_classes > _MOST_CONFUSED or (result.predicted[rows] < 0).any():
         return ()
-    cells = np.bincount(
-        sample.labels[rows] * n_classes + result.predicted[rows], minlength=n_classes**2
-    )
-    return tuple(map(tuple, cells.reshape(n_classes, n_classes).tolist()))
+    cells = sample.labels[rows] * n_classes + result.predicted[rows]
+    table = np.bincount(cells, minlength=n_classes**2).reshape(n_classes, n_classes)
+    return tuple(map(tuple, table.tolist()))

@@ -38,7 +38,7 @@ def _headline(cert: Record) -> str:
 
 
 def _basis(cert: Record) -> str:
-    sentences = [method_of(cert.error_terms).describe(cert)]
+    sentences = [method_of(cert, cert.error_terms).describe(cert)]
     if cert.is_grouped:
         sentences.append(statements.GROUP_FIGURES)
     if cert.is_grouped and cert.class_bounds:

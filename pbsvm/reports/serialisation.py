@@ -9,11 +9,12 @@ import math
 import os
 from copy import deepcopy
 from dataclasses import asdict, fields, is_dataclass
+from functools import cache
 from typing import Any, get_args, get_origin, get_type_hints
 
 from pbsvm.bounds.record import Record
-from pbsvm.bounds.registry import METHODS, method_of
-from pbsvm.bounds.terms import Terms
+from pbsvm.bounds.registry import kinds_of_terms
+from pbsvm.bounds.terms import AnyTerms
 from pbsvm.reports import migrations
 from pbsvm.reports.migrations import BY_LABEL, Document
 
@@ -23,17 +24,17 @@ _DEEPEST = 40
 
 
 def to_document(record: Record) -> Document:
-    def stored(terms: Terms) -> Document:
-        values = asdict(terms)
-        kept = {field.name: values[field.name] for field in fields(terms) if field.init}
-        kinds = method_of(terms).kinds
-        return {"kind": next(name for name in kinds if kinds[name] is type(terms))} | kept
+    names = {kind: name for name, kind in kinds_of_terms().items()}
+
+    def stored(terms: AnyTerms) -> Document:
+        return {"kind": names[type(terms)]} | asdict(terms)
 
     document = {"format": FORMAT, "format_version": FORMAT_VERSION, "method": record.method}
-    document |= {name: stored(v) if isinstance(v, Terms) else v for name, v in vars(record).items()}
+    for name, value in vars(record).items():
+        document[name] = stored(value) if isinstance(value, AnyTerms) else value
     document["class_terms"] = {label: stored(v) for label, v in record.class_terms.items()}
     document["subgroup_terms"] = [
-        vars(s) | {"terms": stored(s.terms)} for s in record.subgroup_terms
+        vars(cell) | {"terms": stored(cell.terms)} for cell in record.subgroup_terms
     ]
     document["counts"] = [dict(vars(counts)) for counts in record.counts]
     return migrations.listed_by_label(document)
@@ -74,7 +75,8 @@ def _fields(document: Document) -> dict[str, Any]:
             raise _damaged(f"it is not of version {step} ({error!s:.150})") from None
     for name in BY_LABEL.keys() & document.keys():
         document[name] = _by_label(document[name], BY_LABEL[name], name)
-    method, record = document.pop("method", None), _read(Record, document, "the file")
+    method = document.pop("method", None)
+    record = _read(Record, document, "the file")
     if method != record.method:
         raise _damaged(f"its method should be {record.method!r}")
     return vars(record)
@@ -128,7 +130,8 @@ def _free_form(value: Any, name: str, depth: int = 0) -> Any:
 
 def _read(kind: Any, value: Any, name: str) -> Any:
     """The JSON value as an instance of the annotated type."""
-    origin, arguments = get_origin(kind), get_args(kind)
+    origin = get_origin(kind)
+    arguments = get_args(kind)
     if kind is Any:
         return _free_form(value, name)
     if kind in (str, bool) and isinstance(value, kind):
@@ -141,17 +144,23 @@ def _read(kind: Any, value: Any, name: str) -> Any:
         return tuple(_read(arguments[0], item, name) for item in value)
     if origin is dict and isinstance(value, dict):
         return {key: _read(arguments[1], item, f"{name}[{key!r}]") for key, item in value.items()}
-    if kind is Terms and isinstance(value, dict):
+    if kind == AnyTerms and isinstance(value, dict):
         value = dict(value)
         tag = value.pop("kind", None)
-        kind = next((m.kinds[name] for m in METHODS for name in m.kinds if name == tag), None)
+        kind = kinds_of_terms().get(tag) if isinstance(tag, str) else None
         if kind is None:
             raise _damaged(f"{name} cannot be of the kind {tag!r:.60}")
     if isinstance(kind, type) and is_dataclass(kind) and isinstance(value, dict):
-        names, hints = [field.name for field in fields(kind) if field.init], get_type_hints(kind)
-        if missing := [key for key in names if key not in value]:
+        types = _field_types(kind)
+        if missing := [key for key in types if key not in value]:
             raise _damaged(f"{name} lacks {', '.join(missing)}")
-        if unknown := [key for key in value if key not in names]:
+        if unknown := [key for key in value if key not in types]:
             raise _damaged(f"{name} has the unknown keys {unknown!r:.100}")
-        return kind(**{key: _read(hints[key], value[key], key) for key in names})
+        return kind(**{key: _read(types[key], value[key], key) for key in types})
     raise _damaged(f"{name} cannot be {value!r:.60}")
+
+
+@cache
+def _field_types(kind: type) -> dict[str, Any]:
+    hints = get_type_hints(kind)
+    return {field.name: hints[field.name] for field in fields(kind)}

@@ -1,6 +1,7 @@
 """The sentences in a certificate: what it assumes, and what was noticed."""
 
 import warnings
+from dataclasses import dataclass
 
 INDEPENDENT_ROWS = (
     "The rows are independent draws (i.i.d.) from the population that the classifier will meet: no "
@@ -123,8 +124,31 @@ HEADINGS = {
 }
 
 
+@dataclass(frozen=True)
+class Remarks:
+    """The sentences that a route gathers on its way to a certificate."""
+
+    assumptions: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()
+
+    def __add__(self, other: "Remarks") -> "Remarks":
+        return Remarks(self.assumptions + other.assumptions, self.notes + other.notes)
+
+
+def assumed(*assumptions: str) -> Remarks:
+    return Remarks(assumptions=assumptions)
+
+
+def noted(*notes: str) -> Remarks:
+    return Remarks(notes=notes)
+
+
 def on_classes(are_all_present: bool) -> str:
     return KNOWN_CLASSES if are_all_present else CLASSES_OF_PRIOR
+
+
+def on_independence(is_grouped: bool) -> str:
+    return INDEPENDENT_GROUPS if is_grouped else INDEPENDENT_ROWS
 
 
 def on_seed(is_grouped: bool) -> str:
@@ -149,7 +173,7 @@ def on_distance(distance: float) -> tuple[str, ...]:
     )
 
 
-def warned(note: str) -> tuple[str, ...]:
+def warned(note: str) -> Remarks:
     """A note that is also given as a warning, for a user who reads nothing but the figure."""
     warnings.warn(note, UserWarning, stacklevel=4)
-    return (note,)
+    return noted(note)

@@ -1,22 +1,28 @@
 """Redo a certificate's arithmetic from its primitive terms, and compare every derived number."""
 
-import math
 from collections import Counter, defaultdict
 from dataclasses import asdict
-from fractions import Fraction
 from typing import Any
 
 from pbsvm.bounds.prices import check_same_features
-from pbsvm.bounds.recall_method import is_set_by
 from pbsvm.bounds.record import Counts, Record
-from pbsvm.bounds.registry import method_of
+from pbsvm.bounds.registry import as_number, method_of
 from pbsvm.bounds.scope import ScopeName
 from pbsvm.bounds.terms import agree, require
 from pbsvm.reports import statements
 
 
 def verify(cert: Record) -> None:
-    error, gibbs, classes = cert.error_terms, cert.gibbs_terms, list(cert.class_terms.values())
+    _check_header(cert)
+    _check_sizes(cert)
+    _check_subgroups(cert)
+    _redo_figures(cert)
+    _check_counts(cert)
+    _check_confusion(cert)
+    _check_settings(cert)
+
+
+def _check_header(cert: Record) -> None:
     require(0 < cert.delta < 1, "delta is outside (0, 1)")
     require(cert.n_samples > 0 and 0 <= cert.n_errors <= cert.n_rows, "n_errors is impossible")
     is_by_row = (cert.unit, cert.n_rows) == ("row", cert.n_samples)
@@ -31,43 +37,52 @@ def verify(cert: Record) -> None:
     require(cert.assumptions and all(map(str.strip, cert.assumptions)), "it lists no assumptions")
     used = {terms.method for terms in cert.all_terms}
     require(used <= set(cert.methods), "a figure's method was not asked for")
+    if any(terms.is_held_out for terms in cert.all_terms):
+        agree("the methods", cert.methods, (cert.method,))
+    if not cert.gibbs_terms.is_randomised:
+        require(cert.gibbs_terms == cert.error_terms, "gibbs_terms should repeat error_terms")
+        agree("prior and form", (cert.prior, cert.form), (cert.method, "exact"))
+
+
+def _check_sizes(cert: Record) -> None:
+    error = cert.error_terms
+    gibbs = cert.gibbs_terms
     agree("n_samples", cert.n_samples, error.n_samples)
     # The anchored prior counts fewer draws than the other priors and methods do.
-    n_gibbs, n_error = (terms.n_samples + terms.n_drawn for terms in (gibbs, error))
+    n_gibbs = gibbs.n_samples + gibbs.n_drawn
+    n_error = error.n_samples + error.n_drawn
     if gibbs.method == error.method:
         agree("the Gibbs bound's n_samples", n_gibbs, n_error)
     require(gibbs.n_samples > 0 and n_gibbs <= n_error, "the Gibbs bound's n_samples is impossible")
-    if error.is_held_out:
-        agree("the methods", cert.methods, (error.method,))
-    if not gibbs.is_randomised:
-        require(gibbs == error, "gibbs_terms should repeat error_terms")
-        agree("prior and form", (cert.prior, cert.form), (error.prior, "exact"))
-    if classes:
-        sizes = [terms.n_samples for terms in classes]
-        agree("the number of classes", len(classes), cert.n_classes)
-        # Two methods may count different rows: a learned prior's are left out of PAC-Bayes alone.
-        is_alike = all((t.method, t.n_drawn) == (error.method, error.n_drawn) for t in classes)
-        if is_alike and cert.is_grouped:
-            require(max(sizes) <= cert.n_samples <= sum(sizes), "the classes' n_samples are wrong")
-        elif is_alike:
-            agree("the classes' n_samples", sum(sizes), cert.n_samples)
-            agree("baseline_error", cert.baseline_error, 1 - max(sizes) / cert.n_samples)
-    figures = {"error_bound": cert.error_bound, "gibbs_bound": cert.gibbs_bound}
-    figures |= {f"class {label!r}": bound for label, bound in cert.class_bounds.items()}
-    figures |= {f"subgroup figure {i}": s.terms.bound for i, s in enumerate(cert.subgroup_terms)}
-    _check_subgroups(cert)
-    for index, (name, terms) in enumerate(zip(figures, cert.all_terms, strict=True)):
-        require(0 <= terms.empirical_risk <= 1, f"{name} has a risk outside [0, 1]")
-        redone = method_of(terms).redo(cert, terms, is_gibbs=index == 1)
-        agree(name, figures[name], redone.bound)
+    if not (classes := cert.class_terms.values()):
+        return
+    sizes = [terms.n_samples for terms in classes]
+    agree("the number of classes", len(classes), cert.n_classes)
+    # Two methods may count different rows: a learned prior's are left out of PAC-Bayes alone.
+    is_alike = all((t.method, t.n_drawn) == (error.method, error.n_drawn) for t in classes)
+    if is_alike and cert.is_grouped:
+        require(max(sizes) <= cert.n_samples <= sum(sizes), "the classes' n_samples are wrong")
+    elif is_alike:
+        agree("the classes' n_samples", sum(sizes), cert.n_samples)
+        agree("baseline_error", cert.baseline_error, 1 - max(sizes) / cert.n_samples)
+
+
+def _redo_figures(cert: Record) -> None:
+    titles = {"error_bound": cert.error_bound, "gibbs_bound": cert.gibbs_bound}
+    titles |= {f"class {label!r}": bound for label, bound in cert.class_bounds.items()}
+    titles |= {f"subgroup figure {i}": s.terms.bound for i, s in enumerate(cert.subgroup_terms)}
+    overall, *others = cert.terms_by_scope
+    names = [overall, None, *others]
+    for title, name, terms in zip(titles, names, cert.all_terms, strict=True):
+        require(0 <= terms.empirical_risk <= 1, f"{title} has a risk outside [0, 1]")
+        redone = method_of(cert, terms).redo(cert, terms, name)
+        agree(title, titles[title], redone.bound)
         if terms != redone:  # They may differ by rounding.
-            agree(f"{name}'s terms", asdict(terms), asdict(redone))
+            agree(f"the kind of {title}'s terms", type(terms), type(redone))
+            agree(f"{title}'s terms", asdict(terms), asdict(redone))
     check_same_features(cert.all_terms)
-    for method in dict.fromkeys(map(method_of, cert.all_terms)):
-        method.check(cert)
-    _check_counts(cert)
-    _check_confusion(cert)
-    _check_settings(cert)
+    for terms in {terms.method: terms for terms in cert.all_terms}.values():
+        method_of(cert, terms).check(cert)
 
 
 def _is_name(value: Any) -> bool:
@@ -166,7 +181,7 @@ def _check_settings(cert: Record) -> None:
         return
     settings = cert.settings
     if "delta" in settings:
-        agree("the setting delta", _number(settings["delta"]), cert.delta)
+        agree("the setting delta", as_number(settings["delta"]), cert.delta)
     if settings.get("pos_label") in cert.classes:
         agree("the setting pos_label", settings["pos_label"], cert.pos_label)
     if "per_class" in settings and not cert.error_terms.sets_threshold:
@@ -175,17 +190,5 @@ def _check_settings(cert: Record) -> None:
     require(not (is_drawn and settings.get("prefit")), "prefit=True draws no rows")
     if is_drawn and isinstance(settings.get("holdout_size"), int):
         agree("the setting holdout_size", settings["holdout_size"], cert.n_samples)
-    if "min_recall" in settings:
-        wanted = settings["min_recall"]
-        is_met = wanted is None
-        if cert.error_terms.sets_threshold:
-            is_met = is_set_by(cert, _number(wanted))
-        require(is_met, "the setting min_recall is not the one behind the figures")
-
-
-def _number(setting: Any) -> float:
-    """NaN if the setting is no number. A fraction is stored as text."""
-    try:
-        return float(Fraction(setting))
-    except (TypeError, ValueError, ArithmeticError):
-        return math.nan
+    if not cert.error_terms.sets_threshold:
+        require(settings.get("min_recall") is None, "no figure is for the setting min_recall")

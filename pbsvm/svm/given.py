@@ -10,9 +10,9 @@ from pbsvm.data.labels import as_labels, label_indices
 from pbsvm.data.matrices import dense
 from pbsvm.data.validation import refuse_regressor
 from pbsvm.svm.state import BasePriorSVC
-from pbsvm.wrapping.columns import call_in_order, fitted_columns
+from pbsvm.wrapping.parts import split_model
 from pbsvm.wrapping.scores import Scorer
-from pbsvm.wrapping.steps import split_model, transform, unwrap
+from pbsvm.wrapping.steps import call_in_order, fitted_columns, transform
 
 
 def is_classifier(prior: Any) -> bool:
@@ -23,7 +23,7 @@ def classes_of(prior: Any) -> Array | None:
     """A classifier's classes, in its own order. Other priors take theirs from the labels."""
     if not is_classifier(prior):
         return None
-    classifier = split_model(prior)[1]
+    classifier = split_model(prior).classifier
     refuse_regressor(classifier, "The prior")
     if not hasattr(classifier, "classes_"):
         raise NotFittedError(
@@ -36,7 +36,7 @@ def classes_of(prior: Any) -> Array | None:
 
 def prior_of(estimator: Any) -> Any:
     """The `prior` of the PriorSVC at the end of an unfitted pipeline or search, or None."""
-    last = unwrap(estimator)[1]
+    last = split_model(estimator).classifier
     if hasattr(last, "estimator") and (hasattr(last, "cv") or hasattr(last, "param_grid")):
         return prior_of(last.estimator)
     return last.prior if isinstance(last, BasePriorSVC) else None

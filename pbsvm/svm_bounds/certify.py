@@ -7,19 +7,21 @@ from typing import Any
 import numpy as np
 
 from pbsvm import guards
-from pbsvm._typing import Matrix
-from pbsvm.bounds.method import BoundResult, Request
+from pbsvm._typing import Column, Matrix
+from pbsvm.bounds.method import BoundResult
 from pbsvm.data.fingerprint import fingerprint
-from pbsvm.data.labels import to_jsonable
 from pbsvm.data.sample import Sample
 from pbsvm.reports import statements
 from pbsvm.reports.certificate import Certificate
-from pbsvm.reports.issue import issue
+from pbsvm.reports.issue import Subject, issue
+from pbsvm.reports.statements import Remarks, assumed, noted
 from pbsvm.runtime.threads import managed_threads
 from pbsvm.svm.fit import FitState
 from pbsvm.svm.given import scores as prior_scores
 from pbsvm.svm.settings import Settings
 from pbsvm.svm_bounds.feature_space import FeatureSpace
+from pbsvm.svm_bounds.method import Request
+from pbsvm.svm_bounds.priors import CONSTRUCTIONS
 
 
 def scored_by_prior(
@@ -72,49 +74,59 @@ def _tighter(first: BoundResult, second: BoundResult, is_searched: bool) -> Boun
 
 
 def certify(
-    fit: FitState, request: Request, groups: Any = None, given: Matrix = None
+    fit: FitState,
+    request: Request,
+    groups: Column = None,
+    claimed_X: Matrix = None,
+    on_steps: Remarks | None = None,
 ) -> Certificate:
-    """`given` is the rows as a user passed them to `svc_bound`, which cannot be sure of them."""
+    """`claimed_X` is the rows as a user passed them to `svc_bound`, which cannot be sure of them.
+
+    `on_steps` are a search's remarks on the steps before the SVM.
+    """
     priors = request.used_priors
-    fits_priors = any(prior.pricing.covers_fits for prior in priors)
+    fits_priors = any(CONSTRUCTIONS[prior].pricing.covers_fits for prior in priors)
     fit = guards.regroup(fit, groups, fits_priors)
-    sample, search, kernel = fit.sample, fit.search, fit.settings.feature_map
+    sample = fit.sample
     (result,) = compute_bounds([fit], request)
-    is_split = bool(
-        sample.reserved.any() or fit.learned or fits_priors or any(p.has_anchors for p in priors)
-    )
-    notes = search.notes if search else guards.notes_on_repeats(sample)
-    notes += guards.notes_on_index(fit.frame, groups=groups) + request.notes
-    if not fit.model.converged:
-        notes += (statements.STOPPED_EARLY,)
-    if not np.ptp(result.predicted[result.overall.scope.rows]):
-        notes += (statements.CONSTANT,)
-    if is_split:
-        notes += guards.notes_on_order(sample)
-    notes += tuple(filter(None, (method.obstacle(fit) for method in request.methods)))
-    applies = {
-        statements.SAME_MATRIX: given is not None and kernel.is_precomputed,
-        statements.candidates(request.n_candidates): request.n_candidates and not search,
-        statements.USER_KERNEL: kernel.is_user_supplied,
-        statements.GIVEN_PRIOR: fit.settings.has_given_prior,
-        statements.UNCHANGED_PRIOR: fit.settings.has_given_prior,
-        statements.on_classes(sample.has_every_class): True,
-        statements.CHOSEN_ONCE: True,
-        statements.SEARCH_RUN_ONCE: search,
-        statements.on_seed(sample.is_grouped): is_split,
-    }
-    X = sample.X if given is None else given
+    remarks = _remarks(fit, request, result) + guards.notes_on_index(fit.frame, groups=groups)
+    if claimed_X is not None and fit.settings.feature_map.is_precomputed:
+        remarks += assumed(statements.SAME_MATRIX)
+    if sample.reserved.any() or fit.learned or fits_priors or any(p.has_anchors for p in priors):
+        remarks += guards.remarks_on_seed(sample)
+    if fit.search:
+        settings = fit.params | fit.search.params
+        hashed = fit.search.fingerprint
+    else:
+        settings = fit.params
+        hashed = fingerprint(sample.X if claimed_X is None else claimed_X, sample.y)
     return issue(
         result,
         sample,
         request.delta,
-        [assumption for assumption in applies if applies[assumption]],
-        **({"prior": request.prior, "form": request.form.name} if result.gibbs else {}),
+        Subject(fit.name, settings, hashed, result.predicted, request.pos_label),
+        remarks + (on_steps or Remarks()),
         methods=tuple(method.name for method in request.methods),
         priors=tuple(prior.name for prior in priors),
-        notes=notes,
-        pos_label=request.pos_label,
-        estimator=fit.name,
-        settings=to_jsonable(fit.params | (search.params if search else {})),
-        fingerprint=search.fingerprint if search else fingerprint(X, sample.y),
+        **({"prior": request.prior, "form": request.form.name} if result.gibbs else {}),
     )
+
+
+def _remarks(fit: FitState, request: Request, result: BoundResult) -> Remarks:
+    is_assumed = {
+        statements.candidates(request.n_candidates): request.n_candidates and not fit.search,
+        statements.USER_KERNEL: fit.settings.feature_map.is_user_supplied,
+        statements.GIVEN_PRIOR: fit.settings.has_given_prior,
+        statements.UNCHANGED_PRIOR: fit.settings.has_given_prior,
+        statements.on_classes(fit.sample.has_every_class): True,
+        statements.CHOSEN_ONCE: True,
+        statements.SEARCH_RUN_ONCE: fit.search,
+    }
+    remarks = assumed(*(sentence for sentence in is_assumed if is_assumed[sentence]))
+    remarks += noted(*fit.search.notes) if fit.search else guards.notes_on_repeats(fit.sample)
+    if not fit.model.converged:
+        remarks += noted(statements.STOPPED_EARLY)
+    if not np.ptp(result.predicted[result.overall.scope.rows]):
+        remarks += noted(statements.CONSTANT)
+    obstacles = filter(None, (method.obstacle(fit) for method in request.methods))
+    return remarks + noted(*request.notes, *obstacles)

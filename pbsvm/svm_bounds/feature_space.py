@@ -12,7 +12,6 @@ import numpy as np
 
 from pbsvm._typing import Array
 from pbsvm.bounds.pac_bayes.theorem import Direction
-from pbsvm.bounds.scope import Scope
 from pbsvm.data.matrices import times
 from pbsvm.data.sample import Sample
 from pbsvm.svm.kernels.gram import Gram
@@ -60,7 +59,7 @@ class FeatureSpace:
 
     def mean_of(self, counted: Array) -> Predictor:
         """ŵ_p: the mean of yψ(x) over the counted rows, or zero if there are none."""
-        scope = Scope(self.sample.draws, counted)
+        scope = self.sample.scope(counted)
         shares = np.zeros(len(counted))
         shares[counted] = self.inverse_norms[counted] * scope.weights / scope.size
         return Predictor.from_dual(self.kernel, self.sample.X, self.sample.signs * shares[:, None])

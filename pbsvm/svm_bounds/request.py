@@ -8,16 +8,28 @@ import numpy as np
 
 from pbsvm import guards
 from pbsvm._typing import Array
-from pbsvm.bounds.method import Request
+from pbsvm.bounds.pac_bayes.method import Prior
 from pbsvm.bounds.pac_bayes.theorem import FORMS, PriorGrid
-from pbsvm.bounds.registry import svm_methods
 from pbsvm.data.labels import checked_pos_label
 from pbsvm.data.options import check_choice, check_count, check_delta, check_flag
 from pbsvm.data.sample import as_seed
 from pbsvm.reports import statements
 from pbsvm.svm.fit import FitState
-from pbsvm.svm_bounds.priors import Prior, applicable_prior, priors_for
-from pbsvm.wrapping.steps import inherited_pos_label
+from pbsvm.svm_bounds.compression import SvmCompression
+from pbsvm.svm_bounds.method import Request, SvmMethod
+from pbsvm.svm_bounds.pac_bayes import SvmPacBayes
+from pbsvm.svm_bounds.priors import applicable_prior, priors_for
+from pbsvm.wrapping.parts import inherited_pos_label
+
+PAC_BAYES = SvmPacBayes()
+SVM_METHODS: list[SvmMethod] = [PAC_BAYES, SvmCompression()]
+
+
+def svm_methods(name: str) -> tuple[SvmMethod, ...]:
+    """The methods that `bound(method=name)` asks for."""
+    choices = {method.name: (method,) for method in SVM_METHODS}
+    auto = tuple(method for method in SVM_METHODS if method.in_auto)
+    return check_choice("method", name, choices | {"auto": auto})
 
 
 def make_request(

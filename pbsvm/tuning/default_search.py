@@ -19,7 +19,7 @@ from sklearn.preprocessing import StandardScaler
 from pbsvm._typing import Array
 from pbsvm.data import validation
 from pbsvm.data.sample import Sample
-from pbsvm.search import BoundSearch
+from pbsvm.tuning.defaults import SearchOptions
 from pbsvm.tuning.grid import last_step
 from pbsvm.tuning.plan import Plan
 from pbsvm.tuning.run import cross_validated
@@ -46,11 +46,16 @@ class SharedGridSearchCV(GridSearchCV):
         )
         weights = validation.check_sample_weight(params.get(prefix + "sample_weight"), len(sample))
         grid = [{name.removeprefix(prefix): [c[name]] for name in c} for c in candidates]
-        search = BoundSearch(
-            svc, grid, n_jobs=self.n_jobs, verbose=self.verbose, objective="accuracy"
+        options = SearchOptions(
+            estimator=svc,
+            param_grid=grid,
+            n_jobs=self.n_jobs,
+            verbose=self.verbose,
+            objective="accuracy",
+            name="CertifiedClassifier",
+            prunes=True,
         )
-        plan = Plan(search, sample, weights, seed=0)
-        plan.prunes, plan.name = True, "CertifiedClassifier"
+        plan = Plan(options, sample, weights, seed=0)
         splits = check_cv(self.cv, y, classifier=True).split(X, y, params.pop("groups", None))
         positions = np.arange(len(sample))
         masks = [(np.isin(positions, train), np.isin(positions, test)) for train, test in splits]

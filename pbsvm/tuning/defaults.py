@@ -1,12 +1,15 @@
 """What a search tries and asks for by default. None of it may depend on a counted row."""
 
+from dataclasses import dataclass
 from typing import Any
 
+from pbsvm._typing import Estimator, Label
+from pbsvm.bounds.compression import Compression
+from pbsvm.bounds.pac_bayes.method import GIVEN, LEARNED
 from pbsvm.bounds.prices import CODES, DEFAULT_INTERCEPT_SCALING
-from pbsvm.bounds.registry import PAC_BAYES, svm_methods
 from pbsvm.svm.settings import prior_kind
-from pbsvm.svm_bounds.compression import Compression
-from pbsvm.svm_bounds.priors import GIVEN, LEARNED, applicable_prior, priors_for
+from pbsvm.svm_bounds.priors import applicable_prior, priors_for
+from pbsvm.svm_bounds.request import PAC_BAYES, svm_methods
 from pbsvm.tuning.grid import last_step
 from pbsvm.tuning.objectives import OBJECTIVES
 
@@ -39,8 +42,30 @@ LEARNED_BOUND_OPTIONS: dict[str, Any] = {
 }
 
 
+@dataclass(frozen=True, kw_only=True)
+class SearchOptions:
+    """The parameters of `BoundSearch` that a plan goes by."""
+
+    estimator: Estimator
+    param_grid: Any
+    n_jobs: int | None
+    verbose: int
+    objective: str
+    delta: float = 0.05
+    prior: str | None = None
+    form: str | None = None
+    per_class: bool = False
+    reserved_size: float | None = None
+    method: str | None = None
+    pos_label: Label = None
+    #: The title of the progress bar.
+    name: str
+    #: Whether candidates may be dropped after a trial on some of the rows.
+    prunes: bool
+
+
 def default_grid(
-    search: Any, base_gamma: float | None, n_classes: int
+    search: SearchOptions, base_gamma: float | None, n_classes: int
 ) -> list[dict[str, list[Any]]]:
     """A setting that the user has moved from its default is left as it is."""
     prefix, svc = last_step(search.estimator)
@@ -50,7 +75,7 @@ def default_grid(
     grids: list[dict[str, list[Any]]] = []
     if not all(method.suits_large_C for method in methods):
         grids += [_REGULARISED]
-    has_priors = any(method.terms.is_randomised for method in methods)
+    has_priors = any(method.is_randomised for method in methods)
     priors = priors_for(_prior_for(search, kind)) if has_priors else ()
     suits_large_C = [m.suits_large_C for m in methods] + [p.suits_large_C for p in priors]
     if any(suits_large_C) or objective.is_scored:
@@ -75,7 +100,7 @@ def default_grid(
     return [grid for index, grid in enumerate(tried) if grid not in tried[:index]]
 
 
-def method_for(search: Any, estimator_priors: set[str], all_vote: bool) -> str:
+def method_for(search: SearchOptions, estimator_priors: set[str], all_vote: bool) -> str:
     """Every method is tried, unless the user has asked for something that only PAC-Bayes has."""
     if search.method is not None:
         return search.method
@@ -87,13 +112,15 @@ def method_for(search: Any, estimator_priors: set[str], all_vote: bool) -> str:
     return PAC_BAYES.name if LEARNED.name in estimator_priors else "auto"
 
 
-def _prior_for(search: Any, estimator_prior: str) -> str:
+def _prior_for(search: SearchOptions, estimator_prior: str) -> str:
     usual = estimator_prior if estimator_prior in _GRIDS else "auto"
     prior = usual if search.prior is None else search.prior
     return applicable_prior(prior, estimator_prior == GIVEN.name)
 
 
-def bound_options(search: Any, estimator_prior: str, method: str, seed: int) -> dict[str, Any]:
+def bound_options(
+    search: SearchOptions, estimator_prior: str, method: str, seed: int
+) -> dict[str, Any]:
     """The arguments of `PriorSVC.bound` for a search's candidates with this prior."""
     prior = _prior_for(search, estimator_prior)
     options = {"prior": prior, "method": method, "random_state": seed}

@@ -8,7 +8,6 @@ import numpy as np
 from scipy import sparse
 
 from pbsvm._typing import Array
-from pbsvm.bounds.method import Request
 from pbsvm.data.matrices import column_spreads
 from pbsvm.data.sample import Sample
 from pbsvm.runtime.threads import managed_threads
@@ -17,6 +16,7 @@ from pbsvm.svm.path import Point
 from pbsvm.svm.settings import Settings
 from pbsvm.svm.training import can_train, classifier_trainer, row_weights
 from pbsvm.svm_bounds.certify import compute_bounds, space_of
+from pbsvm.svm_bounds.method import Request
 from pbsvm.tuning.objectives import Objective, Row
 
 #: The masks of the rows to train on, and of those to test on.

@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 
 from pbsvm._typing import Array
-from pbsvm.bounds.scope import Scope
 from pbsvm.data.sample import Sample
 
 #: One candidate's entries in `results_`.
@@ -35,9 +34,7 @@ class Objective:
     def score(self, sample: Sample, is_right: Array, is_tested: Array) -> Row:
         """The score and its standard error, from each row's share of right predictions."""
         strata = sample.labels if self.is_balanced else np.zeros(len(sample))
-        scopes = (
-            Scope(sample.draws, is_tested & (strata == s)) for s in np.unique(strata[is_tested])
-        )
+        scopes = (sample.scope(is_tested & (strata == s)) for s in np.unique(strata[is_tested]))
         by_draw = [scope.means(is_right) for scope in scopes]
         variance = sum(np.var(means) / len(means) for means in by_draw)
         return {

@@ -10,7 +10,7 @@ import numpy as np
 from sklearn.pipeline import Pipeline
 
 from pbsvm._typing import Array
-from pbsvm.bounds.registry import PAC_BAYES, svm_methods
+from pbsvm.bounds.pac_bayes.method import LEARNED
 from pbsvm.data import frames, validation
 from pbsvm.data.labels import checked_pos_label, to_jsonable
 from pbsvm.data.options import check_choice
@@ -18,10 +18,9 @@ from pbsvm.data.sample import Sample
 from pbsvm.svm.fit import SearchRecord
 from pbsvm.svm.settings import Settings
 from pbsvm.svm_bounds.certify import scored_by_prior
-from pbsvm.svm_bounds.priors import LEARNED
-from pbsvm.svm_bounds.request import make_request
+from pbsvm.svm_bounds.request import PAC_BAYES, make_request, svm_methods
 from pbsvm.tuning import grid, transformers
-from pbsvm.tuning.defaults import bound_options, default_grid, method_for
+from pbsvm.tuning.defaults import SearchOptions, bound_options, default_grid, method_for
 from pbsvm.tuning.evaluation import Task
 from pbsvm.tuning.grid import Candidate
 from pbsvm.tuning.objectives import OBJECTIVES, Row
@@ -49,7 +48,9 @@ class Features:
 class Plan:
     """`search` supplies the parameters, and `given` the rows before any transformer."""
 
-    def __init__(self, search: Any, given: Sample, weights: Array | None, seed: int) -> None:
+    def __init__(
+        self, search: SearchOptions, given: Sample, weights: Array | None, seed: int
+    ) -> None:
         self.search, self.weights, self.seed = search, weights, seed
         self.objective = check_choice("objective", search.objective, OBJECTIVES)
         self.pos_label = checked_pos_label(given.classes, search.pos_label)
@@ -60,7 +61,7 @@ class Plan:
         votes = [candidate.settings.is_one_against_one for candidate in self.candidates]
         self.method = method_for(search, kinds, all(votes))
         self.methods = svm_methods(self.method)
-        is_randomised = any(method.terms.is_randomised for method in self.methods)
+        is_randomised = any(method.is_randomised for method in self.methods)
         if self.objective.figure == "gibbs_bound" and not is_randomised:
             raise ValueError(f"The {self.method} bound has no Gibbs bound to be the objective.")
         if any(votes) and (self.method == PAC_BAYES.name or self.objective.figure != "error_bound"):
@@ -74,8 +75,6 @@ class Plan:
             for kind, request in self.requests.items():
                 skips = any(prior.suits_large_C for prior in request.priors)
                 self.requests[kind] = replace(request, skips_unsuited=skips)
-        #: Whether candidates may be dropped after a trial on some of the rows.
-        self.prunes, self.name = is_default, type(search).__name__
         distinct = {c.transformer_key: c.transformer_params for c in self.candidates}
         self.heads = {
             key: transformers.configure(estimator, params, seed) for key, params in distinct.items()
@@ -100,7 +99,7 @@ class Plan:
             )
         # A learned prior's rows are never counted, so reserving them all costs nothing.
         is_free = all(r.prior == LEARNED.name for r in self.requests.values())
-        is_free = is_free and all(method.terms.is_randomised for method in self.methods)
+        is_free = is_free and all(method.is_randomised for method in self.methods)
         if size is not None:
             count = given.resolve_size(size, "reserved_size")
         elif is_free:

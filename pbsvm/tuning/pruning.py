@@ -29,7 +29,7 @@ def trials(plan: Plan) -> list[Array]:
     given, masks = plan.given, list[Array]()
     most = MOST_ROWS_FOR_SCORES if plan.objective.is_scored else MOST_ROWS_FOR_BOUNDS
     whole, rows = replace(given, reserved=np.zeros(len(given), bool)), np.ones(len(given), bool)
-    while plan.prunes and rows.sum() > most:
+    while plan.search.prunes and rows.sum() > most:
         rows = whole.pick(whole.count(rows) // 4, plan.seed, "trial")
         weights = None if plan.weights is None else plan.weights[rows]
         totals = np.bincount(given.labels[rows], weights, len(given.classes))

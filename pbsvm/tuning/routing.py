@@ -9,7 +9,7 @@ from sklearn.utils.metadata_routing import get_routing_for_object
 
 from pbsvm.tuning.grid import last_step
 from pbsvm.wrapping.fitting import is_routing, router_to
-from pbsvm.wrapping.steps import unwrap
+from pbsvm.wrapping.parts import split_model
 
 
 def _request(estimator: Any) -> bool | str | None:
@@ -31,7 +31,7 @@ def routed_weights(estimator: Any, sample_weight: Any, aliased: dict[str, Any]) 
     if unknown := sorted(aliased.keys() - {request}):
         raise TypeError(f"BoundSearch.fit got the unexpected arguments {unknown}.")
     if is_routing() and sample_weight is not None:
-        for step in unwrap(estimator)[0]:
+        for step in split_model(estimator).steps:
             if _has_asked_for_weights(step):
                 warnings.warn(
                     f"{type(step).__name__} asks for sample_weight, but BoundSearch gives none to "

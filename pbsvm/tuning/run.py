@@ -15,6 +15,7 @@ from pbsvm.runtime.progress import ProgressBar
 from pbsvm.runtime.threads import CancelToken
 from pbsvm.svm.fit import FitState
 from pbsvm.tuning import pruning
+from pbsvm.tuning.defaults import SearchOptions
 from pbsvm.tuning.evaluation import Fold, Outcome, Task, cross_validate, evaluate
 from pbsvm.tuning.objectives import Row, shortlisted
 from pbsvm.tuning.plan import Features, Plan
@@ -51,20 +52,20 @@ def run(plan: Plan) -> tuple[list[Row], Leader]:
         tests = [test for i in repeats for test in given.cv_folds(_FOLDS, plan.seed + i)]
         found = shortlisted(cross_validated(plan, [(~test, test) for test in tests], n_kept=5))
         scores = {i: {name: found.get(i, _UNSCORED)[name] for name in _UNSCORED} for i in everyone}
-        is_large = plan.prunes and len(given) > pruning.MOST_ROWS_FOR_BOUNDS
+        is_large = plan.search.prunes and len(given) > pruning.MOST_ROWS_FOR_BOUNDS
         alive = [index for index in found if found[index]["shortlisted"] or not is_large]
     else:
         ranked = _after_trials(plan)
     if ranked:
         rows, (best, features, fit) = _race(plan, ranked)
     else:
-        is_costly = plan.prunes and len(given) > pruning.MOST_ROWS_FOR_SCORES
+        is_costly = plan.search.prunes and len(given) > pruning.MOST_ROWS_FOR_SCORES
         work = partial(evaluate, None if is_costly and plan.objective.is_scored else 1.0)
         rows, ((best, features, fit),) = _round(plan, work, alive, scores)
         for row in rows.values():
             row.pop("estimate", None)
     assert fit.search is not None
-    notes = guards.notes_on_repeats(given)
+    notes = guards.notes_on_repeats(given).notes
     record = replace(fit.search, fingerprint=fingerprint(given.X, given.y), notes=notes)
     table = [rows.get(index) or scores.get(index, {}) | _PRUNED for index in everyone]
     return table, (best, features, replace(fit, search=record))
@@ -119,7 +120,7 @@ def _round(
     known: dict[int, Row],
 ) -> tuple[dict[int, Row], list[Leader]]:
     search, rows, leaders = plan.search, dict[int, Row](), list[Leader]()
-    bar = ProgressBar(plan.name, len(indices), bool(search.verbose and indices))
+    bar = ProgressBar(plan.search.name, len(indices), bool(search.verbose and indices))
     token = CancelToken()
     try:
         for wave in plan.waves(indices, known):
@@ -139,7 +140,7 @@ def _work_on(work: Callable[[Task], Outcome], task: Task, token: CancelToken) ->
         return work(task)
 
 
-def _outcomes(search: Any, jobs: Iterable[Any]) -> Iterable[Outcome]:
+def _outcomes(search: SearchOptions, jobs: Iterable[Any]) -> Iterable[Outcome]:
     try:
         parallel = Parallel(search.n_jobs, return_as="generator" if search.verbose else "list")
     except ValueError:  # Some back ends cannot hand over results as they come.

@@ -11,6 +11,7 @@ from pbsvm._typing import Array
 from pbsvm.data.validation import select_rows
 from pbsvm.wrapping import steps
 from pbsvm.wrapping.fitting import seeded
+from pbsvm.wrapping.parts import is_skipped
 
 
 def configure(estimator: Any, params: dict[str, Any], seed: int) -> Pipeline | None:
@@ -21,7 +22,7 @@ def configure(estimator: Any, params: dict[str, Any], seed: int) -> Pipeline | N
     head = clone(estimator).set_params(**clone(params, safe=False))[:-1]
     for name, step in head.steps:
         guards.refuse_fitted(step, f"BoundSearch cannot certify step {name!r}")
-        if not steps.is_skipped(step) and not (
+        if not is_skipped(step) and not (
             hasattr(step, "transform") or hasattr(step, "fit_resample")
         ):
             raise ValueError(
@@ -32,7 +33,7 @@ def configure(estimator: Any, params: dict[str, Any], seed: int) -> Pipeline | N
 
 
 def _active(head: Pipeline) -> list[Any]:
-    return [step for _, step in head.steps if not steps.is_skipped(step)]
+    return [step for _, step in head.steps if not is_skipped(step)]
 
 
 def needs_fitting(head: Pipeline | None) -> bool:

@@ -17,7 +17,7 @@ from pbsvm._typing import Array
 from pbsvm.data.sample import Sample
 from pbsvm.data.validation import count_rows, select_rows
 from pbsvm.wrapping.folds import keep_groups_whole, restrict_fixed_folds
-from pbsvm.wrapping.steps import sub_estimators
+from pbsvm.wrapping.parts import sub_estimators
 from pbsvm.wrapping.threshold import ThresholdedClassifier
 
 

@@ -19,7 +19,7 @@ from sklearn.utils.metadata_routing import get_routing_for_object
 from pbsvm._typing import Array
 from pbsvm.data.overlap import comparable
 from pbsvm.data.sample import Sample
-from pbsvm.wrapping.steps import is_skipped, sub_estimators
+from pbsvm.wrapping.parts import is_skipped, sub_estimators
 
 #: The positions of the training rows, and those of the test rows.
 Fold = tuple[Array, ...]

@@ -1,12 +1,103 @@
-"""Everything that a model holds, at any depth."""
+"""Looking inside a model: its steps and its classifier, or everything that it holds."""
 
 import dis
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import partial
 from types import CodeType, FunctionType, MethodType, ModuleType
-from typing import Any
+from typing import Any, NamedTuple
 
+from sklearn.frozen import FrozenEstimator
+from sklearn.model_selection import TunedThresholdClassifierCV
 from sklearn.pipeline import Pipeline
+
+from pbsvm._typing import Array, Estimator
+from pbsvm.data.labels import class_index
+from pbsvm.wrapping.threshold import ThresholdedClassifier, from_sklearn
+
+
+class Split(NamedTuple):
+    """The steps that `predict` applies, and the classifier that they lead to."""
+
+    steps: list[Estimator]
+    classifier: Estimator
+
+
+def split_model(model: Estimator, past_rescoring: bool = False) -> Split:
+    """Look inside pipelines and searches, to a classifier that predicts as the model does.
+
+    `past_rescoring` also looks inside the wrappers that change the answers, such as a calibration.
+    """
+    if isinstance(model, Pipeline):
+        steps, classifier = split_model(model.steps[-1][1], past_rescoring)
+        return Split([step for _, step in model.steps[:-1] if is_applied(step)] + steps, classifier)
+    if isinstance(model, ThresholdedClassifier) and not past_rescoring:
+        steps, classifier = split_model(model.estimator_)
+        return Split(steps, model.around(classifier))
+    inner = _wrapped(model, past_rescoring)
+    return Split([], model) if inner is None else split_model(inner, past_rescoring)
+
+
+def _wrapped(model: Estimator, past_rescoring: bool) -> Estimator | None:
+    """The fitted classifier to which a search or another wrapper passes its rows."""
+    if isinstance(model, FrozenEstimator):
+        return model.estimator
+    if hasattr(model, "best_estimator_"):
+        return model.best_estimator_
+    inner = getattr(model, "estimator_", None)
+    if hasattr(model, "certificate_"):
+        return inner
+    if not past_rescoring:
+        return None
+    if hasattr(model, "calibrated_classifiers_"):
+        inner = model.calibrated_classifiers_[0].estimator
+    # An ensemble's is an unfitted template, and a selector's takes other columns.
+    widths = {getattr(one, "n_features_in_", None) for one in (model, inner)}
+    return inner if hasattr(inner, "classes_") and len(widths) == 1 else None
+
+
+def is_skipped(step: Any) -> bool:
+    return step is None or isinstance(step, str)
+
+
+def is_applied(step: Any) -> bool:
+    """Whether a pipeline uses this step in `predict`, which it does not for a resampler."""
+    return not is_skipped(step) and not hasattr(step, "fit_resample")
+
+
+def sub_estimators(estimator: Any) -> list[Any]:
+    """The estimators that a fit will train: among the parameters, in steps and in grids."""
+
+    def found_in(value: Any) -> list[Any]:
+        if isinstance(value, list | tuple | dict):
+            items = tunable(value) if isinstance(value, dict) else value
+            return [inner for item in items for inner in found_in(item)]
+        is_estimator = hasattr(value, "get_params") and not isinstance(value, type)
+        return [value] if is_estimator and not isinstance(value, FrozenEstimator) else []
+
+    return found_in(estimator.get_params(deep=False))
+
+
+def pos_label_of(model: Any) -> Any:
+    """The class that a fitted model, one that it wraps or its prior calls positive, or None."""
+    for name in ("pos_label", "pos_label_", "_pos_label"):
+        if getattr(model, name, None) is not None:
+            return getattr(model, name)
+    if isinstance(model, TunedThresholdClassifierCV) and hasattr(model, "best_threshold_"):
+        return from_sklearn(model).pos_label_
+    inner = model.steps[-1][1] if isinstance(model, Pipeline) else _wrapped(model, True)
+    if inner is None and hasattr(getattr(model, "prior", None), "predict"):
+        inner = model.prior
+    return None if inner is None else pos_label_of(inner)
+
+
+def inherited_pos_label(classes: Array, *models: Any) -> Any:
+    """The first of the classes that one of the models calls positive, or None."""
+    for label in map(pos_label_of, models):
+        # Another library's parameter of this name need not hold a class.
+        with suppress(ValueError):
+            return classes[class_index(classes, label)]
+    return None
 
 
 def parts_of(

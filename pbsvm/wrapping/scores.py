@@ -8,9 +8,10 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from pbsvm._typing import Array
+from pbsvm._typing import Array, Estimator
 from pbsvm.data.labels import as_labels, label_indices
-from pbsvm.wrapping.steps import split_model, sub_estimators, transform, unwrap
+from pbsvm.wrapping.parts import split_model, sub_estimators
+from pbsvm.wrapping.steps import transform
 from pbsvm.wrapping.threshold import SKLEARN_THRESHOLDS, ThresholdedClassifier, from_sklearn
 
 # Where a classifier's scores contradict its `predict`, the predicted class gets this score.
@@ -139,7 +140,9 @@ def _overruled(scores: Array, is_predicted: Array) -> Array:
 
 def _is_dense_svm(classifier: Any) -> bool:
     """An SVC that was fitted on dense rows takes no sparse ones."""
-    vectors = getattr(unwrap(classifier)[1], "support_vectors_", None)
+    vectors = getattr(
+        split_model(classifier, past_rescoring=True).classifier, "support_vectors_", None
+    )
     return isinstance(vectors, np.ndarray) and vectors.size > 0
 
 
@@ -153,3 +156,23 @@ def _least_of_pairs(pairs: Array, n_classes: int) -> Array:
     first, second = np.triu_indices(n_classes, 1)
     by_class = [np.hstack([pairs[:, first == c], -pairs[:, second == c]]) for c in range(n_classes)]
     return np.column_stack([values.min(axis=1) for values in by_class])
+
+
+def for_every_class(columns: Array, model: Estimator, classes: Array, filler: float) -> Array:
+    """A model's scores in the order of `classes`, which it may order otherwise, or lack some of."""
+    known = np.asarray(getattr(model, "classes_", classes))
+    positions = label_indices(known, classes)
+    if np.array_equal(positions, np.arange(len(classes))):
+        return columns
+    if columns.ndim == 1:
+        if len(classes) == 2:
+            return -columns
+        columns = np.column_stack([-columns, columns])
+    if columns.shape[1] != len(known):
+        raise ValueError(
+            "The estimator's scores are for pairs of classes, but it lacks a class that was "
+            "wholly held out, or orders the classes otherwise. Call estimator_ itself."
+        )
+    table = np.full((len(columns), len(classes)), filler)
+    table[:, positions] = columns
+    return table

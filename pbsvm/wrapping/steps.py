@@ -1,23 +1,18 @@
-"""The parts of a fitted model: the steps before its classifier, and the wrappers round it."""
+"""Passing rows to a fitted model: in the columns' own order, and safe from being overwritten."""
 
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Callable, Sequence
 from copy import copy, deepcopy
 from typing import Any
 
 import numpy as np
 from sklearn.base import BaseEstimator
+from sklearn.compose import ColumnTransformer
 from sklearn.frozen import FrozenEstimator
-from sklearn.model_selection import TunedThresholdClassifierCV
-from sklearn.pipeline import Pipeline
 
 from pbsvm._typing import Array
-from pbsvm.data.frames import column_names, is_frame
-from pbsvm.data.labels import class_index
+from pbsvm.data.frames import column_names, is_frame, pick_columns
 from pbsvm.data.validation import count_rows, select_rows
-from pbsvm.wrapping.columns import call_in_order, fitted_columns
-from pbsvm.wrapping.parts import tunable
-from pbsvm.wrapping.threshold import ThresholdedClassifier, from_sklearn
+from pbsvm.wrapping.parts import parts_of, split_model
 
 
 class FittedStep(FrozenEstimator):
@@ -45,41 +40,13 @@ def clone_keeping(estimator: Any, name: str) -> Any:
     return cloned
 
 
-def is_skipped(step: Any) -> bool:
-    return step is None or isinstance(step, str)
-
-
-def is_applied(step: Any) -> bool:
-    """Whether a pipeline uses this step in `predict`, which it does not for a resampler."""
-    return not is_skipped(step) and not hasattr(step, "fit_resample")
-
-
-def unwrap(model: Any) -> tuple[list[Any], Any]:
-    """The steps that `predict` applies, and the classifier inside any pipelines and searches."""
-    if isinstance(model, Pipeline):
-        steps, classifier = unwrap(model.steps[-1][1])
-        return [step for _, step in model.steps[:-1] if is_applied(step)] + steps, classifier
-    inner = _wrapped(model)
-    return ([], model) if inner is None else unwrap(inner)
-
-
-def _wrapped(model: Any) -> Any:
-    """The fitted classifier to which a search or another wrapper passes its rows, or None."""
-    if isinstance(model, FrozenEstimator):
-        return model.estimator
-    if hasattr(model, "best_estimator_"):
-        return model.best_estimator_
-    inner = getattr(model, "estimator_", None)
-    if hasattr(model, "calibrated_classifiers_"):
-        inner = model.calibrated_classifiers_[0].estimator
-    # An ensemble's is an unfitted template, and a selector's takes other columns.
-    widths = {getattr(one, "n_features_in_", None) for one in (model, inner)}
-    return inner if hasattr(inner, "classes_") and len(widths) == 1 else None
-
-
 def protected(model: Any, X: Any) -> Any:
     """X, or a copy of it if a step was told that it may overwrite its input."""
-    return deepcopy(X) if any(map(_may_overwrite, unwrap(model)[0])) else X
+    return (
+        deepcopy(X)
+        if any(map(_may_overwrite, split_model(model, past_rescoring=True).steps))
+        else X
+    )
 
 
 def _may_overwrite(step: Any) -> bool:
@@ -95,55 +62,44 @@ def transform(steps: Sequence[Any], X: Any, rows: Array | None = None) -> Any:
     return X
 
 
-def pos_label_of(model: Any) -> Any:
-    """The class that a fitted model, one that it wraps or its prior calls positive, or None."""
-    for name in ("pos_label", "pos_label_", "_pos_label"):
-        if getattr(model, name, None) is not None:
-            return getattr(model, name)
-    if isinstance(model, TunedThresholdClassifierCV) and hasattr(model, "best_threshold_"):
-        return from_sklearn(model).pos_label_
-    inner = model.steps[-1][1] if isinstance(model, Pipeline) else _wrapped(model)
-    if inner is None and hasattr(getattr(model, "prior", None), "predict"):
-        inner = model.prior
-    return None if inner is None else pos_label_of(inner)
+def in_fitted_order(X: Any, names: Sequence[Any] | None, model: Any) -> Any:
+    """X with the columns that the model was fitted on, in their order, if it has them all."""
+    columns = column_names(X)
+    if columns is None or names is None or columns == list(names):
+        return X
+    if set(names) <= set(columns) and len(set(columns)) == len(columns):
+        return pick_columns(X, names)
+    # A model that picks columns by name can do without those that it drops.
+    is_subset = columns == [name for name in names if name in columns]
+    if is_subset or any(isinstance(part, ColumnTransformer) for part, _ in parts_of(model)):
+        return X
+    raise ValueError(
+        "The feature names should match those that were passed during fit: the model was fitted "
+        f"on the columns {list(map(str, names))!r:.300}, and X has {columns!r:.300}."
+    )
 
 
-def inherited_pos_label(classes: Array, *models: Any) -> Any:
-    """The first of the classes that one of the models calls positive, or None."""
-    for label in map(pos_label_of, models):
-        # Another library's parameter of this name need not hold a class.
-        with suppress(ValueError):
-            return classes[class_index(classes, label)]
-    return None
+def call_in_order(method: Callable[[Any], Any], X: Any, names: Any, model: Any) -> Any:
+    """Call one of the model's methods on `in_fitted_order`."""
+    if names is not None and column_names(X) not in (None, list(names)):
+        # A model that checks its columns refuses them in its own words.
+        method(select_rows(X, np.arange(min(count_rows(X), 1))))
+    return method(in_fitted_order(X, names, model))
 
 
-def sub_estimators(estimator: Any) -> list[Any]:
-    """The estimators that a fit will train: among the parameters, in steps and in grids."""
+def fitted_columns(model: Any, X: Any) -> Sequence[Any] | None:
+    """The columns that a user's model was fitted on, by `adapt`'s record or by its own.
 
-    def found_in(value: Any) -> list[Any]:
-        if isinstance(value, list | tuple | dict):
-            items = tunable(value) if isinstance(value, dict) else value
-            return [inner for item in items for inner in found_in(item)]
-        is_estimator = hasattr(value, "get_params") and not isinstance(value, type)
-        return [value] if is_estimator and not isinstance(value, FrozenEstimator) else []
-
-    return found_in(estimator.get_params(deep=False))
-
-
-def split_model(model: Any) -> tuple[list[Any], Any]:
-    """Steps, and a classifier that predicts on their output exactly as the model does.
-
-    Unlike `unwrap`, this stops at a wrapper that changes the scores, such as a calibration.
+    Some libraries make names up, or change them, so their record counts only if X bears it out.
     """
-    if isinstance(model, Pipeline):
-        steps, classifier = split_model(model.steps[-1][1])
-        return [step for _, step in model.steps[:-1] if is_applied(step)] + steps, classifier
-    if isinstance(model, ThresholdedClassifier):
-        steps, classifier = split_model(model.estimator_)
-        return steps, model.around(classifier)
-    if isinstance(model, FrozenEstimator):
-        return split_model(model.estimator)
-    if hasattr(model, "best_estimator_"):
-        return split_model(model.best_estimator_)
-    is_certified = hasattr(model, "certificate_") and hasattr(model, "estimator_")
-    return split_model(model.estimator_) if is_certified else ([], model)
+    if not is_frame(X):
+        return None
+    if getattr(model, "_fitted_columns", None) is not None:
+        return model._fitted_columns
+    names = getattr(model, "feature_names_in_", None)
+    if names is None:
+        return None
+    # LightGBM writes an underscore for each space.
+    by_spelling = {str(name).replace(" ", "_"): name for name in column_names(X) or ()}
+    found = [by_spelling.get(str(name).replace(" ", "_")) for name in names]
+    return None if None in found else found

@@ -1,7 +1,6 @@
 """A two-class classifier at a threshold of our choosing."""
 
 import copy
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -10,62 +9,66 @@ from sklearn.model_selection import FixedThresholdClassifier, TunedThresholdClas
 from sklearn.utils import get_tags
 from sklearn.utils.metaestimators import available_if
 
-from pbsvm._typing import Array
+from pbsvm._typing import Array, Estimator, Label, Table
+from pbsvm.bounds.holdout import HeldOutRows
+from pbsvm.bounds.recall import RequiredRecall
 from pbsvm.data.labels import class_index, to_jsonable
-from pbsvm.data.validation import count_rows, select_rows
+from pbsvm.data.validation import select_rows
 
 SKLEARN_THRESHOLDS = (FixedThresholdClassifier, TunedThresholdClassifierCV)
 
 
-def positive_scores(classifier: Any, X: Any, positive: int, is_probability: bool) -> Array:
-    """Scores that are larger for rows more like the classifier's `classes_[positive]`, of two."""
-    if is_probability:
-        return np.asarray(classifier.predict_proba(X))[:, positive]
-    scores = np.asarray(classifier.decision_function(X))
-    if scores.ndim > 1:
-        scores = scores[:, -1] - scores[:, :-1].sum(axis=1)
-    return scores if positive else -scores
-
-
-def fit_threshold(
-    classifier: Any,
+def at_recall(
+    classifier: Estimator,
     classes: Array,
-    pos_label: Any,
-    X_positive: Any,
-    allowed_misses: Callable[[Array], int],
+    X_test: Table,
+    rows: HeldOutRows,
+    rule: RequiredRecall,
+    delta: float,
 ) -> "ThresholdedClassifier":
-    """Put the threshold just under the positive row's score that has the allowed misses below it.
+    """The classifier at the threshold that the rule picks, lowered by an allowance for rounding."""
+    model = _at_zero(classifier, classes, rows.pos_label, rule.argument)
+    is_positive = rows.is_positive[rows.is_test]
+    X_positive = select_rows(X_test, np.flatnonzero(is_positive))
+    own_scores = model.positive_scores(select_rows(X_positive, np.arange(is_positive.sum())))
+    scores = np.zeros(len(rows.labels))
+    scores[rows.is_test & rows.is_positive] = own_scores
+    chosen = rule.choose_threshold(rows, scores, delta)
+    model.threshold_ = chosen - _allowance(model, X_positive, own_scores, chosen)
+    return model
 
-    A new row that ties with that one may round otherwise, and must still be caught. A lower
-    threshold is always valid, so the allowance is several times the rounding that can be seen.
-    """
+
+def _at_zero(
+    classifier: Estimator, classes: Array, pos_label: Label, argument: str
+) -> "ThresholdedClassifier":
     if not any(hasattr(classifier, name) for name in ("decision_function", "predict_proba")):
-        raise ValueError("min_recall needs an estimator with decision_function or predict_proba.")
+        raise ValueError(f"{argument} needs an estimator with decision_function or predict_proba.")
     # Other libraries' classes need not be sorted, and their scores follow their own order.
     classes = np.asarray(getattr(classifier, "classes_", classes))
-    positive = class_index(classes, pos_label)
-    is_probability = not hasattr(classifier, "decision_function")
+    return ThresholdedClassifier(classifier, 0.0, class_index(classes, pos_label), classes)
 
-    def score(rows: Array) -> Array:
-        return positive_scores(classifier, select_rows(X_positive, rows), positive, is_probability)
 
-    scores = score(np.arange(count_rows(X_positive)))
-    if not np.isfinite(scores).all():
-        raise ValueError("min_recall needs finite scores, but the classifier gave NaN or infinity.")
+def _allowance(model: "ThresholdedClassifier", X: Table, scores: Array, chosen: float) -> float:
+    """Several times the rounding that can be seen in the scores near the chosen one.
+
+    A new row that ties with that one may round otherwise, and must still be caught.
+    """
     order = np.argsort(scores)
-    misses = allowed_misses(order)
-    chosen, near = float(scores[order[misses]]), order[max(misses - 3, 0) : misses + 4]
-    again = np.array([[score(np.full(size, row))[0] for row in near] for size in (1, 2, 5)])
-    drifts = np.abs(again.astype(float) - scores[near]).max(axis=0)
+    place = int(np.searchsorted(scores[order], chosen))
+    near = order[max(place - 3, 0) : place + 4]
+    again = [
+        [model.positive_scores(select_rows(X, np.full(size, row)))[0] for row in near]
+        for size in (1, 2, 5)
+    ]
+    drifts = np.abs(np.array(again, float) - scores[near]).max(axis=0)
     # The medians keep one wild row from setting the allowance for the rest.
-    drift = max(drifts[near == order[misses]][0], np.median(drifts))
-    if hasattr(classifier, "decision_function"):
-        size = max(abs(chosen), min(float(np.median(np.abs(scores))), 1.0))
-    else:
+    drift = max(drifts[near == order[place]][0], np.median(drifts))
+    if model.is_on_probability:
         size = min(chosen, 1 - chosen)
+    else:
+        size = max(abs(chosen), min(float(np.median(np.abs(scores))), 1.0))
     last_digits = (1e-5 if scores.dtype == np.float32 else 1e-12) * abs(chosen)
-    allowance = float(max(4 * drift, 1e-5 * size, last_digits, 1e-300))
-    return ThresholdedClassifier(classifier, chosen - allowance, positive, classes)
+    return float(max(4 * drift, 1e-5 * size, last_digits, 1e-300))
 
 
 class ThresholdedClassifier:
@@ -121,10 +124,18 @@ class ThresholdedClassifier:
         moved.n_features_in_ = getattr(estimator, "n_features_in_", None)
         return moved
 
-    def excess(self, X: Any) -> Array:
+    def positive_scores(self, X: Table) -> Array:
+        """The scores that the threshold is on, which are larger for more positive rows."""
+        if self.is_on_probability:
+            return np.asarray(self.estimator_.predict_proba(X))[:, self.positive]
+        scores = np.asarray(self.estimator_.decision_function(X))
+        if scores.ndim > 1:
+            scores = scores[:, -1] - scores[:, :-1].sum(axis=1)
+        return scores if self.positive else -scores
+
+    def excess(self, X: Table) -> Array:
         """How far the score is past the threshold, positive for `classes_[1]`."""
-        scores = positive_scores(self.estimator_, X, self.positive, self.is_on_probability)
-        excess = scores.astype(float) - self.threshold_
+        excess = self.positive_scores(X).astype(float) - self.threshold_
         return excess if self.positive else -excess
 
     def predict(self, X: Any) -> Array:

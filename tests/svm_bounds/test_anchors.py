@@ -17,7 +17,6 @@ from sklearn.svm import SVC
 from pbsvm import BoundSearch, Certificate, PriorSVC, svc_bound
 from pbsvm.bounds.pac_bayes.anchored import AnchoredObjective
 from pbsvm.bounds.pac_bayes.theorem import FORMS, Theorem
-from pbsvm.bounds.scope import Scope
 from pbsvm.svm import state
 from pbsvm.svm_bounds.anchors import Anchors
 from pbsvm.svm_bounds.certify import space_of
@@ -134,7 +133,7 @@ def test_wider_deviations_only_raise_the_bound(factors):
     space.evaluate([fit.model.predictor])
     anchors = Anchors(space, 0)
     evidence = anchors.measure(fit.model.predictor)
-    scope = Scope(fit.sample.draws, anchors.counted)
+    scope = fit.sample.scope(anchors.counted)
     theorem = Theorem("anchored", False, FORMS["tight"], 0.05, {}, scope.size, 1, True)
     low, high = evidence.deviations
     wider = replace(evidence, deviations=(factors[0] * low, factors[1] * high))

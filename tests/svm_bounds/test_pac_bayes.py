@@ -7,8 +7,8 @@ from samples import blobs
 from sklearn.svm import SVC
 
 from pbsvm import PriorSVC, svc_bound
+from pbsvm.bounds.pac_bayes.method import PRIORS
 from pbsvm.svm import state
-from pbsvm.svm_bounds.priors import PRIORS
 
 C, ETA, S, DELTA, N = 0.05, 2.0, 0.7, 0.1, 3
 LINEAR = {"kernel": "linear", "C": C, "eta": ETA, "intercept_scaling": S, "tol": 1e-9}

@@ -74,7 +74,8 @@ def test_the_columns_follow_the_sorted_classes(classes):
 
 def test_a_certificate_that_does_not_add_up_is_never_issued(monkeypatch):
     monkeypatch.setattr(
-        "pbsvm.wrapping.threshold.positive_scores", lambda m, X, *_: X[:, 0] * len(X)
+        "pbsvm.wrapping.threshold.ThresholdedClassifier.positive_scores",
+        lambda m, X, *_: X[:, 0] * len(X),
     )
     monkeypatch.setattr(
         "pbsvm.wrapping.threshold.ThresholdedClassifier.predict", lambda _, X: np.zeros(len(X), int)

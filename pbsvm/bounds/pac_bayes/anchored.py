@@ -7,7 +7,7 @@ With A = Σ ψ(xⱼ)ψ(xⱼ)ᵀ over the anchors, the prior's covariance is (I +
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
-from typing import cast
+from typing import Any, cast
 
 import numpy as np
 from scipy.special import ndtr
@@ -46,7 +46,7 @@ class Spectrum:
     #: The draws that became anchors although they were not reserved.
     n_drawn: int
 
-    def allows(self, t: Array) -> Array:
+    def allows(self, t: Numbers) -> Any:
         """Whether rounding leaves the posterior's variances known well enough."""
         return 2 * self.rounding * len(self.eigenvalues) * t <= 0.01
 

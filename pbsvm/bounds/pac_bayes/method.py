@@ -1,0 +1,150 @@
+"""PAC-Bayes's priors as a certificate knows them, and the recheck of its figures."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import ndtr
+
+from pbsvm.bounds.method import Method, errs_on
+from pbsvm.bounds.pac_bayes import anchored
+from pbsvm.bounds.pac_bayes.theorem import FORMS, Theorem
+from pbsvm.bounds.prices import shares_of_delta, tuning_prices
+from pbsvm.bounds.record import Record
+from pbsvm.bounds.scope import ScopeName
+from pbsvm.bounds.terms import AnchoredTerms, PriorTerms, Terms, agree, require
+
+
+@dataclass(frozen=True)
+class Prior:
+    """Gaussians along a vector, at scales that are fixed in advance."""
+
+    name: str
+    default_scales: tuple[float, ...]
+    #: Whether the vector is a sample mean that stands in for an unknown true one.
+    is_estimated: bool = False
+    #: The number of vectors, which share the counted rows between them.
+    n_parts: int = 1
+    #: Whether its bound comes so close to a hold-out bound that other methods add little.
+    is_near_holdout: bool = False
+    #: Whether it can be tight for a large C. If not, a default search does not try it there.
+    suits_large_C: bool = False
+    has_anchors: bool = False
+
+
+#: N(0, I) is McAllester's prior, which knows nothing of the data.
+ZERO = Prior("zero", (0.0,))
+EXPECTATION = Prior("expectation", (0.0, *(2 ** (i / 2) for i in range(25))), is_estimated=True)
+CROSSFIT = Prior("crossfit", tuple(2 ** (i / 4) for i in range(33)), n_parts=2)
+ANCHORED = Prior("anchored", tuple(anchored.SCALES.tolist()), suits_large_C=True, has_anchors=True)
+LEARNED = Prior("learned", tuple(2.0**i for i in range(13)), is_near_holdout=True)
+GIVEN = Prior("given", (0.0, *(2 ** (i / 2) for i in range(-8, 25))), suits_large_C=True)
+PRIORS = {prior.name: prior for prior in (ZERO, EXPECTATION, CROSSFIT, ANCHORED, LEARNED, GIVEN)}
+#: The priors that each choice of `bound(prior=...)` tries.
+PRIORS_BY_CHOICE: dict[str, tuple[Prior, ...]] = {name: (PRIORS[name],) for name in PRIORS}
+PRIORS_BY_CHOICE["auto"] = (EXPECTATION, CROSSFIT, ANCHORED)
+
+
+class PacBayes(Method):
+    name = "pac-bayes"
+    kinds = {name: Terms, "anchored": AnchoredTerms}
+
+    def redo(self, record: Record, terms: Terms, name: ScopeName | None) -> Terms:
+        is_gibbs = name is None
+        require(record.form in FORMS, f"the form {record.form!r:.40} is unknown")
+        require(record.prior in PRIORS_BY_CHOICE, f"the prior {record.prior!r:.40} is unknown")
+        form = FORMS[record.form]
+        asked = tuple(prior.name for prior in PRIORS_BY_CHOICE[record.prior])
+        # In earlier releases, "auto" meant the first two.
+        require(record.priors in (asked, asked[:2]), f"the priors should be {asked}")
+        require(terms.prior in record.priors, f"{terms.prior!r:.40} was not asked for")
+        require(terms.theta in ((0.0,) if is_gibbs else form.shifts), "theta was not on offer")
+        require(0 <= terms.mu < 1e100, "mu is out of range")
+        prior = PRIORS[terms.prior]
+        for part in terms.parts:
+            _check_part(part, prior)
+        shares = shares_of_delta(record.n_figures, len(record.priors), len(record.methods))
+        charges = tuning_prices(terms) | shares
+        n_outputs = record.n_classes if record.n_classes > 2 else 1
+        require(n_outputs > 1 or not terms.is_centred, "two classes cannot be centred")
+        theorem = Theorem(
+            prior.name,
+            prior.is_estimated,
+            form,
+            record.delta,
+            charges,
+            n_counted=record.gibbs_terms.n_samples + record.gibbs_terms.n_drawn,
+            n_outputs=n_outputs,
+            is_centred=terms.is_centred,
+        )
+        is_anchored = isinstance(terms, AnchoredTerms)
+        require(is_anchored == prior.has_anchors, "the terms are of another prior's kind")
+        if isinstance(terms, AnchoredTerms):
+            return _redo_anchored(theorem, terms, is_gibbs)
+        return theorem.terms(terms.mu, terms.theta, terms.empirical_risk, terms.parts, is_gibbs)
+
+    def check(self, record: Record) -> None:
+        gibbs = record.gibbs_terms
+        paid: dict[str, dict[str, float]] = {}
+        for terms in self.own_terms(record):
+            n_counted = gibbs.n_samples + gibbs.n_drawn - terms.n_drawn
+            require(n_counted > 0, "n_drawn is impossible")
+            n_parts = PRIORS[terms.prior].n_parts
+            sizes = [part.n_samples for part in terms.parts]
+            folds = [size for k in range(n_parts) if (size := (n_counted + k) // n_parts)]
+            if terms.n_samples == n_counted:
+                require(sizes == folds, f"the folds should have sizes {folds}")
+            require(len(sizes) <= n_parts and max(sizes, default=0) <= folds[-1], "a fold is wrong")
+            prices = tuning_prices(terms)
+            require("settings" in prices, "the price of the settings is missing")
+            if terms.parts:
+                agree("the price of tuning", prices, paid.setdefault(terms.prior, prices))
+        with_anchors = (t for t in record.all_terms if isinstance(t, AnchoredTerms))
+        spectra = {(t.eigenvalues, t.rounding, t.n_drawn) for t in with_anchors}
+        require(len(spectra) <= 1, "the figures have different anchors")
+        # A row that `predict` gets wrong has a loss of at least Φ(θ).
+        for whole in self.partitions(record):
+            most = sum(
+                terms.empirical_risk * terms.n_samples / ndtr(terms.theta) for terms in whole
+            )
+            require(most >= record.n_errors * (1 - 1e-7), "a risk is too low")
+
+    def describe(self, record: Record) -> str:
+        prior = record.error_terms.prior
+        chooser = "" if prior == record.prior else f' (by "{record.prior}")'
+        text = (
+            f"PAC-Bayes bound for {record.estimator}, {prior} prior{chooser}, {record.form} form; "
+            f"predict() {errs_on(record, 'counted')}."
+        )
+        if len(record.methods) > 1 or PRIORS[prior].is_near_holdout or PRIORS[prior].suits_large_C:
+            return text
+        return text + (
+            ' For an accurate model, prior="anchored" or method="auto" is often far tighter; '
+            "choose one, and keep to it."
+        )
+
+
+def _check_part(part: PriorTerms, prior: Prior) -> None:
+    is_possible = part.n_samples > 0 and 0 < part.weight <= 1 and 1 <= part.tau < 1e100
+    require(is_possible and 0 <= part.scale < 1e100, "a prior's terms are out of range")
+    require(0 <= part.squared_norm < 1e100, "a norm is wrong")
+    # Rounding allowances only ever lower an alignment.
+    most = math.sqrt(part.squared_norm) * (1 + 1e-6) + 1e-9
+    require(-2 * most - 1e-2 <= part.alignment <= most, "an alignment exceeds its norm")
+    is_zero = part.scale == part.alignment == part.squared_norm == 0
+    require(is_zero or any(prior.default_scales), "the prior is not zero")
+
+
+def _redo_anchored(theorem: Theorem, terms: AnchoredTerms, is_gibbs: bool) -> Terms:
+    values = terms.eigenvalues
+    require(terms.t0 in anchored.T0[terms.t == anchored.T], "t or t0 was not on offer")
+    is_possible = min(values, default=0) >= 0 and sum(values) <= len(values) * 1.001 + 1e-9
+    require(is_possible and terms.n_drawn >= 0, "the anchors are impossible")
+    spectrum = anchored.Spectrum(values, terms.rounding, terms.n_drawn)
+    require(terms.rounding > 0, "the allowance for rounding is missing")
+    require(spectrum.allows(terms.t) or terms.empirical_risk == 1, "t is too large")
+    for part in terms.parts:
+        is_offered = np.isclose(part.scale, anchored.SCALES, 1e-12, 0).any()
+        is_plain = (part.weight, part.tau, part.squared_norm) == (anchored.WEIGHT, 1, 1)
+        require(is_offered and is_plain, "the prior was not on offer")
+    return anchored.anchored_terms(theorem, spectrum, terms.t, terms.t0, terms, is_gibbs)
