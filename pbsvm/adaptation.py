@@ -6,6 +6,7 @@ from typing import Any
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.svm import LinearSVC
 
+from pbsvm._typing import Estimator
 from pbsvm.estimator import PriorSVC
 from pbsvm.svm import given, state
 from pbsvm.svm.svc import support_predictor
@@ -15,7 +16,7 @@ from pbsvm.wrapping.steps import FittedStep
 from pbsvm.wrapping.threshold import ThresholdedClassifier
 
 
-def adapt(old: Any, **params: Any) -> Pipeline:
+def adapt(old: Estimator, **params: Any) -> Pipeline:
     """Make a model that corrects an earlier one with new labels, and needs none of the old rows.
 
     Parameters
@@ -61,7 +62,7 @@ def adapt(old: Any, **params: Any) -> Pipeline:
     return Pipeline(list(zip(names, [*steps, svc], strict=True)))
 
 
-def _pass_on_records(old: Any, first: Any) -> None:
+def _pass_on_records(old: Estimator, first: Any) -> None:
     """Leave what the old model's wrappers knew of the raw rows with the part that sees those."""
     for part, _ in parts_of(old, enters_pipelines=False):
         if record := getattr(part, "__dict__", {}).get("_seen_rows"):
@@ -70,7 +71,7 @@ def _pass_on_records(old: Any, first: Any) -> None:
             first._fitted_columns = list(part.feature_names_in_)
 
 
-def _kernel_settings(svm: Any) -> dict[str, Any]:
+def _kernel_settings(svm: Estimator) -> dict[str, Any]:
     if isinstance(svm, LinearSVC):
         return {"kernel": "linear"}
     # The sigmoid kernel has no certificate, so such a model is corrected with the default one.

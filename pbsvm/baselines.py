@@ -6,7 +6,7 @@ import numpy as np
 from sklearn.utils.validation import check_consistent_length
 
 from pbsvm import guards
-from pbsvm._typing import Column, Estimator, Label, Table
+from pbsvm._typing import Column, Estimator, Label, Seed, Table
 from pbsvm.bounds import planning
 from pbsvm.bounds.disagreement import disagreement_figures
 from pbsvm.bounds.holdout import Holdout
@@ -30,9 +30,9 @@ from pbsvm.wrapping.steps import in_fitted_order
 
 
 def svc_bound(
-    fitted_svc: Any,
-    X: Any,
-    y: Any,
+    fitted_svc: Estimator,
+    X: Table,
+    y: Column,
     delta: float = 0.05,
     prior: str | None = None,
     form: str = "tight",
@@ -41,12 +41,12 @@ def svc_bound(
     tau: Any = 1.0,
     n_candidates: int | None = None,
     per_class: bool = False,
-    random_state: Any = 0,
-    reserved: Any = None,
+    random_state: Seed = 0,
+    reserved: Column = None,
     *,
     method: str | None = None,
-    groups: Any = None,
-    pos_label: Any = None,
+    groups: Column = None,
+    pos_label: Label = None,
 ) -> Certificate:
     """Certify a fitted `sklearn.svm.SVC` from the rows X, y that it was trained on.
 
@@ -91,15 +91,15 @@ def svc_bound(
 
 
 def holdout_bound(
-    fitted_classifier: Any,
-    X_test: Any,
-    y_test: Any,
+    fitted_classifier: Estimator,
+    X_test: Table,
+    y_test: Column,
     delta: float = 0.05,
     per_class: bool = False,
     *,
-    groups: Any = None,
-    pos_label: Any = None,
-    subgroups: Any = None,
+    groups: Column = None,
+    pos_label: Label = None,
+    subgroups: Table = None,
 ) -> Certificate:
     """The Clopper–Pearson bound on any fitted classifier's error.
 
@@ -175,17 +175,17 @@ def _test_sample(model: Estimator, X: Table, y: Column, groups: Column) -> tuple
 
 
 def disagreement_bound(
-    classifier: Any,
-    reference: Any,
-    X_test: Any,
-    y_test: Any,
-    X_unlabeled: Any,
+    classifier: Estimator,
+    reference: Estimator,
+    X_test: Table,
+    y_test: Column,
+    X_unlabeled: Table,
     delta: float = 0.05,
     per_class: bool = False,
     *,
-    groups: Any = None,
-    groups_unlabeled: Any = None,
-    pos_label: Any = None,
+    groups: Column = None,
+    groups_unlabeled: Column = None,
+    pos_label: Label = None,
 ) -> Certificate:
     """Certify a classifier that has seen the test rows, through a reference that has not.
 

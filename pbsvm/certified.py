@@ -10,15 +10,13 @@ import numpy as np
 from sklearn import config_context
 from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin
 from sklearn.exceptions import NotFittedError
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
 from sklearn.utils import get_tags
 from sklearn.utils.metadata_routing import process_routing
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
 from pbsvm import guards
-from pbsvm._typing import Array, Column, Estimator, Label, Table
+from pbsvm._typing import Array, Column, Estimator, Label, Seed, Table
 from pbsvm.bounds.disagreement import disagreement_figures
 from pbsvm.bounds.holdout import HeldOutRows, Holdout
 from pbsvm.bounds.method import BoundResult
@@ -35,7 +33,7 @@ from pbsvm.reports import statements
 from pbsvm.reports.issue import issue_held_out
 from pbsvm.reports.statements import Remarks, assumed, noted, warned
 from pbsvm.svm import given
-from pbsvm.tuning.default_search import SharedGridSearchCV, tuned
+from pbsvm.tuning.default_search import default_classifier
 from pbsvm.wrapping import fitting, steps
 from pbsvm.wrapping.description import subject_of
 from pbsvm.wrapping.parts import inherited_pos_label
@@ -68,17 +66,6 @@ class _Study:
     @property
     def X_test(self) -> Table:
         return validation.select_rows(self.sample.X, np.flatnonzero(self.rows.is_test))
-
-
-def _default_classifier(sample: Sample, seed: int, n_jobs: int | None, verbose: int) -> Estimator:
-    """A scaled PriorSVC, in a search over C and gamma if the reserved rows are enough for one."""
-    width = validation.numeric_table(sample.X, "CertifiedClassifier()").shape[1]
-    svc = PriorSVC(eta=0.0, intercept_scaling=1.0, multi_class="ovo")
-    # The RBF kernel ignores a shift, so the rows need no centring.
-    model = make_pipeline(StandardScaler(with_mean=False), svc)
-    grid = {"C": [1.0, 10.0, 100.0], "gamma": [m / width for m in (0.0625, 0.25, 1.0, 4.0)]}
-    search = partial(SharedGridSearchCV, verbose=verbose)
-    return tuned(model, grid, sample, sample.reserved, seed, n_jobs, search=search)
 
 
 def _inner_has(method: str) -> Any:
@@ -151,15 +138,15 @@ class CertifiedClassifier(
 
     def __init__(
         self,
-        estimator: Any = None,
+        estimator: Estimator = None,
         *,
         holdout_size: float = 0.25,
         delta: float = 0.05,
         per_class: bool = False,
         min_recall: float | None = None,
-        pos_label: Any = None,
+        pos_label: Label = None,
         n_jobs: int | None = None,
-        random_state: Any = 0,
+        random_state: Seed = 0,
         prefit: bool = False,
         verbose: int = 0,
     ) -> None:
@@ -185,14 +172,14 @@ class CertifiedClassifier(
 
     def fit(
         self,
-        X: Any,
-        y: Any,
+        X: Table,
+        y: Column,
         *,
-        groups: Any = None,
-        X_unlabeled: Any = None,
-        groups_unlabeled: Any = None,
-        holdout: Any = None,
-        subgroups: Any = None,
+        groups: Column = None,
+        X_unlabeled: Table = None,
+        groups_unlabeled: Column = None,
+        holdout: Column = None,
+        subgroups: Table = None,
         **fit_params: Any,
     ) -> Self:
         """Hold rows out, fit on the others, and certify.
@@ -354,8 +341,8 @@ class CertifiedClassifier(
 
     def _choose_template(self, study: _Study, params: dict[str, Any]) -> None:
         if self.estimator is None:
-            study.template = _default_classifier(
-                study.sample, study.seed, self.n_jobs, self.verbose
+            study.template = default_classifier(
+                PriorSVC(), study.sample, study.rule, study.seed, self.n_jobs, self.verbose
             )
             study.fit_params = {f"priorsvc__{name}": value for name, value in params.items()}
             return
@@ -444,13 +431,13 @@ class CertifiedClassifier(
             )
         return fitting.select_columns(X, ~self.holdout_)
 
-    def _call(self, method: str, X: Any) -> Array:
+    def _call(self, method: str, X: Table) -> Array:
         check_is_fitted(self)
         X = self._as_seen(steps.protected(self.estimator_, X))
         names = getattr(self, "feature_names_in_", None)
         return call_in_order(getattr(self.estimator_, method), X, names, self.estimator_)
 
-    def predict(self, X: Any) -> Array:
+    def predict(self, X: Table) -> Array:
         """The predictions that `certificate_` is about.
 
         Parameters
@@ -466,7 +453,7 @@ class CertifiedClassifier(
         return self._call("predict", X)
 
     @_inner_has("decision_function")
-    def decision_function(self, X: Any) -> Array:
+    def decision_function(self, X: Table) -> Array:
         """The estimator's scores; with `min_recall`, shifted so that the threshold is at 0.
 
         Parameters
@@ -483,7 +470,7 @@ class CertifiedClassifier(
         return for_every_class(scores, self.estimator_, self.classes_, np.finfo(float).min)
 
     @_inner_has("predict_proba")
-    def predict_proba(self, X: Any) -> Array:
+    def predict_proba(self, X: Table) -> Array:
         """The estimator's probabilities, which are not certified.
 
         Parameters

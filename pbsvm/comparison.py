@@ -16,7 +16,7 @@ from sklearn.svm import SVC
 from sklearn.utils.validation import check_array, check_consistent_length
 
 from pbsvm import guards
-from pbsvm._typing import Array
+from pbsvm._typing import Array, Column, Estimator, Label, Seed, Table
 from pbsvm.baselines import certify_on_test_rows
 from pbsvm.bounds.pac_bayes.method import GIVEN, LEARNED
 from pbsvm.bounds.pac_bayes.theorem import FORMS
@@ -55,15 +55,15 @@ _Result = tuple[str, Any, Certificate, int]
 class _Routes:
     """The routes to a guarantee. Each one tunes itself, and pays for doing so."""
 
-    estimator: Any
+    estimator: Estimator
     is_default: bool
     given: Sample
     #: The arguments of `CertifiedClassifier.fit` that are about groups and unlabelled rows.
-    groups: Any
+    groups: Column
     unlabeled: dict[str, Any]
     delta: float
     per_class: bool
-    pos_label: Any
+    pos_label: Label
     seed: int
     n_jobs: int | None
     form: str
@@ -102,7 +102,7 @@ class _Routes:
         params = {prefix + name: value for name, value in (defaults | params).items()}
         return clone(self.estimator).set_params(**params)
 
-    def search(self, model: Any, **options: Any) -> BoundSearch:
+    def search(self, model: Estimator, **options: Any) -> BoundSearch:
         options |= {"per_class": self.per_class, "pos_label": self.pos_label}
         if "prior" in options:  # These routes are PAC-Bayes, which one against one lacks.
             names = ("multi_class", "decision_function_shape")
@@ -188,7 +188,7 @@ class _Routes:
         return name, model, model.certificate_, n_train
 
 
-def narrow_indices(X: Any) -> Any:
+def narrow_indices(X: Table) -> Any:
     """Sparse rows with the 32-bit indices that SVC needs. Pickled comparisons name this."""
     X = sparse.csr_matrix(check_array(X, accept_sparse="csr", dtype=float, copy=True))
     X.sum_duplicates()
@@ -198,21 +198,21 @@ def narrow_indices(X: Any) -> Any:
 
 
 def compare(
-    X: Any,
-    y: Any,
+    X: Table,
+    y: Column,
     delta: float = 0.05,
-    random_state: Any = None,
+    random_state: Seed = None,
     *,
-    X_test: Any = None,
-    y_test: Any = None,
+    X_test: Table = None,
+    y_test: Column = None,
     share_delta: bool = False,
-    estimator: Any = None,
+    estimator: Estimator = None,
     n_jobs: int | None = None,
-    groups: Any = None,
-    X_unlabeled: Any = None,
-    groups_unlabeled: Any = None,
+    groups: Column = None,
+    X_unlabeled: Table = None,
+    groups_unlabeled: Column = None,
     per_class: bool = False,
-    pos_label: Any = None,
+    pos_label: Label = None,
     form: str = "tight",
 ) -> Comparison:
     """Tune and certify by each PAC-Bayes prior, compression, held-out rows and the searches.

@@ -9,7 +9,7 @@ from scipy import sparse
 from sklearn.base import ClassifierMixin
 
 from pbsvm import guards
-from pbsvm._typing import Array, Column, Matrix
+from pbsvm._typing import Array, Column, Label, Matrix, Seed, Table
 from pbsvm.bounds.prices import DEFAULT_INTERCEPT_SCALING
 from pbsvm.data import frames, validation
 from pbsvm.data.sample import as_seed
@@ -138,7 +138,7 @@ class PriorSVC(ClassifierMixin, RequestsWeights, state.BasePriorSVC):
         tol: float = 1e-3,
         max_iter: int = -1,
         cache_size: float = 200,
-        random_state: Any = None,
+        random_state: Seed = None,
         verbose: int = 0,
         multi_class: str = "ovr",
         decision_function_shape: str = "ovr",
@@ -164,7 +164,9 @@ class PriorSVC(ClassifierMixin, RequestsWeights, state.BasePriorSVC):
         self.multi_class = multi_class
         self.decision_function_shape = decision_function_shape
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, reserved: Any = None) -> Self:
+    def fit(
+        self, X: Table, y: Column, sample_weight: Column = None, reserved: Column = None
+    ) -> Self:
         """Train the classifier.
 
         Parameters
@@ -208,7 +210,7 @@ class PriorSVC(ClassifierMixin, RequestsWeights, state.BasePriorSVC):
             return X[self.support_]
         return np.broadcast_to(X, X.shape)  # This view is read-only.
 
-    def _rows(self, X: Any) -> tuple[Matrix, Array | None]:
+    def _rows(self, X: Table) -> tuple[Matrix, Array | None]:
         """X as checked, and a given prior's part of its scores."""
         matrix = validation.new_matrix(self, X, state.kernel_and_rows(self)[0].is_precomputed)
         if (prior := state.given_prior(self)) is None:
@@ -216,7 +218,7 @@ class PriorSVC(ClassifierMixin, RequestsWeights, state.BasePriorSVC):
         scores = given.scores(prior, X, matrix, self.classes_, state.follows_predict(self))
         return matrix, state.fitted_eta(self) * scores
 
-    def _scores(self, X: Any) -> Array:
+    def _scores(self, X: Table) -> Array:
         """For each class against the rest."""
         (matrix, offsets), (kernel, rows) = self._rows(X), state.kernel_and_rows(self)
         fitted = (self.support_, self.dual_coef_, self.intercept_)
@@ -226,17 +228,17 @@ class PriorSVC(ClassifierMixin, RequestsWeights, state.BasePriorSVC):
                 scores = state.predictor_of(self).scores(matrix, offsets)
         return scores
 
-    def _from_pairs(self, summary: Callable[[Any, Array], Array], X: Any) -> Array:
+    def _from_pairs(self, summary: Callable[[Any, Array], Array], X: Table) -> Array:
         predictor, (matrix, offsets) = state.predictor_of(self), self._rows(X)
         with managed_threads():
             return predictor.summarise(partial(summary, predictor), matrix, offsets)
 
-    def _class_indices(self, X: Any) -> Array:
+    def _class_indices(self, X: Table) -> Array:
         if state.is_one_against_one(self):
             return self._from_pairs(PairwisePredictor.decide, X)
         return largest(self._scores(X))
 
-    def decision_function(self, X: Any) -> Array:
+    def decision_function(self, X: Table) -> Array:
         """A score for each class; for two classes, one score that is positive for `classes_[1]`.
 
         Parameters
@@ -257,7 +259,7 @@ class PriorSVC(ClassifierMixin, RequestsWeights, state.BasePriorSVC):
         scores = self._scores(X)
         return scores[:, 0] if scores.shape[1] == 1 else scores
 
-    def predict(self, X: Any) -> Array:
+    def predict(self, X: Table) -> Array:
         """The class with the largest score, or the most votes. `error_bound` is about this rule.
 
         Parameters
@@ -283,11 +285,11 @@ class PriorSVC(ClassifierMixin, RequestsWeights, state.BasePriorSVC):
         tau: Any = 1.0,
         n_candidates: int | None = None,
         per_class: bool = False,
-        random_state: Any = 0,
+        random_state: Seed = 0,
         *,
         method: str | None = None,
-        groups: Any = None,
-        pos_label: Any = None,
+        groups: Column = None,
+        pos_label: Label = None,
     ) -> Certificate:
         """Certify the fitted classifier. Choose these options before seeing any result.
 

@@ -10,7 +10,7 @@ from sklearn.model_selection import GridSearchCV
 from sklearn.utils.validation import check_is_fitted
 
 from pbsvm import guards
-from pbsvm._typing import Array
+from pbsvm._typing import Array, Estimator, Seed
 from pbsvm.estimator import PriorSVC
 from pbsvm.reports import figures, printout, tables
 from pbsvm.reports.certificate import Certificate
@@ -131,12 +131,12 @@ class BoundCurveDisplay:
     @classmethod
     def from_estimator(
         cls,
-        estimator: Any,
+        estimator: Estimator,
         *,
         figure: str = "error_bound",
         name: str | None = None,
         ax: Any = None,
-        random_state: Any = 0,
+        random_state: Seed = 0,
         **options: Any,
     ) -> Self:
         """Plot a fitted PriorSVC or BoundSearch at its best θ.
@@ -247,7 +247,7 @@ class BoundGridDisplay:
 
     @classmethod
     def from_estimator(
-        cls, estimator: Any, *, figure: str = "error_bound", ax: Any = None, **options: Any
+        cls, estimator: Estimator, *, figure: str = "error_bound", ax: Any = None, **options: Any
     ) -> Self:
         """Plot a fitted search. Each cell is the tightest over the grid's other settings.
 

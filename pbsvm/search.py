@@ -12,7 +12,7 @@ from sklearn.utils import get_tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from pbsvm import guards
-from pbsvm._typing import Array, Table
+from pbsvm._typing import Array, Column, Estimator, Label, Seed, Table
 from pbsvm.data import validation
 from pbsvm.data.sample import as_seed
 from pbsvm.estimator import PriorSVC
@@ -109,11 +109,11 @@ class BoundSearch(MetaEstimatorMixin, ClassifierMixin, RequestsWeights, BaseEsti
 
     def __init__(
         self,
-        estimator: Any,
+        estimator: Estimator,
         param_grid: Any = None,
         delta: float = 0.05,
         n_jobs: int | None = None,
-        random_state: Any = None,
+        random_state: Seed = None,
         verbose: int = 0,
         *,
         objective: str = "error_bound",
@@ -122,7 +122,7 @@ class BoundSearch(MetaEstimatorMixin, ClassifierMixin, RequestsWeights, BaseEsti
         per_class: bool = False,
         reserved_size: float | None = None,
         method: str | None = None,
-        pos_label: Any = None,
+        pos_label: Label = None,
     ) -> None:
         self.estimator = estimator
         self.param_grid = param_grid
@@ -143,7 +143,13 @@ class BoundSearch(MetaEstimatorMixin, ClassifierMixin, RequestsWeights, BaseEsti
         super().__setstate__({"method": None, "pos_label": None} | state)
 
     def fit(
-        self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None, **aliased: Any
+        self,
+        X: Table,
+        y: Column,
+        sample_weight: Column = None,
+        *,
+        groups: Column = None,
+        **aliased: Any,
     ) -> Self:
         """Search the grid.
 
@@ -168,7 +174,13 @@ class BoundSearch(MetaEstimatorMixin, ClassifierMixin, RequestsWeights, BaseEsti
         return self._fit(X, y, sample_weight, groups, aliased, warns=True)
 
     def _fit(
-        self, X: Any, y: Any, sample_weight: Any, groups: Any, aliased: dict[str, Any], warns: bool
+        self,
+        X: Table,
+        y: Column,
+        sample_weight: Column,
+        groups: Column,
+        aliased: dict[str, Any],
+        warns: bool,
     ) -> Self:
         with validation.fresh_fit(self, X):
             given = validation.raw_sample(X, y, groups, classes_for(self.estimator))
@@ -227,13 +239,13 @@ class BoundSearch(MetaEstimatorMixin, ClassifierMixin, RequestsWeights, BaseEsti
         steps = [*(head.steps if head else ()), (self.estimator.steps[-1][0], svc)]
         return clone(self.estimator).set_params(steps=steps)
 
-    def _call(self, method: str, X: Any) -> Array:
+    def _call(self, method: str, X: Table) -> Array:
         check_is_fitted(self)
         best = self.best_estimator_
         names = getattr(self, "feature_names_in_", None)
         return call_in_order(getattr(best, method), steps.protected(best, X), names, best)
 
-    def predict(self, X: Any) -> Array:
+    def predict(self, X: Table) -> Array:
         """The best estimator's predictions, which `certificate_` is about.
 
         Parameters
@@ -248,7 +260,7 @@ class BoundSearch(MetaEstimatorMixin, ClassifierMixin, RequestsWeights, BaseEsti
         """
         return self._call("predict", X)
 
-    def decision_function(self, X: Any) -> Array:
+    def decision_function(self, X: Table) -> Array:
         """The best estimator's scores.
 
         Parameters

@@ -4,6 +4,7 @@ from typing import Any
 
 from sklearn.exceptions import NotFittedError
 
+from pbsvm._typing import Estimator, Table
 from pbsvm.certified import CertifiedClassifier
 from pbsvm.estimator import PriorSVC
 from pbsvm.runtime.loading import load
@@ -14,7 +15,7 @@ from pbsvm.wrapping.folds import GroupFolds
 from pbsvm.wrapping.parts import parts_of
 
 
-def for_prediction(model: Any) -> Any:
+def for_prediction(model: Estimator) -> Any:
     """Copy a model without the training rows that only its bound needs.
 
     Support vectors are training rows, and stay; ``eta=0`` keeps the fewest. The linear kernel
@@ -57,7 +58,7 @@ def for_prediction(model: Any) -> Any:
     return copy
 
 
-def to_onnx(model: Any, X: Any) -> Any:
+def to_onnx(model: Estimator, X: Table) -> Any:
     """Convert a fitted model to ONNX, in float64. This needs the `onnx` extra.
 
     Each step and classifier is run on X and on probe rows, and refused by name unless its graph

@@ -74,7 +74,6 @@ def test_the_tests_mirror_the_package():
     }
     # These folders test the whole product, not one module.
     mirrored = {name for name in names if layer(name) not in ("validity", "inputs", "releases")}
-    packages = {f"{module}.{module}" for module in MODULES}
     # A further file on one module adds a subject to the module's name.
     modules = {*MODULES, *(f"{module}.{module.split('.')[-1]}" for module in MODULES)}
     strays = {name for name in mirrored if not any(f"{name}_".startswith(f"{m}_") for m in modules)}

@@ -10,7 +10,7 @@ from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
-from pbsvm._typing import Array
+from pbsvm._typing import Array, Label
 from pbsvm.bounds.kl import clopper_pearson, hoeffding_bentkus
 from pbsvm.bounds.method import BoundResult, Figure, Method, errs_on
 from pbsvm.bounds.prices import shares_of_delta
@@ -71,7 +71,7 @@ class HeldOutRows:
     population: Array
     subgroups: Subgroups
     #: The class that a recall or a precision is about.
-    pos_label: Any
+    pos_label: Label
 
     @property
     def is_positive(self) -> Array:
@@ -99,7 +99,7 @@ class Layout(NamedTuple):
     #: The figures that are within a subgroup.
     n_cells: int
     is_grouped: bool
-    pos_label: Any
+    pos_label: Label
 
     @staticmethod
     def of_scopes(scopes: list[Scope], rows: HeldOutRows, delta: float) -> "Layout":

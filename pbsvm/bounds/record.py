@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any
 
+from pbsvm._typing import Column, Label
 from pbsvm._version import __version__
 from pbsvm.bounds.scope import EVERYTHING, ScopeName
 from pbsvm.bounds.terms import AnyTerms, Terms
@@ -20,10 +21,10 @@ class Counts:
 
 @dataclass(frozen=True)
 class SubgroupTerms:
-    column: Any
+    column: Column
     value: Any
     #: The class, or None for the subgroup as a whole.
-    label: Any
+    label: Label
     terms: AnyTerms
 
     def __post_init__(self) -> None:
@@ -59,7 +60,7 @@ class Record:
     methods: tuple[str, ...] = (Terms.method,)
     unit: str = "row"
     n_rows: int = 0
-    pos_label: Any = None
+    pos_label: Label = None
     priors: tuple[str, ...] = ()
     subgroup_terms: tuple[SubgroupTerms, ...] = ()
     classes: tuple[Any, ...] = ()
@@ -75,7 +76,7 @@ class Record:
         """Whether `n_samples` counts groups, and the figures are about a new group."""
         return self.unit == "group"
 
-    def sides(self, pos_label: Any = None) -> list[Any]:
+    def sides(self, pos_label: Label = None) -> list[Any]:
         """Of two classes with bounds, the positive one and then the other."""
         labels = list(self.class_bounds)
         positive = self.pos_label if pos_label is None else pos_label

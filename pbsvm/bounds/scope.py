@@ -7,14 +7,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pbsvm._typing import Array
+from pbsvm._typing import Array, Label
 
 
 class ScopeName(NamedTuple):
     """What a figure is about."""
 
     #: The class, or None for all of them.
-    label: Any = None
+    label: Label = None
     #: A column and its value, or None for all the rows.
     subgroup: tuple[Any, Any] | None = None
 

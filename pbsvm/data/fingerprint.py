@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from pbsvm._typing import Array, Matrix
+from pbsvm._typing import Array, Column, Matrix, Table
 from pbsvm.data.labels import as_labels, is_missing, to_jsonable
 from pbsvm.data.matrices import count_non_zeros, dense_chunks
 from pbsvm.data.validation import canonical
@@ -17,7 +17,7 @@ from pbsvm.data.validation import canonical
 _DENSE_FROM = 0.05
 
 
-def fingerprint(X: Any, y: Any) -> str:
+def fingerprint(X: Table, y: Column) -> str:
     classes, labels = np.unique(as_labels(y), return_inverse=True)
     digest = hashlib.sha256(json.dumps([to_jsonable(label) for label in classes]).encode())
     digest.update(labels.astype("<i8").tobytes())
@@ -31,7 +31,7 @@ def hash_of_classes(indices: Array) -> str:
     return f"sha256:{hashlib.sha256(indices.astype('<i8').tobytes()).hexdigest()}"
 
 
-def as_table(X: Any) -> tuple[Matrix, list[list[str]]]:
+def as_table(X: Table) -> tuple[Matrix, list[list[str]]]:
     """X as a float matrix. Text is replaced by its rank within its column's list of words."""
     if sparse.issparse(X):
         return canonical(sparse.csr_array(X, dtype=float), False), []
@@ -81,7 +81,7 @@ def _bytes(values: Array) -> Any:
     return values.data
 
 
-def _pieces(X: Any) -> Iterator[Any]:
+def _pieces(X: Table) -> Iterator[Any]:
     table, vocabularies = as_table(X)
     yield json.dumps([table.shape, vocabularies]).encode()
     if count_non_zeros(table) >= _DENSE_FROM * table.shape[0] * table.shape[1]:

@@ -4,23 +4,25 @@ from collections.abc import Sequence
 from copy import deepcopy
 from typing import Any
 
+from pbsvm._typing import Table
 
-def is_frame(X: Any) -> bool:
+
+def is_frame(X: Table) -> bool:
     return hasattr(X, "columns")
 
 
-def column_names(X: Any) -> list[Any] | None:
+def column_names(X: Table) -> list[Any] | None:
     """Those of a pandas, polars or pyarrow table."""
     if not is_frame(X):
         return None
     return list(X.column_names if hasattr(X, "column_names") else X.columns)
 
 
-def pick_columns(X: Any, names: Sequence[Any]) -> Any:
+def pick_columns(X: Table, names: Sequence[Any]) -> Any:
     return X[list(names)] if hasattr(X, "iloc") else X.select(list(names))
 
 
-def index_of(table: Any) -> Any:
+def index_of(table: Table) -> Any:
     """A pandas frame's or column's index, or None."""
     return table.index if hasattr(table, "iloc") else None
 
@@ -32,7 +34,7 @@ def is_reordering(index: Any, other: Any) -> bool:
     return index.nlevels == other.nlevels and set(index) == set(other)
 
 
-def kept_of(X: Any, has_given_prior: bool) -> Any:
+def kept_of(X: Table, has_given_prior: bool) -> Any:
     """What a later bound needs of a frame: a copy for a given prior to score, or else its index."""
     if has_given_prior and is_frame(X):
         return deepcopy(X)

@@ -12,13 +12,13 @@ import numpy as np
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import column_or_1d
 
-from pbsvm._typing import Array
+from pbsvm._typing import Array, Column, Label
 
 # Deeper values are named, so that a certificate can always be read back.
 _DEEPEST = 20
 
 
-def as_labels(y: Any) -> Array:
+def as_labels(y: Column) -> Array:
     """One label for each row, with nullable, categorical and object types made plain."""
     if y is None:
         raise ValueError("This requires y to be passed, but the target y is None.")
@@ -92,7 +92,7 @@ def typed_like(labels: Array, like: Array) -> Array:
     return labels
 
 
-def equal_labels(y: Any) -> Iterator[Array]:
+def equal_labels(y: Column) -> Iterator[Array]:
     """y, and then the same labels in each other number type that holds them."""
     yield (y := as_labels(y))
     for kind in (np.int64, np.float64, np.bool_):
@@ -100,7 +100,7 @@ def equal_labels(y: Any) -> Iterator[Array]:
             yield other
 
 
-def class_index(classes: Array, label: Any) -> int:
+def class_index(classes: Array, label: Label) -> int:
     """The position of a `pos_label` among the classes. A date may be in any of its types."""
     if np.ndim(label) == 0 and not is_missing(label):
         wanted = label
@@ -115,7 +115,7 @@ def class_index(classes: Array, label: Any) -> int:
     )
 
 
-def checked_pos_label(classes: Array, pos_label: Any) -> Any:
+def checked_pos_label(classes: Array, pos_label: Label) -> Any:
     """The label as a certificate names it. None stays None, which means the last class."""
     return None if pos_label is None else to_jsonable(classes[class_index(classes, pos_label)])
 
@@ -149,7 +149,7 @@ def to_jsonable(value: Any, depth: int = 0) -> Any:
     return getattr(value, "__qualname__", None) or " ".join(str(value).split())
 
 
-def group_names(groups: Any, n_rows: int, name: str = "groups") -> list[Any]:
+def group_names(groups: Column, n_rows: int, name: str = "groups") -> list[Any]:
     values = np.asarray(groups, dtype=object)
     if values.shape not in ((n_rows,), (n_rows, 1)):
         raise ValueError(

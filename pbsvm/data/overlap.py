@@ -2,14 +2,13 @@
 
 import zlib
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 from scipy import sparse
 from scipy.spatial import KDTree
 from scipy.special import bdtrc
 
-from pbsvm._typing import Array, Index, Matrix
+from pbsvm._typing import Array, Estimator, Index, Matrix, Table
 from pbsvm.data.fingerprint import as_table
 from pbsvm.data.matrices import batches, column_spreads, dense_chunks
 
@@ -62,7 +61,7 @@ def row_hashes(X: object) -> Array:
     return hash_rows(comparable(X), lambda values, _: values.astype(np.float32).astype(float))
 
 
-def remember_rows(model: Any, X: Any, is_seen: Array) -> None:
+def remember_rows(model: Estimator, X: Table, is_seen: Array) -> None:
     """Leave hashes of the marked rows with a model that may keep no rows itself."""
     model._seen_rows = {"hashes": row_hashes(X)[is_seen], "positions": np.flatnonzero(is_seen)}
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from sklearn.utils import check_random_state
 
-from pbsvm._typing import Array, Matrix
+from pbsvm._typing import Array, Column, Label, Matrix, Seed
 from pbsvm.bounds.holdout import HeldOutRows
 from pbsvm.bounds.scope import Scope, Subgroups, scopes_of
 from pbsvm.data.labels import class_index, group_names, number_groups, to_jsonable
@@ -66,7 +66,7 @@ class Sample:
         """The position of each draw's first row."""
         return np.unique(self.draws, return_index=True)[1]
 
-    def grouped(self, groups: Any) -> "Sample":
+    def grouped(self, groups: Column) -> "Sample":
         """The same rows, in the groups that a user has named."""
         if groups is None:
             return self
@@ -93,7 +93,7 @@ class Sample:
             self.labels, self.class_names if per_class else (), self.groups, counted, {}
         )
 
-    def held_out(self, pos_label: Any, subgroups: Subgroups, is_drawn: bool) -> HeldOutRows:
+    def held_out(self, pos_label: Label, subgroups: Subgroups, is_drawn: bool) -> HeldOutRows:
         """The unreserved rows as test rows. Unless they were drawn, the others may differ."""
         is_test = ~self.reserved
         positive = -1 if pos_label is None else class_index(self.classes, pos_label)
@@ -162,7 +162,7 @@ class Sample:
         return first, ~self.reserved & ~first
 
 
-def as_seed(random_state: Any) -> int:
+def as_seed(random_state: Seed) -> int:
     """None is one fixed split: were it redrawn, every refit would be a free retry of the seed."""
     if random_state is None:
         return 0

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from pbsvm._typing import Column, Table
 from pbsvm.bounds.scope import Subgroups
 from pbsvm.data.frames import column_names, is_frame
 from pbsvm.data.labels import is_missing, to_jsonable
@@ -15,7 +16,7 @@ MOST_SUBGROUPS = 100
 _FLOAT32 = ("float32", "float", "float[pyarrow]")
 
 
-def read_subgroups(table: Any, n_rows: int) -> Subgroups:
+def read_subgroups(table: Table, n_rows: int) -> Subgroups:
     """Each column's values come in their own order: that of the categories, or else sorted."""
     subgroups: Subgroups = {}
     for name, column in _columns(table):
@@ -38,7 +39,7 @@ def read_subgroups(table: Any, n_rows: int) -> Subgroups:
     return subgroups
 
 
-def _columns(table: Any) -> list[tuple[Any, Any]]:
+def _columns(table: Table) -> list[tuple[Any, Any]]:
     if table is None:
         return []
     if isinstance(table, Mapping) or (hasattr(table, "iloc") and table.ndim == 2):
@@ -54,7 +55,7 @@ def _columns(table: Any) -> list[tuple[Any, Any]]:
     return [(str(n) if isinstance(n, tuple) else to_jsonable(n), column) for n, column in columns]
 
 
-def _cells(column: Any, name: Any, n_rows: int) -> list[Any]:
+def _cells(column: Column, name: Any, n_rows: int) -> list[Any]:
     """The cells as Python objects, with None for each one that is missing."""
     if hasattr(column, "to_pylist"):
         cells = column.to_pylist()
@@ -86,7 +87,7 @@ def _distinct(cells: list[Any], name: Any) -> list[Any]:
         ) from None
 
 
-def _ordered(distinct: list[Any], column: Any) -> list[Any]:
+def _ordered(distinct: list[Any], column: Column) -> list[Any]:
     categories = getattr(getattr(column, "dtype", None), "categories", None)
     places = {c: i for i, c in enumerate(categories)} if np.iterable(categories) else {}
 

@@ -12,7 +12,7 @@ from sklearn.base import BaseEstimator, is_regressor
 from sklearn.utils import check_array
 from sklearn.utils.validation import check_consistent_length, validate_data
 
-from pbsvm._typing import Array, Matrix
+from pbsvm._typing import Array, Column, Estimator, Matrix, Table
 from pbsvm.data.labels import as_labels, encode_labels
 from pbsvm.data.matrices import dense_chunks
 from pbsvm.data.sample import Sample
@@ -21,7 +21,7 @@ MATRIX: dict[str, Any] = {"accept_sparse": "csr", "dtype": np.float64, "order": 
 
 
 @contextmanager
-def fresh_fit(estimator: Any, X: Any) -> Iterator[None]:
+def fresh_fit(estimator: Estimator, X: Table) -> Iterator[None]:
     """Clear the last fit's public attributes, and put everything back if the new fit fails."""
     before = dict(vars(estimator))
     try:
@@ -31,13 +31,13 @@ def fresh_fit(estimator: Any, X: Any) -> Iterator[None]:
         with naming_date_columns(X):
             yield
     except BaseException:
-        vars(estimator).clear()
-        vars(estimator).update(before)
+        estimator.__dict__.clear()
+        estimator.__dict__.update(before)
         raise
 
 
 @contextmanager
-def naming_date_columns(X: Any) -> Iterator[None]:
+def naming_date_columns(X: Table) -> Iterator[None]:
     """Replace numpy's error about dates among numbers with one that names the columns."""
     try:
         yield
@@ -81,7 +81,7 @@ def canonical(X: Matrix, is_precomputed: bool) -> Matrix:
     return X
 
 
-def _private_matrix(estimator: Any, X: Any) -> Matrix:
+def _private_matrix(estimator: Estimator, X: Table) -> Matrix:
     X = validate_data(estimator, X, accept_sparse="csr", dtype=[np.float64, np.float32])
     if sparse.issparse(X):
         return X.astype(np.float64, copy=True)
@@ -92,7 +92,9 @@ def _private_matrix(estimator: Any, X: Any) -> Matrix:
     return copy
 
 
-def training_sample(estimator: Any, X: Any, y: Any, reserved: Any, known: Array | None) -> Sample:
+def training_sample(
+    estimator: Estimator, X: Table, y: Column, reserved: Column, known: Array | None
+) -> Sample:
     """A private copy of the rows. Records their features on the estimator."""
     y, is_precomputed = as_labels(y), estimator.kernel == "precomputed"
     X = canonical(_private_matrix(estimator, X), is_precomputed)
@@ -106,7 +108,7 @@ def training_sample(estimator: Any, X: Any, y: Any, reserved: Any, known: Array 
     return Sample(X, labels, classes, check_reserved(reserved, len(y)))
 
 
-def raw_sample(X: Any, y: Any, groups: Any, known: Array | None) -> Sample:
+def raw_sample(X: Table, y: Column, groups: Column, known: Array | None) -> Sample:
     """The rows in the user's own container, for steps that have yet to make numbers of them."""
     y = as_labels(y)
     check_consistent_length(X, y)
@@ -119,7 +121,7 @@ def raw_sample(X: Any, y: Any, groups: Any, known: Array | None) -> Sample:
     return sample
 
 
-def check_classifier(model: Any, name: str, method: str) -> None:
+def check_classifier(model: Estimator, name: str, method: str) -> None:
     """Refuse a name, a class or any other thing that is passed where a classifier belongs."""
     if isinstance(model, type) or not hasattr(model, method):
         raise ValueError(
@@ -129,7 +131,7 @@ def check_classifier(model: Any, name: str, method: str) -> None:
     refuse_regressor(model, name)
 
 
-def refuse_regressor(model: Any, name: str) -> None:
+def refuse_regressor(model: Estimator, name: str) -> None:
     # A user's own model, or a step in it, need have no tags.
     with suppress(AttributeError):
         if isinstance(model, BaseEstimator) and is_regressor(model):
@@ -139,7 +141,7 @@ def refuse_regressor(model: Any, name: str) -> None:
             )
 
 
-def numeric_table(X: Any, subject: str) -> Matrix:
+def numeric_table(X: Table, subject: str) -> Matrix:
     """X for a default model, which has no step to encode or impute anything."""
     try:
         with naming_date_columns(X):
@@ -152,7 +154,7 @@ def numeric_table(X: Any, subject: str) -> Matrix:
         ) from error
 
 
-def new_matrix(estimator: Any, X: Any, is_precomputed: bool) -> Matrix:
+def new_matrix(estimator: Estimator, X: Table, is_precomputed: bool) -> Matrix:
     # For one row, scikit-learn's checks cost more than the kernel. These rows would pass unchanged.
     if (
         type(X) is np.ndarray
@@ -175,7 +177,7 @@ def new_matrix(estimator: Any, X: Any, is_precomputed: bool) -> Matrix:
         raise
 
 
-def check_sample_weight(sample_weight: Any, n_rows: int) -> Array | None:
+def check_sample_weight(sample_weight: Column, n_rows: int) -> Array | None:
     if sample_weight is None:
         return None
     if np.isscalar(sample_weight):
@@ -210,18 +212,18 @@ def check_mask(name: str, given: Any, n_rows: int) -> Array:
     return mask
 
 
-def check_reserved(reserved: Any, n_rows: int) -> Array:
+def check_reserved(reserved: Column, n_rows: int) -> Array:
     mask = np.zeros(n_rows, bool) if reserved is None else check_mask("reserved", reserved, n_rows)
     if mask.all():
         raise ValueError("Every row is reserved, which leaves none to certify. Reserve fewer.")
     return mask
 
 
-def count_rows(X: Any) -> int:
+def count_rows(X: Table) -> int:
     return X.shape[0] if hasattr(X, "shape") else len(X if hasattr(X, "__len__") else np.asarray(X))
 
 
-def select_rows(X: Any, rows: Array) -> Any:
+def select_rows(X: Table, rows: Array) -> Any:
     """A copy of the listed rows, in whatever container the user gave."""
     if hasattr(X, "iloc"):
         return X.iloc[rows].copy()

@@ -13,7 +13,7 @@ from sklearn.compose import ColumnTransformer
 from sklearn.exceptions import NotFittedError
 from sklearn.pipeline import Pipeline
 
-from pbsvm._typing import Array
+from pbsvm._typing import Array, Estimator, Table
 from pbsvm.data.frames import column_names
 from pbsvm.data.labels import as_labels, is_missing, to_jsonable
 from pbsvm.data.matrices import dense
@@ -38,7 +38,7 @@ _MEANINGS = {
 }
 
 
-def convert(model: Any, X: Any) -> ModelProto:
+def convert(model: Estimator, X: Table) -> ModelProto:
     scorer = _scorer(model)
     X = select_rows(X, np.arange(0, count_rows(X), count_rows(X) // _CHECKED_ROWS + 1))
     model.predict(transform([], X))  # The model's own message is the best for rows that it rejects.
@@ -63,7 +63,7 @@ def convert(model: Any, X: Any) -> ModelProto:
     return converted
 
 
-def _scorer(model: Any) -> Scorer:
+def _scorer(model: Estimator) -> Scorer:
     scorer = Scorer.of(model)
     last = scorer.classifier
     if not hasattr(last, "classes_"):
@@ -76,7 +76,7 @@ def _scorer(model: Any) -> Scorer:
 
 
 def _check_whole(
-    graph: Graph, model: Any, inputs: list[Tensor], outputs: dict[str, Output], X: Any
+    graph: Graph, model: Estimator, inputs: list[Tensor], outputs: dict[str, Output], X: Table
 ) -> Results:
     """The parts agree one by one, but they must also be joined as the model joins them."""
     # The classifier's methods get the model's own features, and the labels are the model's own.
@@ -89,7 +89,7 @@ def _check_whole(
     return check(graph, model, inputs, outputs, [trial], 1e-3 if is_float32 else TOLERANCE)
 
 
-def _outputs(graph: Graph, classifier: Any, X: Tensor) -> dict[str, Output]:
+def _outputs(graph: Graph, classifier: Estimator, X: Tensor) -> dict[str, Output]:
     """The graph's outputs, in order, with the classifier's own method for each."""
     kind = _kind_of_scores(classifier)
     if kind == "probabilities":
@@ -103,7 +103,7 @@ def _outputs(graph: Graph, classifier: Any, X: Tensor) -> dict[str, Output]:
     return {"label": label, "scores": scores}
 
 
-def _kind_of_scores(classifier: Any) -> str:
+def _kind_of_scores(classifier: Estimator) -> str:
     """A key of `_MEANINGS`. Decision values are preferred, as `predict` follows them exactly."""
     if isinstance(classifier, ThresholdedClassifier):
         return "threshold"
@@ -114,7 +114,7 @@ def _kind_of_scores(classifier: Any) -> str:
     return "sign" if len(classifier.classes_) == 2 else "largest"
 
 
-def _decisions(classifier: Any, X: Any) -> Array:
+def _decisions(classifier: Estimator, X: Table) -> Array:
     if isinstance(classifier, ThresholdedClassifier):
         return classifier.excess(X)
     if is_voting(classifier):
@@ -122,7 +122,7 @@ def _decisions(classifier: Any, X: Any) -> Array:
     return classifier.decision_function(X)
 
 
-def _classes(classifier: Any) -> Array:
+def _classes(classifier: Estimator) -> Array:
     classes = as_labels(classifier.classes_)
     if classes.dtype.kind not in "biufUO":
         raise refusal(classifier, f"ONNX has no type for labels of type {classes.dtype}.")
@@ -131,7 +131,7 @@ def _classes(classifier: Any) -> Array:
     )
 
 
-def _decide(graph: Graph, classifier: Any, scores: str) -> str:
+def _decide(graph: Graph, classifier: Estimator, scores: str) -> str:
     """The index of each row's class."""
     kind = _kind_of_scores(classifier)
     if kind in ("threshold", "sign"):
@@ -151,7 +151,7 @@ def _decide(graph: Graph, classifier: Any, scores: str) -> str:
     return graph.op("ArgMax", scores, axis=1, keepdims=0)
 
 
-def _is_tied(classifier: Any, expected: Results, actual: Results) -> Array:
+def _is_tied(classifier: Estimator, expected: Results, actual: Results) -> Array:
     """Whether each row is so near a tie that the rounding in its scores explains another label."""
     scores = expected["scores"]
     if _kind_of_scores(classifier) in ("largest", "probabilities"):
@@ -165,13 +165,13 @@ def _is_tied(classifier: Any, expected: Results, actual: Results) -> Array:
     return gaps < 2 * rounding + 1e-14
 
 
-def _certificate(model: Any) -> Any:
+def _certificate(model: Estimator) -> Any:
     if isinstance(model, Pipeline):
         return _certificate(model.steps[-1][1])
     return getattr(model, "certificate_", None)
 
 
-def _metadata(model: Any, classifier: Any) -> dict[str, str]:
+def _metadata(model: Estimator, classifier: Estimator) -> dict[str, str]:
     metadata = {
         "classes": json.dumps(to_jsonable(list(_classes(classifier)))),
         "scores": _MEANINGS[_kind_of_scores(classifier)],
@@ -181,14 +181,14 @@ def _metadata(model: Any, classifier: Any) -> dict[str, str]:
     return metadata
 
 
-def _tables(X: Any) -> dict[str, Array]:
+def _tables(X: Table) -> dict[str, Array]:
     """Each column of a frame by its name, or else all of X."""
     if (names := column_names(X)) is None:
         return {"X": dense(X)}
     return {str(name): np.asarray(X[name])[:, None] for name in names}
 
 
-def _inputs(X: Any, steps: list[Any]) -> list[Tensor]:
+def _inputs(X: Table, steps: list[Estimator]) -> list[Tensor]:
     columns = [Tensor(name, _as_input(values)) for name, values in _tables(X).items()]
     first = steps[0] if steps else None
     first = first.estimator if isinstance(first, FittedStep) else first

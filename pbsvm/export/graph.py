@@ -8,7 +8,7 @@ import onnx
 import onnxruntime
 from onnx import TensorProto, helper, numpy_helper
 
-from pbsvm._typing import Array
+from pbsvm._typing import Array, Estimator
 from pbsvm.runtime.loading import load
 
 _OPSETS = {"": 18, "ai.onnx.ml": 3}
@@ -41,7 +41,7 @@ class Graph:
     def as_float(self, name: str) -> str:
         return self.op("Cast", name, to=TensorProto.DOUBLE)
 
-    def splice(self, estimator: Any, inputs: list[Tensor], **options: Any) -> str:
+    def splice(self, estimator: Estimator, inputs: list[Tensor], **options: Any) -> str:
         """Add skl2onnx's conversion of the estimator, and return its last output as float64."""
         try:
             skl2onnx = load("skl2onnx")

@@ -13,7 +13,7 @@ from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.linear_model import LogisticRegression
 from sklearn.tree import DecisionTreeClassifier
 
-from pbsvm._typing import Array
+from pbsvm._typing import Array, Estimator
 from pbsvm.data.labels import label_indices
 from pbsvm.data.matrices import dense
 from pbsvm.export.check import Output, check_part
@@ -33,14 +33,14 @@ _TREES = (
 )
 
 
-def is_ours(classifier: Any) -> bool:
+def is_ours(classifier: Estimator) -> bool:
     """Whether it is a PriorSVC, at any threshold."""
     if isinstance(classifier, ThresholdedClassifier):
         return is_ours(classifier.estimator_)
     return isinstance(classifier, state.BasePriorSVC)
 
 
-def decision_values(graph: Graph, model: Any, X: Tensor) -> str:
+def decision_values(graph: Graph, model: Estimator, X: Tensor) -> str:
     """`decision_function` as a matrix. An SVM that votes has a column for each pair."""
     if isinstance(model, ThresholdedClassifier):
         if model.is_on_probability:
@@ -65,7 +65,7 @@ def decision_values(graph: Graph, model: Any, X: Tensor) -> str:
     raise refusal(model, "its decision_function has no float64 form.")
 
 
-def probabilities(graph: Graph, model: Any, X: Tensor) -> str:
+def probabilities(graph: Graph, model: Estimator, X: Tensor) -> str:
     if isinstance(model, ensemble.HistGradientBoostingClassifier):
         raise refusal(model, "its splits are float64, and skl2onnx rounds them.")
     if isinstance(model, _TREES):
@@ -78,7 +78,7 @@ def probabilities(graph: Graph, model: Any, X: Tensor) -> str:
     return graph.op("Softmax", scores, axis=1)
 
 
-def _tree_probabilities(graph: Graph, model: Any, X: Tensor) -> str:
+def _tree_probabilities(graph: Graph, model: Estimator, X: Tensor) -> str:
     # scikit-learn's trees round their input to float32, which decides the rows near a split.
     rounded = Tensor(graph.op("Cast", X.name, to=TensorProto.FLOAT), X.rows.astype(np.float32))
     shares = graph.splice(model, [rounded], zipmap=False)
@@ -97,7 +97,7 @@ def _columns(weights: Any) -> Array:
     return np.atleast_2d(_floats(weights)).T
 
 
-def _of_svm(svm: Any) -> Predictor:
+def _of_svm(svm: Estimator) -> Predictor:
     if svm.kernel not in ("rbf", "linear", "poly"):
         kernel = (
             f"the callable kernel {svm.kernel!r:.80}"
@@ -148,7 +148,7 @@ def _squared_distances(graph: Graph, X: str, rows: Array, gamma: float) -> str:
     return distances
 
 
-def _prior_scores(graph: Graph, prior: Any, X: Tensor, svc: Any) -> str:
+def _prior_scores(graph: Graph, prior: Any, X: Tensor, svc: Estimator) -> str:
     """The counterpart of `given.scores`."""
     known = given.classes_of(prior)
     if known is None and callable(prior):

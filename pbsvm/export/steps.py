@@ -17,7 +17,7 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.impute import SimpleImputer
 from sklearn.pipeline import FeatureUnion, Pipeline
 
-from pbsvm._typing import Array
+from pbsvm._typing import Array, Estimator
 from pbsvm.data.labels import is_missing
 from pbsvm.export.check import Output, check_part
 from pbsvm.export.graph import Graph, Tensor, refusal
@@ -38,7 +38,7 @@ def features_of(graph: Graph, scorer: Scorer, inputs: list[Tensor]) -> Tensor:
     return features
 
 
-def _through_steps(graph: Graph, steps: list[Any], inputs: list[Tensor]) -> list[Tensor]:
+def _through_steps(graph: Graph, steps: list[Estimator], inputs: list[Tensor]) -> list[Tensor]:
     """The steps' output, whose columns are those of the tensors side by side."""
     for step in filter(is_applied, steps):
         if isinstance(step, FrozenEstimator):
@@ -63,7 +63,7 @@ def _joined(graph: Graph, part: Any, inputs: list[Tensor]) -> list[Tensor]:
     return [Tensor(graph.op("Concat", *names, axis=1), np.hstack(tables))]
 
 
-def _side_by_side(graph: Graph, step: Any, inputs: list[Tensor]) -> list[Tensor]:
+def _side_by_side(graph: Graph, step: Estimator, inputs: list[Tensor]) -> list[Tensor]:
     if isinstance(step, FeatureUnion):
         branches = [(name, inner, inputs) for name, inner in step.transformer_list]
     else:
@@ -84,7 +84,7 @@ def _side_by_side(graph: Graph, step: Any, inputs: list[Tensor]) -> list[Tensor]
     return outputs
 
 
-def _selected(graph: Graph, step: Any, columns: Any, inputs: list[Tensor]) -> list[Tensor]:
+def _selected(graph: Graph, step: Estimator, columns: Any, inputs: list[Tensor]) -> list[Tensor]:
     """The columns of one of a ColumnTransformer's branches, by name, position, slice or mask."""
     names = list(getattr(step, "feature_names_in_", []))
     if isinstance(columns, slice):
@@ -109,7 +109,7 @@ def _selected(graph: Graph, step: Any, columns: Any, inputs: list[Tensor]) -> li
     return selected
 
 
-def _single_step(graph: Graph, step: Any, inputs: list[Tensor]) -> list[Tensor]:
+def _single_step(graph: Graph, step: Estimator, inputs: list[Tensor]) -> list[Tensor]:
     if type(step) is SimpleImputer:
         return _imputed(graph, step, inputs)
     if type(step) in _CONVERTERS:
@@ -187,7 +187,7 @@ def _imputed(graph: Graph, imputer: SimpleImputer, inputs: list[Tensor]) -> list
     return [Tensor(name, rows) for name, rows in zip(names, tables, strict=True) if rows.size]
 
 
-def _columns_of(step: Any, start: int, stop: int) -> Callable[[Array], Array]:
+def _columns_of(step: Estimator, start: int, stop: int) -> Callable[[Array], Array]:
     return lambda X: np.asarray(step.transform(X))[:, start:stop]
 
 

@@ -10,6 +10,7 @@ from sklearn.base import BaseEstimator
 from sklearn.frozen import FrozenEstimator
 from sklearn.utils import get_tags
 
+from pbsvm._typing import Estimator
 from pbsvm.data.overlap import Overlap, comparable
 from pbsvm.data.sample import Sample
 from pbsvm.reports.statements import Remarks, assumed
@@ -44,7 +45,7 @@ def refuse_fitted(thing: Any, subject: str) -> None:
         )
 
 
-def refuse_fitted_steps(steps: list[Any]) -> None:
+def refuse_fitted_steps(steps: list[Estimator]) -> None:
     """For a pipeline that was fitted outside a search, and so on the counted rows."""
     for step in (step for step in steps if not isinstance(step, FittedStep)):
         if not isinstance(step, BaseEstimator) or get_tags(step).requires_fit or _find_fitted(step):

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from pbsvm._typing import Estimator, Table
 from pbsvm.data.sample import Sample
 from pbsvm.data.validation import select_rows
 from pbsvm.guards.seen_rows import has_seen, views
@@ -22,7 +23,7 @@ _SEEN = (
 )
 
 
-def refusal_of_prior(prior: Any, X: Any, sample: Sample, is_precomputed: bool) -> str | None:
+def refusal_of_prior(prior: Any, X: Table, sample: Sample, is_precomputed: bool) -> str | None:
     """Why a fit with this prior cannot be certified from its training rows X, or None."""
     if is_precomputed:
         return (
@@ -74,7 +75,7 @@ def _training_rows(fit: FitState) -> Any:
     return fit.sample.X
 
 
-def check_given(model: Any, X: Any) -> Remarks:
+def check_given(model: Estimator, X: Table) -> Remarks:
     """Refuse a model whose given parts have seen rows of X, and return what is assumed of them."""
     if not any(map(_given_part, (part for part, _ in parts_of(model)))):
         return Remarks()

@@ -1,6 +1,6 @@
 """The first step of every hold-out route: ask a model about rows, and probe its answers."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from sklearn.utils.validation import check_consistent_length
@@ -67,7 +67,7 @@ def _refuse_other_types(labels: Array, predicted: Array) -> None:
         )
 
 
-def _refuse_scores(classifier: Any, answers: Array, labels: Array) -> None:
+def _refuse_scores(classifier: Estimator, answers: Array, labels: Array) -> None:
     is_table = answers.ndim > 1 and answers.shape[1] > 1
     has_fractions = False
     if answers.dtype.kind == "f":

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from pbsvm._typing import Array, Matrix
+from pbsvm._typing import Array, Estimator, Matrix, Table
 from pbsvm.data.labels import label_indices
 from pbsvm.data.matrices import dense
 from pbsvm.data.overlap import comparable
@@ -27,7 +27,7 @@ _N_REPEATS = 16
 _REMEDY = "Learn such statistics in fit, as StandardScaler does."
 
 
-def check_steps(steps: Sequence[Any], X: Any, transformed: Any) -> None:
+def check_steps(steps: Sequence[Estimator], X: Table, transformed: Table) -> None:
     """Refuse a search's transformers unless they are a fixed function of one row."""
     if count_rows(transformed) != count_rows(X):
         raise ValueError(
@@ -41,7 +41,7 @@ def check_steps(steps: Sequence[Any], X: Any, transformed: Any) -> None:
         )
 
 
-def check_batches(model: Any, X: Any, classes: Array, predicted: Array) -> Remarks:
+def check_batches(model: Estimator, X: Table, classes: Array, predicted: Array) -> Remarks:
     """Refuse a model whose rows affect each other, and note one that the batch's size affects.
 
     `predicted` is what the model said of all of X at once, as positions among the classes.
@@ -105,7 +105,7 @@ def _always_differ(
     return True
 
 
-def _steps_depend_on_batch(steps: Sequence[Any], X: Any, transformed: Any) -> bool:
+def _steps_depend_on_batch(steps: Sequence[Estimator], X: Table, transformed: Table) -> bool:
     n_rows = count_rows(X)
     batch = np.arange(n_rows - 1, -1, -max(n_rows // 16, 2))
     together, digits = select_rows(transformed, batch), 1e-12
@@ -133,18 +133,20 @@ def _steps_depend_on_batch(steps: Sequence[Any], X: Any, transformed: Any) -> bo
     return False
 
 
-def _are_random(steps: Sequence[Any], X: Any) -> bool:
+def _are_random(steps: Sequence[Estimator], X: Table) -> bool:
     rows = np.arange(min(count_rows(X), 16))
     first, second = (comparable(transform(steps, X, rows)) for _ in range(2))
     return first.shape != second.shape or bool(abs(first - second).max() > 0)
 
 
-def _is_float32(table: Any) -> bool:
+def _is_float32(table: Table) -> bool:
     kinds: Any = table.dtypes if hasattr(table, "dtypes") else [getattr(table, "dtype", None)]
     return any(str(kind).lower() == "float32" for kind in np.atleast_1d(kinds))
 
 
-def check_svm(svm: Any, package: str, fit: FitState, certified: Callable[[Matrix], Array]) -> None:
+def check_svm(
+    svm: Estimator, package: str, fit: FitState, certified: Callable[[Matrix], Array]
+) -> None:
     """`certified` gives class indices, and -1 for the rows that are too close to call."""
     if not _is_overridden(svm, package):
         return
@@ -158,19 +160,19 @@ def check_svm(svm: Any, package: str, fit: FitState, certified: Callable[[Matrix
         _compare(svm, fit.sample.classes[labels[labels >= 0]], predicted[labels >= 0])
 
 
-def check_wrapper(model: Any, certified: Callable[[Any], Array], X: Any) -> None:
+def check_wrapper(model: Estimator, certified: Callable[[Any], Array], X: Table) -> None:
     """`certified` gives the labels that the wrapper's certificate is about."""
     if _is_overridden(model, "pbsvm"):
         _compare(model, certified(X), np.ravel(model.predict(X)))
 
 
-def _is_overridden(model: Any, package: str) -> bool:
+def _is_overridden(model: Estimator, package: str) -> bool:
     """Whether code from outside the package can have a say in the model's predictions."""
     is_patched = any(name in vars(model) for name in ("predict", "decision_function"))
     return is_patched or type(model).__module__.split(".")[0] != package
 
 
-def _compare(model: Any, certified: Array, predicted: Array) -> None:
+def _compare(model: Estimator, certified: Array, predicted: Array) -> None:
     if np.any(certified != predicted):
         raise ValueError(
             f"{type(model).__name__}.predict is not the rule that this bound is about: it gives "

@@ -9,7 +9,7 @@ import numpy as np
 from scipy import sparse
 from scipy.stats import rankdata
 
-from pbsvm._typing import Array, Matrix
+from pbsvm._typing import Array, Column, Estimator, Matrix, Table
 from pbsvm.data.fingerprint import as_table
 from pbsvm.data.frames import index_of, is_reordering
 from pbsvm.data.matrices import column_spreads
@@ -127,7 +127,7 @@ def _trend_in_sizes(sample: Sample) -> str | None:
     return f"The groups with the first names are the {'smaller' if correlation > 0 else 'larger'}"
 
 
-def notes_on_index(X: Any, **columns: Any) -> Remarks:
+def notes_on_index(X: Table, **columns: Any) -> Remarks:
     """A note for each argument that has X's pandas index in another order."""
     notes = Remarks()
     for name, column in columns.items():
@@ -141,7 +141,7 @@ def notes_on_index(X: Any, **columns: Any) -> Remarks:
     return notes
 
 
-def regroup(fit: FitState, groups: Any, uses_fitted_priors: bool) -> FitState:
+def regroup(fit: FitState, groups: Column, uses_fitted_priors: bool) -> FitState:
     """The fit with its rows in these groups, unless a draw that matters can have split one."""
     before, sample = fit.sample, fit.sample.grouped(groups)
     if groups is None:
@@ -163,7 +163,7 @@ def regroup(fit: FitState, groups: Any, uses_fitted_priors: bool) -> FitState:
     return replace(fit, sample=sample, folds=())
 
 
-def refuse_resamplers(pipeline: Any) -> None:
+def refuse_resamplers(pipeline: Estimator) -> None:
     for name, step in pipeline.get_params(deep=True).items():
         if hasattr(step, "fit_resample"):
             raise ValueError(

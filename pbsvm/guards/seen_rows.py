@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from sklearn.pipeline import Pipeline
 
-from pbsvm._typing import Array
+from pbsvm._typing import Array, Estimator, Table
 from pbsvm.data.overlap import Overlap, comparable, row_hashes
 from pbsvm.reports.certificate import Certificate
 from pbsvm.reports.statements import Remarks, warned
@@ -23,7 +23,7 @@ from pbsvm.wrapping.parts import is_applied, parts_of
 _MOST_TABLES = 8
 
 
-def check_unseen(model: Any, X: Any, name: str, y: Array | None = None) -> Remarks:
+def check_unseen(model: Estimator, X: Table, name: str, y: Array | None = None) -> Remarks:
     """Refuse the model's training rows, and return a note if many rows of X are among them.
 
     Any table that any part of the model keeps is compared with X as that part sees it.
@@ -46,7 +46,7 @@ def check_unseen(model: Any, X: Any, name: str, y: Array | None = None) -> Remar
     )
 
 
-def has_seen(model: Any, X: Any) -> bool:
+def has_seen(model: Estimator, X: Table) -> bool:
     """Whether the model keeps more of these rows than chance explains."""
     return any(
         is_surprising or overlap.is_at(positions)
@@ -54,7 +54,7 @@ def has_seen(model: Any, X: Any) -> bool:
     )
 
 
-def notes_on_missing_groups(model: Any) -> Remarks:
+def notes_on_missing_groups(model: Estimator) -> Remarks:
     """For test rows that were given without groups, a note if the model was fitted with them."""
     for part, _ in parts_of(model):
         takes_groups = hasattr(type(part), "get_n_splits") and asks_for_groups(part)
@@ -67,7 +67,7 @@ def notes_on_missing_groups(model: Any) -> Remarks:
     return Remarks()
 
 
-def _overlaps(model: Any, X: Any) -> Iterator[tuple[Overlap, Array, bool]]:
+def _overlaps(model: Estimator, X: Table) -> Iterator[tuple[Overlap, Array, bool]]:
     """For each record of training rows: its overlap with X, their positions, and the verdict."""
     for parts, features in views(model, X, set()):
         # A function may read any table, so only those that an object keeps are training rows.
@@ -106,7 +106,9 @@ def _is_own_kernel_matrix(rows: Any) -> bool:
     return bool(abs(rows - rows.T).max() <= 1e-6 * abs(rows).max())
 
 
-def views(model: Any, X: Any, visited: set[int]) -> Iterator[tuple[list[tuple[Any, Any]], Any]]:
+def views(
+    model: Estimator, X: Table, visited: set[int]
+) -> Iterator[tuple[list[tuple[Any, Any]], Any]]:
     """Each set of the model's parts that see the same features, and X as those features."""
     parts = list(parts_of(model, visited, enters_pipelines=False, enters_functions=True))
     yield parts, X
@@ -130,7 +132,7 @@ def _is_function(thing: Any) -> bool:
     return isinstance(thing, FunctionType | partial)
 
 
-def _transformed(step: Any, X: Any) -> Any:
+def _transformed(step: Estimator, X: Table) -> Any:
     """The step's output, or None if it is an unfitted template or takes other input than X."""
     was_given_arrays = hasattr(step, "n_features_in_") and not hasattr(step, "feature_names_in_")
     if was_given_arrays and hasattr(X, "columns"):

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from pbsvm._typing import Column, Estimator, Label, Table
 from pbsvm.bounds.record import Record
 from pbsvm.data.fingerprint import fingerprint, hash_of_classes
 from pbsvm.data.labels import as_labels, equal_labels, to_jsonable
@@ -101,7 +102,7 @@ class Certificate(Record):
         verification.verify(self)
         return True
 
-    def matches(self, X: Any, y: Any, model: Any = None) -> bool:
+    def matches(self, X: Table, y: Column, model: Estimator = None) -> bool:
         """Whether these are the rows and labels, in order, that the certificate was made from.
 
         Parameters
@@ -131,7 +132,7 @@ class Certificate(Record):
         indices = np.array([positions.get(to_jsonable(label), -1) for label in labels])
         return hash_of_classes(indices[inverse]) == self.predictions_hash
 
-    def predictive_values(self, prevalence: float, pos_label: Any = None) -> tuple[float, float]:
+    def predictive_values(self, prevalence: float, pos_label: Label = None) -> tuple[float, float]:
         """Lower bounds on the PPV and the NPV, where this share of the rows is positive.
 
         They hold together with the class bounds, for every prevalence at once. After case-control

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from pbsvm._typing import Array
+from pbsvm._typing import Array, Label
 from pbsvm.bounds.method import BoundResult
 from pbsvm.bounds.record import Counts, SubgroupTerms
 from pbsvm.bounds.scope import Scope
@@ -29,7 +29,7 @@ class Subject:
     fingerprint: str
     #: The class index that the model gives each row.
     predicted: Array
-    pos_label: Any
+    pos_label: Label
 
 
 def issue(

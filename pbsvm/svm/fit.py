@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from pbsvm._typing import Array
+from pbsvm._typing import Array, Label
 from pbsvm.data.sample import Sample
 from pbsvm.svm.kernels.predictor import PairwisePredictor, Predictor
 from pbsvm.svm.settings import Settings
@@ -26,7 +26,7 @@ class SearchRecord:
     notes: tuple[str, ...]
     #: What the certificate shows of the search, beside the classifier's own parameters.
     params: dict[str, Any]
-    pos_label: Any = None
+    pos_label: Label = None
     #: Priors that the search did not have, and so its winner's default bound leaves out.
     lacked: tuple[str, ...] = ()
 

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from sklearn.exceptions import NotFittedError
 
-from pbsvm._typing import Array, Matrix
+from pbsvm._typing import Array, Estimator, Matrix, Table
 from pbsvm.data.labels import as_labels, label_indices
 from pbsvm.data.matrices import dense
 from pbsvm.data.validation import refuse_regressor
@@ -34,7 +34,7 @@ def classes_of(prior: Any) -> Array | None:
     return as_labels(classifier.classes_)
 
 
-def prior_of(estimator: Any) -> Any:
+def prior_of(estimator: Estimator) -> Any:
     """The `prior` of the PriorSVC at the end of an unfitted pipeline or search, or None."""
     last = split_model(estimator).classifier
     if hasattr(last, "estimator") and (hasattr(last, "cv") or hasattr(last, "param_grid")):
@@ -42,13 +42,13 @@ def prior_of(estimator: Any) -> Any:
     return last.prior if isinstance(last, BasePriorSVC) else None
 
 
-def classes_for(estimator: Any) -> Array | None:
+def classes_for(estimator: Estimator) -> Array | None:
     """The classes that an unfitted estimator's given prior knows, if any."""
     return classes_of(prior_of(estimator))
 
 
 def scores(
-    prior: Any, X: Any, matrix: Matrix, classes: Array, follows_predict: bool = True
+    prior: Any, X: Table, matrix: Matrix, classes: Array, follows_predict: bool = True
 ) -> Array:
     """o(x), with a column for each class, or one for two. `matrix` is X once it is checked."""
     known = classes_of(prior)
@@ -83,7 +83,7 @@ def scores(
     return (values[:, 1:] - values[:, :1]) / 2 if len(classes) == 2 else values
 
 
-def _weights(prior: Any, X: Any, matrix: Matrix) -> Array:
+def _weights(prior: Any, X: Table, matrix: Matrix) -> Array:
     weights = np.atleast_2d(np.asarray(dense(prior), float))
     if weights.ndim > 2 or weights.shape[1] != matrix.shape[1]:
         raise ValueError(

@@ -14,7 +14,7 @@ import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
-from pbsvm._typing import Array, Matrix
+from pbsvm._typing import Array, Estimator, Matrix
 from pbsvm.data.labels import to_jsonable
 from pbsvm.data.overlap import remember_rows
 from pbsvm.data.sample import Sample
@@ -108,7 +108,7 @@ class BasePriorSVC(BaseEstimator):
         return super().set_params(**params)
 
 
-def store(svc: Any, fit: FitState) -> None:
+def store(svc: Estimator, fit: FitState) -> None:
     """Make the estimator the fitted one. Its coefficients live in the public attributes alone."""
     sample, settings, model = fit.sample, fit.settings, fit.model
     svc.classes_ = sample.classes
@@ -150,7 +150,7 @@ def _private_copy(prior: Any) -> Any:
     return prior
 
 
-def without_training_rows(model: Any) -> Any:
+def without_training_rows(model: Estimator) -> Any:
     """A deep copy in which each fitted PriorSVC keeps only the rows that it predicts with."""
     fitted = [part for part, _ in parts_of(model) if _is_fitted_svm(part)]
     # deepcopy takes what it finds in this table in place of copying.
@@ -186,12 +186,12 @@ def _reduced(original: Any, copies: dict[int, Any]) -> Any:
     return deepcopy(svc, copies)
 
 
-def given_prior(svc: Any) -> Any:
+def given_prior(svc: Estimator) -> Any:
     """The fitted estimator's own copy of its given prior, or None."""
     return _current(svc)["given"] if _is_fitted_svm(svc) else None
 
 
-def _current(svc: Any) -> dict[str, Any]:
+def _current(svc: Estimator) -> dict[str, Any]:
     check_is_fitted(svc)
     state = svc._state
     if state["version"] > VERSION:
@@ -201,36 +201,36 @@ def _current(svc: Any) -> dict[str, Any]:
     return state
 
 
-def kernel_and_rows(svc: Any) -> tuple[Kernel, Matrix]:
+def kernel_and_rows(svc: Estimator) -> tuple[Kernel, Matrix]:
     """What a prediction needs beside the public attributes, without the cost of `load`."""
     state = _current(svc)
     return Settings(**state["settings"]).feature_map, state["sample"]["X"]
 
 
-def follows_predict(svc: Any) -> bool:
+def follows_predict(svc: Estimator) -> bool:
     """The argument of `Scorer.of` with which the estimator's given prior is scored."""
     return _current(svc)["follows_predict"]
 
 
-def fitted_eta(svc: Any) -> float:
+def fitted_eta(svc: Estimator) -> float:
     return _current(svc)["settings"]["eta"]
 
 
-def is_one_against_one(svc: Any) -> bool:
+def is_one_against_one(svc: Estimator) -> bool:
     return _current(svc)["settings"].get("multi_class") == "ovo"
 
 
-def was_given_groups(svc: Any) -> bool:
+def was_given_groups(svc: Estimator) -> bool:
     return hasattr(svc, "_state") and _current(svc)["sample"]["groups"] is not None
 
 
-def _dual(svc: Any, n_rows: int) -> Array:
+def _dual(svc: Estimator, n_rows: int) -> Array:
     dual = np.zeros((n_rows, len(svc.dual_coef_)))
     dual[svc.support_] = svc.dual_coef_.T
     return dual
 
 
-def predictor_of(svc: Any) -> Predictor:
+def predictor_of(svc: Estimator) -> Predictor:
     """The predictor, with the very coefficients that the public attributes hold."""
     state = _current(svc)
     sample, settings = Sample(**state["sample"]), Settings(**state["settings"])
@@ -238,7 +238,7 @@ def predictor_of(svc: Any) -> Predictor:
     return as_predictor(sample, settings, coef, svc.intercept_)
 
 
-def load(svc: Any) -> FitState:
+def load(svc: Estimator) -> FitState:
     state, predictor = _current(svc), predictor_of(svc)
     if not state["has_rows"]:
         raise ValueError(

@@ -9,7 +9,7 @@ from scipy import sparse
 from scipy.optimize import least_squares
 from sklearn.utils.validation import check_consistent_length, check_is_fitted, validate_data
 
-from pbsvm._typing import Array, Matrix
+from pbsvm._typing import Array, Column, Estimator, Matrix, Table
 from pbsvm.data import frames, validation
 from pbsvm.data.labels import as_labels, label_indices, typed_like
 from pbsvm.data.matrices import dense, variance
@@ -37,7 +37,7 @@ class SvcSettings(Settings):
 
 @dataclass(frozen=True)
 class SvcFit(FitState):
-    svc: Any = None
+    svc: Estimator = None
 
     def predicted(self, scores: Array | None = None) -> Array:
         # libsvm settles votes and close calls itself: it gives a score of 0 to the second class.
@@ -62,7 +62,12 @@ class SvcFit(FitState):
 
 
 def read_svc(
-    svc: Any, X: Any, y: Any, reserved: Any, defaults: dict[str, Any], like: FitState | None = None
+    svc: Estimator,
+    X: Table,
+    y: Column,
+    reserved: Column,
+    defaults: dict[str, Any],
+    like: FitState | None = None,
 ) -> tuple[SvcFit, Matrix]:
     """The SVC as a fit of ours, and X as checked. `defaults` are a PriorSVC's parameters.
 
@@ -90,14 +95,14 @@ def read_svc(
     return fit, given.X
 
 
-def _predictor(svc: Any, kernel: Kernel, X: Matrix, dual: Array, labels: Array) -> Predictor:
+def _predictor(svc: Estimator, kernel: Kernel, X: Matrix, dual: Array, labels: Array) -> Predictor:
     coef, intercept = dense(svc.coef_).T if kernel.is_linear else dual, np.ravel(svc.intercept_)
     if len(svc.classes_) == 2:
         return Predictor(kernel, X, coef, intercept)
     return PairwisePredictor(kernel, X, coef, intercept, labels, len(svc.classes_))
 
 
-def support_predictor(svc: Any) -> Predictor:
+def support_predictor(svc: Estimator) -> Predictor:
     """An SVC with a built-in kernel, read from its support vectors alone."""
     X = validation.canonical(svc.support_vectors_, False)
     labels, dual = np.repeat(range(len(svc.classes_)), svc.n_support_), dense(svc.dual_coef_).T
@@ -121,7 +126,7 @@ def support_predictor(svc: Any) -> Predictor:
     return with_gamma(float(np.exp(min(solutions, key=lambda s: s.cost).x[0])))
 
 
-def _pairwise_scores(svc: Any, X: Matrix) -> Array:
+def _pairwise_scores(svc: Estimator, X: Matrix) -> Array:
     voter = copy.copy(svc).set_params(decision_function_shape="ovo", break_ties=False)
     return ask(voter, "decision_function", X).reshape(X.shape[0], -1)
 
@@ -133,7 +138,7 @@ def _not_the_training_rows() -> ValueError:
     )
 
 
-def _svc_sample(svc: Any, X: Any, y: Any, reserved: Any) -> Sample:
+def _svc_sample(svc: Estimator, X: Table, y: Column, reserved: Column) -> Sample:
     # By name, as Intel's patch_sklearn() puts its own subclass in the place of sklearn.svm.SVC.
     if ("sklearn", "SVC") not in {
         (c.__module__.split(".")[0], c.__name__) for c in type(svc).__mro__
@@ -158,7 +163,7 @@ def _svc_sample(svc: Any, X: Any, y: Any, reserved: Any) -> Sample:
     )
 
 
-def _svc_settings(svc: Any, sample: Sample, defaults: dict[str, Any]) -> Settings:
+def _svc_settings(svc: Estimator, sample: Sample, defaults: dict[str, Any]) -> Settings:
     """The PriorSVC with this SVC's feature space, in which the intercept's feature is 1."""
     shared = {name: getattr(svc, name) for name in SHARED_WITH_SVC}
     twin = defaults | shared | {"eta": 0, "intercept_scaling": 1}
@@ -171,7 +176,7 @@ def _svc_settings(svc: Any, sample: Sample, defaults: dict[str, Any]) -> Setting
     return replace(settings, gamma_value=gamma, gamma_from_data=gamma)
 
 
-def _support_rows(svc: Any, X: Matrix) -> tuple[Array, Matrix]:
+def _support_rows(svc: Estimator, X: Matrix) -> tuple[Array, Matrix]:
     """Where the support vectors are in X, and X with any rounding in those rows undone."""
     vectors, support = svc.support_vectors_, svc.support_
     if not vectors.shape[0] or abs(sparse.csr_array(X[support] - vectors)).max() == 0:
@@ -189,12 +194,12 @@ def _support_rows(svc: Any, X: Matrix) -> tuple[Array, Matrix]:
     return support, np.vstack([X, dense(vectors)])[order]
 
 
-def ask(model: Any, method: Any, rows: Matrix) -> Array:
+def ask(model: Estimator, method: Any, rows: Matrix) -> Array:
     """Call a model on checked rows, which no longer have the names of their columns."""
     if not sparse.issparse(model.support_vectors_) and not callable(model.kernel):
         rows = dense(rows)
     model = copy.copy(model)
-    vars(model).pop("feature_names_in_", None)
+    model.__dict__.pop("feature_names_in_", None)
     return method(model, rows) if callable(method) else getattr(model, method)(rows)
 
 

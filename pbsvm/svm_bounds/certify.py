@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from pbsvm import guards
-from pbsvm._typing import Column, Matrix
+from pbsvm._typing import Column, Matrix, Table
 from pbsvm.bounds.method import BoundResult
 from pbsvm.data.fingerprint import fingerprint
 from pbsvm.data.sample import Sample
@@ -25,7 +25,7 @@ from pbsvm.svm_bounds.priors import CONSTRUCTIONS
 
 
 def scored_by_prior(
-    prior: Any, X: Any, sample: Sample, settings: Settings
+    prior: Any, X: Table, sample: Sample, settings: Settings
 ) -> tuple[Sample, str | None]:
     """The sample with any given prior's scores of X, and the reason if it cannot be certified."""
     if not settings.has_given_prior:

@@ -3,8 +3,8 @@
 from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
+from pbsvm._typing import Label
 from pbsvm.bounds.method import BoundResult, Method
 from pbsvm.bounds.pac_bayes.method import Prior
 from pbsvm.bounds.pac_bayes.theorem import Form, PriorGrid
@@ -26,7 +26,7 @@ class Request:
     form: Form
     n_candidates: int | None
     per_class: bool
-    pos_label: Any
+    pos_label: Label
     seed: int
     #: Whether to leave out the priors that do not suit a fit, as a default search may.
     skips_unsuited: bool = False

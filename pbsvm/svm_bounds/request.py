@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from pbsvm import guards
-from pbsvm._typing import Array
+from pbsvm._typing import Array, Label, Seed
 from pbsvm.bounds.pac_bayes.method import Prior
 from pbsvm.bounds.pac_bayes.theorem import FORMS, PriorGrid
 from pbsvm.data.labels import checked_pos_label
@@ -42,8 +42,8 @@ def make_request(
     tau: Any = 1.0,
     n_candidates: Any = None,
     per_class: Any = False,
-    random_state: Any = 0,
-    pos_label: Any = None,
+    random_state: Seed = 0,
+    pos_label: Label = None,
 ) -> Request:
     methods, (first, *others) = svm_methods(method), priors_for(prior)
     priors = {first: prior_grid(first, scales, weights, tau)} | {p: prior_grid(p) for p in others}

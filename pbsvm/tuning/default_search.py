@@ -1,6 +1,7 @@
 """Plain cross-validation of a PriorSVC, for the routes that hold rows out and so tune for free."""
 
 import time
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -14,11 +15,14 @@ from sklearn.model_selection import (
     StratifiedKFold,
     check_cv,
 )
+from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from pbsvm._typing import Array
+from pbsvm._typing import Array, Column, Estimator, Table
+from pbsvm.bounds.holdout import Holdout
 from pbsvm.data import validation
 from pbsvm.data.sample import Sample
+from pbsvm.svm.state import BasePriorSVC
 from pbsvm.tuning.defaults import SearchOptions
 from pbsvm.tuning.grid import last_step
 from pbsvm.tuning.plan import Plan
@@ -32,7 +36,7 @@ class SharedGridSearchCV(GridSearchCV):
     only the first folds. What was not tried scores NaN.
     """
 
-    def fit(self, X: Any, y: Any = None, **params: Any) -> Self:
+    def fit(self, X: Table, y: Column = None, **params: Any) -> Self:
         (prefix, svc), candidates = last_step(self.estimator), list(ParameterGrid(self.param_grid))
         names = {name for candidate in candidates for name in candidate}
         is_usual = self.scoring is None and self.refit is True and not self.return_train_score
@@ -90,8 +94,21 @@ class SharedGridSearchCV(GridSearchCV):
         return self
 
 
+def default_classifier(
+    svc: BasePriorSVC, sample: Sample, rule: Holdout, seed: int, n_jobs: int | None, verbose: int
+) -> Estimator:
+    """A scaled PriorSVC, in a search over C and gamma if the reserved rows are enough for one."""
+    width = validation.numeric_table(sample.X, "CertifiedClassifier()").shape[1]
+    svc = svc.set_params(eta=0.0, intercept_scaling=1.0, multi_class="ovo")
+    # The RBF kernel ignores a shift, so the rows need no centring.
+    model = make_pipeline(StandardScaler(with_mean=False), svc)
+    grid = {"C": [1.0, 10.0, 100.0], "gamma": [m / width for m in (0.0625, 0.25, 1.0, 4.0)]}
+    search = partial(SharedGridSearchCV, verbose=verbose)
+    return tuned(model, grid, sample, sample.reserved, seed, n_jobs, search=search)
+
+
 def tuned(
-    model: Any,
+    model: Estimator,
     grid: dict[str, list[float]],
     sample: Sample,
     rows: Array,

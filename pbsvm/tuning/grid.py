@@ -11,7 +11,7 @@ from sklearn.model_selection import ParameterGrid
 from sklearn.pipeline import Pipeline
 
 from pbsvm import guards
-from pbsvm._typing import Array
+from pbsvm._typing import Array, Estimator
 from pbsvm.data.sample import as_seed
 from pbsvm.svm.settings import Settings, check_settings
 from pbsvm.svm.state import BasePriorSVC
@@ -26,7 +26,7 @@ class Candidate:
     #: Those of `params` that belong to the transformers.
     transformer_params: dict[str, Any]
     #: The last step before this candidate's parameters are set, and those parameters.
-    template: Any
+    template: Estimator
     svc_params: dict[str, Any]
     settings: Settings
     #: Picks a learned prior's rows.
@@ -72,14 +72,14 @@ def _is_hashable(value: Any) -> bool:
     return True
 
 
-def last_step(estimator: Any) -> tuple[str, Any]:
+def last_step(estimator: Estimator) -> tuple[str, Any]:
     """The prefix of the PriorSVC's parameters, and the PriorSVC."""
     is_pipeline = isinstance(estimator, Pipeline) and estimator.steps
     name, step = estimator.steps[-1] if is_pipeline else ("", estimator)
     return f"{name}__" if name else "", _checked(step)
 
 
-def _checked(step: Any) -> Any:
+def _checked(step: Estimator) -> Any:
     if not isinstance(step, BasePriorSVC):
         raise ValueError(
             "BoundSearch takes a PriorSVC, or a Pipeline whose last step is one; got "
@@ -99,7 +99,7 @@ def _checked_grid(grid: Any) -> ParameterGrid:
     return combinations
 
 
-def expand(estimator: Any, grid: Any, classes: Array, seed: int) -> list[Candidate]:
+def expand(estimator: Estimator, grid: Any, classes: Array, seed: int) -> list[Candidate]:
     """Every combination in the grid, checked before any of them is fitted."""
     prefix, base = last_step(estimator)
     base_params = base.get_params(deep=False)
@@ -114,7 +114,7 @@ def expand(estimator: Any, grid: Any, classes: Array, seed: int) -> list[Candida
         if svc_params.keys() - base_params.keys():
             clone(template).set_params(**svc_params)  # This raises scikit-learn's message.
         given = merged["random_state"]
-        prior_seed = as_seed(given) if isinstance(given, Integral) else seed
+        prior_seed = as_seed(int(given)) if isinstance(given, Integral) else seed
         settings = check_settings(merged, classes)
         guards.refuse_fitted(settings.kernel, "BoundSearch cannot certify the kernel function")
         candidates.append(Candidate(params, others, template, svc_params, settings, prior_seed))

@@ -7,12 +7,13 @@ from typing import Any
 from sklearn import config_context, get_config
 from sklearn.utils.metadata_routing import get_routing_for_object
 
+from pbsvm._typing import Column, Estimator
 from pbsvm.tuning.grid import last_step
 from pbsvm.wrapping.fitting import is_routing, router_to
 from pbsvm.wrapping.parts import split_model
 
 
-def _request(estimator: Any) -> bool | str | None:
+def _request(estimator: Estimator) -> bool | str | None:
     return get_routing_for_object(last_step(estimator)[1]).fit.requests["sample_weight"]
 
 
@@ -26,7 +27,7 @@ def routing_of(search: Any, requests: Any) -> Any:
     return router_to(last_step(search.estimator)[1], search).add_self_request(requests)
 
 
-def routed_weights(estimator: Any, sample_weight: Any, aliased: dict[str, Any]) -> Any:
+def routed_weights(estimator: Estimator, sample_weight: Column, aliased: dict[str, Any]) -> Any:
     request = _request(estimator) if is_routing() else None
     if unknown := sorted(aliased.keys() - {request}):
         raise TypeError(f"BoundSearch.fit got the unexpected arguments {unknown}.")
@@ -44,7 +45,7 @@ def routed_weights(estimator: Any, sample_weight: Any, aliased: dict[str, Any]) 
     return None if request is False else sample_weight
 
 
-def _has_asked_for_weights(step: Any) -> bool:
+def _has_asked_for_weights(step: Estimator) -> bool:
     """The requests that scikit-learn makes by itself, from version 1.10, do not count."""
     name = "enable_metadata_auto_requests"
     with config_context(**{name: False} if name in get_config() else {}):

@@ -7,14 +7,14 @@ from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 
 from pbsvm import guards
-from pbsvm._typing import Array
+from pbsvm._typing import Array, Estimator, Table
 from pbsvm.data.validation import select_rows
 from pbsvm.wrapping import steps
 from pbsvm.wrapping.fitting import seeded
 from pbsvm.wrapping.parts import is_skipped
 
 
-def configure(estimator: Any, params: dict[str, Any], seed: int) -> Pipeline | None:
+def configure(estimator: Estimator, params: dict[str, Any], seed: int) -> Pipeline | None:
     """Unfitted copies of the steps before the last, or None if there are none."""
     if not isinstance(estimator, Pipeline) or len(estimator.steps) == 1:
         clone(estimator).set_params(**params)  # This names any unknown parameter.
@@ -40,7 +40,7 @@ def needs_fitting(head: Pipeline | None) -> bool:
     return head is not None and not all(isinstance(s, steps.FittedStep) for s in _active(head))
 
 
-def fit_transform(head: Pipeline | None, X: Any, y: Array, reserved: Array) -> Any:
+def fit_transform(head: Pipeline | None, X: Table, y: Array, reserved: Array) -> Any:
     """Fit the steps in place on the reserved rows, and transform all rows."""
     if head is None or not _active(head):
         return X

@@ -13,7 +13,7 @@ from sklearn.utils import get_tags, metadata_routing
 from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, get_routing_for_object
 from sklearn.utils.validation import has_fit_parameter
 
-from pbsvm._typing import Array
+from pbsvm._typing import Array, Estimator, Table
 from pbsvm.data.sample import Sample
 from pbsvm.data.validation import count_rows, select_rows
 from pbsvm.wrapping.folds import keep_groups_whole, restrict_fixed_folds
@@ -21,14 +21,14 @@ from pbsvm.wrapping.parts import sub_estimators
 from pbsvm.wrapping.threshold import ThresholdedClassifier
 
 
-def seeded(estimator: Any, seed: int) -> Any:
+def seeded(estimator: Estimator, seed: int) -> Any:
     """An unfitted copy, in which every step and splitter that had no seed has this one."""
     copy = clone(estimator)
     _seed(copy, seed)
     return copy
 
 
-def _seed(estimator: Any, seed: int) -> None:
+def _seed(estimator: Estimator, seed: int) -> None:
     for inner in sub_estimators(estimator):
         _seed(inner, seed)
     params = estimator.get_params(deep=False)
@@ -48,27 +48,27 @@ def is_routing() -> bool:
     return bool(get_config()["enable_metadata_routing"])
 
 
-def router_to(estimator: Any, owner: Any) -> Any:
+def router_to(estimator: Estimator, owner: Any) -> Any:
     mapping = MethodMapping().add(caller="fit", callee="fit")
     return MetadataRouter(owner=type(owner).__name__).add(
         estimator=estimator, method_mapping=mapping
     )
 
 
-def is_pairwise(estimator: Any) -> bool:
+def is_pairwise(estimator: Estimator) -> bool:
     return has_tags(estimator) and get_tags(estimator).input_tags.pairwise
 
 
-def has_tags(estimator: Any) -> bool:
+def has_tags(estimator: Estimator) -> bool:
     return isinstance(estimator, BaseEstimator | ThresholdedClassifier)
 
 
-def select_columns(X: Any, columns: Array) -> Any:
+def select_columns(X: Table, columns: Array) -> Any:
     """Of a precomputed kernel matrix."""
     return (X.tocsr() if hasattr(X, "tocsr") else np.asarray(X))[:, np.flatnonzero(columns)]
 
 
-def fit_on(estimator: Any, sample: Sample, rows: Array, params: dict[str, Any]) -> Any:
+def fit_on(estimator: Estimator, sample: Sample, rows: Array, params: dict[str, Any]) -> Any:
     """Fit the estimator, in place, on the marked rows and their share of the fit parameters."""
     index = np.flatnonzero(rows)
     X, y = select_rows(sample.X, index), sample.y[index]
@@ -131,7 +131,7 @@ def params_from_outside(params: dict[str, Any], rows: Array) -> dict[str, Any]:
     }
 
 
-def groups_among(estimator: Any, params: dict[str, Any]) -> Any:
+def groups_among(estimator: Estimator, params: dict[str, Any]) -> Any:
     """The groups that a user has addressed to a step, or by an alias; or None."""
     aliases: list[Any] = []
     if params and is_routing():
@@ -148,7 +148,7 @@ def _group_requests(routing: Any, methods: tuple[str, ...]) -> Iterator[Any]:
         yield from (getattr(routing, method).requests.get("groups") for method in methods)
 
 
-def _groups_param(estimator: Any, groups: Array) -> dict[str, Array]:
+def _groups_param(estimator: Estimator, groups: Array) -> dict[str, Array]:
     """The fit parameter for an estimator that takes the groups itself, as BoundSearch does."""
     if is_routing():
         is_taken = True in _group_requests(get_routing_for_object(estimator), ("fit",))
@@ -161,7 +161,7 @@ def _groups_param(estimator: Any, groups: Array) -> dict[str, Array]:
     return {prefix + "groups": groups} if has_fit_parameter(last, "groups") else {}
 
 
-def chosen_settings(fitted: Any, template: Any) -> Any:
+def chosen_settings(fitted: Estimator, template: Estimator) -> Any:
     """An unfitted copy of the template, with each search in it replaced by its winner."""
     if hasattr(fitted, "best_estimator_"):
         return chosen_settings(fitted.best_estimator_, fitted.best_estimator_)

@@ -16,7 +16,7 @@ from sklearn.model_selection import (
 from sklearn.pipeline import Pipeline
 from sklearn.utils.metadata_routing import get_routing_for_object
 
-from pbsvm._typing import Array
+from pbsvm._typing import Array, Column, Estimator, Table
 from pbsvm.data.overlap import comparable
 from pbsvm.data.sample import Sample
 from pbsvm.wrapping.parts import is_skipped, sub_estimators
@@ -41,12 +41,12 @@ class GroupFolds(BaseCrossValidator):
     def __init__(self, cv: Any, known: list[tuple[Array, Array]], shuffles: bool) -> None:
         self.cv, self.known, self.shuffles = cv, known, shuffles
 
-    def get_n_splits(self, X: Any = None, y: Any = None, groups: Any = None) -> int:
+    def get_n_splits(self, X: Table = None, y: Column = None, groups: Column = None) -> int:
         if X is None:
             X, y = self.known[0][0], None
         return sum(1 for _ in self.split(X, y, groups))
 
-    def split(self, X: Any, y: Any = None, groups: Any = None) -> Iterator[Fold]:
+    def split(self, X: Table, y: Column = None, groups: Column = None) -> Iterator[Fold]:
         n_rows = X.shape[0] if hasattr(X, "shape") else len(X)
         labels = np.zeros(n_rows) if y is None else np.asarray(y).reshape(n_rows, -1)[:, 0]
         labels = np.unique(labels, return_inverse=True)[1]
@@ -90,7 +90,7 @@ def asks_for_groups(splitter: Any) -> bool:
     return bool(get_routing_for_object(splitter).split.requests.get("groups"))
 
 
-def _cv_of(estimator: Any) -> Any:
+def _cv_of(estimator: Estimator) -> Any:
     """The estimator's `cv` if it is one that a splitter can replace, and otherwise False."""
     params = estimator.get_params(deep=False)
     cv = params.get("cv", False)
@@ -104,7 +104,7 @@ def _is_fixed(cv: Any) -> bool:
     return isinstance(cv, PredefinedSplit | list | tuple)
 
 
-def restrict_fixed_folds(estimator: Any, is_training: Array) -> None:
+def restrict_fixed_folds(estimator: Estimator, is_training: Array) -> None:
     """Drop the held-out rows from any folds that a user gave, and renumber the others."""
     cv, n_training = _cv_of(estimator), int(is_training.sum())
     if cv is False:
@@ -134,7 +134,7 @@ def restrict_fixed_folds(estimator: Any, is_training: Array) -> None:
     estimator.set_params(cv=kept)
 
 
-def keep_groups_whole(estimator: Any, sample: Sample) -> None:
+def keep_groups_whole(estimator: Estimator, sample: Sample) -> None:
     """Give `GroupFolds` to every `cv` in an estimator that will be fitted on the sample."""
     steps = [step for _, step in estimator.steps] if isinstance(estimator, Pipeline) else []
     if not any(hasattr(step, "fit_resample") for step in steps):
@@ -148,11 +148,11 @@ def keep_groups_whole(estimator: Any, sample: Sample) -> None:
             sample = _after_step(clone(step), sample)
 
 
-def _has_cv(estimator: Any) -> bool:
+def _has_cv(estimator: Estimator) -> bool:
     return _cv_of(estimator) is not False or any(map(_has_cv, sub_estimators(estimator)))
 
 
-def _set_splitters(estimator: Any, known: list[tuple[Array, Array]]) -> None:
+def _set_splitters(estimator: Estimator, known: list[tuple[Array, Array]]) -> None:
     """`known` has the labels and the groups of each fit that the estimator will get."""
     cv, inner = _cv_of(estimator), sub_estimators(estimator)
     if cv is not False and not _is_fixed(cv) and np.ptp(known[0][1]):
@@ -168,7 +168,7 @@ def _set_splitters(estimator: Any, known: list[tuple[Array, Array]]) -> None:
         _set_splitters(part, known)
 
 
-def _after_step(step: Any, sample: Sample) -> Sample:
+def _after_step(step: Estimator, sample: Sample) -> Sample:
     """The rows that the step passes on. A synthetic row joins the group of its nearest real one."""
     if not hasattr(step, "fit_resample"):
         X = step.fit(deepcopy(sample.X), sample.y).transform(deepcopy(sample.X))

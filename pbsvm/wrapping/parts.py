@@ -56,16 +56,16 @@ def _wrapped(model: Estimator, past_rescoring: bool) -> Estimator | None:
     return inner if hasattr(inner, "classes_") and len(widths) == 1 else None
 
 
-def is_skipped(step: Any) -> bool:
+def is_skipped(step: Estimator) -> bool:
     return step is None or isinstance(step, str)
 
 
-def is_applied(step: Any) -> bool:
+def is_applied(step: Estimator) -> bool:
     """Whether a pipeline uses this step in `predict`, which it does not for a resampler."""
     return not is_skipped(step) and not hasattr(step, "fit_resample")
 
 
-def sub_estimators(estimator: Any) -> list[Any]:
+def sub_estimators(estimator: Estimator) -> list[Any]:
     """The estimators that a fit will train: among the parameters, in steps and in grids."""
 
     def found_in(value: Any) -> list[Any]:
@@ -78,7 +78,7 @@ def sub_estimators(estimator: Any) -> list[Any]:
     return found_in(estimator.get_params(deep=False))
 
 
-def pos_label_of(model: Any) -> Any:
+def pos_label_of(model: Estimator) -> Any:
     """The class that a fitted model, one that it wraps or its prior calls positive, or None."""
     for name in ("pos_label", "pos_label_", "_pos_label"):
         if getattr(model, name, None) is not None:
@@ -101,7 +101,7 @@ def inherited_pos_label(classes: Array, *models: Any) -> Any:
 
 
 def parts_of(
-    model: Any,
+    model: Estimator,
     visited: set[int] | None = None,
     enters_pipelines: bool = True,
     enters_functions: bool = False,

@@ -3,12 +3,11 @@
 import copy
 from dataclasses import dataclass
 from enum import Enum, auto
-from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from pbsvm._typing import Array, Estimator
+from pbsvm._typing import Array, Estimator, Table
 from pbsvm.data.labels import as_labels, label_indices
 from pbsvm.wrapping.parts import split_model, sub_estimators
 from pbsvm.wrapping.steps import transform
@@ -39,14 +38,14 @@ class Source(Enum):
 class Scorer:
     """A model as the steps that it applies, its classifier, and the source of its scores."""
 
-    steps: list[Any]
-    classifier: Any
+    steps: list[Estimator]
+    classifier: Estimator
     source: Source
     #: Whether `predict` may follow a rule of its own, and so has the last word on each row.
     asks_predict: bool
 
     @classmethod
-    def of(cls, model: Any, follows_predict: bool = True) -> "Scorer":
+    def of(cls, model: Estimator, follows_predict: bool = True) -> "Scorer":
         """Fits that were stored before version 4 scored their prior without `follows_predict`."""
         steps, classifier = split_model(model)
         if follows_predict and isinstance(classifier, SKLEARN_THRESHOLDS):
@@ -56,7 +55,7 @@ class Scorer:
         asks_predict = follows_predict and source is not Source.LABELS and _may_overrule(classifier)
         return cls(steps, classifier, source, asks_predict)
 
-    def scores(self, X: Any) -> Array:
+    def scores(self, X: Table) -> Array:
         """A column for each class, in the order of the classifier's own `classes_`."""
         X = transform(self.steps, X)
         if sparse.issparse(X) and _is_dense_svm(self.classifier):
@@ -68,7 +67,7 @@ class Scorer:
             return _overruled(scores, self._is_predicted(X))
         return scores
 
-    def _raw_scores(self, X: Any) -> Array:
+    def _raw_scores(self, X: Table) -> Array:
         classifier = self.classifier
         match self.source:
             case Source.PROBABILITY_THRESHOLD:
@@ -85,13 +84,13 @@ class Scorer:
             case Source.LABELS:
                 return np.where(self._is_predicted(X), 1.0, -1.0)
 
-    def _is_predicted(self, X: Any) -> Array:
+    def _is_predicted(self, X: Table) -> Array:
         classes = as_labels(self.classifier.classes_)
         predicted = label_indices(as_labels(self.classifier.predict(X)), classes)
         return predicted[:, None] == np.arange(len(classes))
 
 
-def _source_of(classifier: Any) -> Source:
+def _source_of(classifier: Estimator) -> Source:
     if isinstance(classifier, ThresholdedClassifier):
         if classifier.is_on_probability:
             return Source.PROBABILITY_THRESHOLD
@@ -107,7 +106,7 @@ def _source_of(classifier: Any) -> Source:
     return Source.LABELS
 
 
-def is_voting(classifier: Any) -> bool:
+def is_voting(classifier: Estimator) -> bool:
     """Whether it is an SVM with a score for each pair of three or more classes."""
     if not hasattr(classifier, "decision_function_shape") or len(classifier.classes_) < 3:
         return False
@@ -115,13 +114,13 @@ def is_voting(classifier: Any) -> bool:
     return np.shape(getattr(classifier, "dual_coef_", ()))[:1] != (len(classifier.classes_),)
 
 
-def _uses_probabilities(classifier: Any) -> bool:
+def _uses_probabilities(classifier: Estimator) -> bool:
     """An SVM's probabilities are an afterthought, which its `predict` ignores."""
     is_svm = hasattr(classifier, "decision_function_shape")
     return hasattr(classifier, "predict_proba") and not is_svm
 
 
-def _may_overrule(classifier: Any) -> bool:
+def _may_overrule(classifier: Estimator) -> bool:
     """Whether the classifier is from another library, or holds one that may be."""
     library = type(classifier).__module__.split(".")[0]
     if library == "sklearn":
@@ -138,7 +137,7 @@ def _overruled(scores: Array, is_predicted: Array) -> Array:
     return np.where(is_behind, agreeing, scores)
 
 
-def _is_dense_svm(classifier: Any) -> bool:
+def _is_dense_svm(classifier: Estimator) -> bool:
     """An SVC that was fitted on dense rows takes no sparse ones."""
     vectors = getattr(
         split_model(classifier, past_rescoring=True).classifier, "support_vectors_", None

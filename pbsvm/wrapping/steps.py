@@ -9,7 +9,7 @@ from sklearn.base import BaseEstimator
 from sklearn.compose import ColumnTransformer
 from sklearn.frozen import FrozenEstimator
 
-from pbsvm._typing import Array
+from pbsvm._typing import Array, Column, Estimator, Table
 from pbsvm.data.frames import column_names, is_frame, pick_columns
 from pbsvm.data.validation import count_rows, select_rows
 from pbsvm.wrapping.parts import parts_of, split_model
@@ -18,12 +18,12 @@ from pbsvm.wrapping.parts import parts_of, split_model
 class FittedStep(FrozenEstimator):
     """A step of the model that `adapt` was given, which is never refitted. Pickles name it."""
 
-    def fit(self, X: Any, y: Any = None, *args: Any, **kwargs: Any) -> "FittedStep":
+    def fit(self, X: Table, y: Column = None, *args: Any, **kwargs: Any) -> "FittedStep":
         if is_frame(X):
             self._fitted_columns = fitted_columns(self, X) or column_names(X)
         return self
 
-    def transform(self, X: Any) -> Any:
+    def transform(self, X: Table) -> Any:
         X = deepcopy(X) if _may_overwrite(self.estimator) else X
         return call_in_order(self.estimator.transform, X, fitted_columns(self, X), self.estimator)
 
@@ -31,7 +31,7 @@ class FittedStep(FrozenEstimator):
         return True
 
 
-def clone_keeping(estimator: Any, name: str) -> Any:
+def clone_keeping(estimator: Estimator, name: str) -> Any:
     """A clone in which this parameter is the very same object, and so is still fitted."""
     without = copy(estimator)
     setattr(without, name, None)
@@ -40,7 +40,7 @@ def clone_keeping(estimator: Any, name: str) -> Any:
     return cloned
 
 
-def protected(model: Any, X: Any) -> Any:
+def protected(model: Estimator, X: Table) -> Any:
     """X, or a copy of it if a step was told that it may overwrite its input."""
     return (
         deepcopy(X)
@@ -49,12 +49,12 @@ def protected(model: Any, X: Any) -> Any:
     )
 
 
-def _may_overwrite(step: Any) -> bool:
+def _may_overwrite(step: Estimator) -> bool:
     params = step.get_params() if hasattr(step, "get_params") else {}
     return any(name.split("__")[-1] == "copy" and value is False for name, value in params.items())
 
 
-def transform(steps: Sequence[Any], X: Any, rows: Array | None = None) -> Any:
+def transform(steps: Sequence[Estimator], X: Table, rows: Array | None = None) -> Any:
     """The listed rows, or all, through fitted steps. They get a copy, which they may overwrite."""
     X = select_rows(X, np.arange(count_rows(X)) if rows is None else rows)
     for step in steps:
@@ -62,7 +62,7 @@ def transform(steps: Sequence[Any], X: Any, rows: Array | None = None) -> Any:
     return X
 
 
-def in_fitted_order(X: Any, names: Sequence[Any] | None, model: Any) -> Any:
+def in_fitted_order(X: Table, names: Sequence[Any] | None, model: Estimator) -> Any:
     """X with the columns that the model was fitted on, in their order, if it has them all."""
     columns = column_names(X)
     if columns is None or names is None or columns == list(names):
@@ -79,7 +79,7 @@ def in_fitted_order(X: Any, names: Sequence[Any] | None, model: Any) -> Any:
     )
 
 
-def call_in_order(method: Callable[[Any], Any], X: Any, names: Any, model: Any) -> Any:
+def call_in_order(method: Callable[[Any], Any], X: Table, names: Any, model: Estimator) -> Any:
     """Call one of the model's methods on `in_fitted_order`."""
     if names is not None and column_names(X) not in (None, list(names)):
         # A model that checks its columns refuses them in its own words.
@@ -87,7 +87,7 @@ def call_in_order(method: Callable[[Any], Any], X: Any, names: Any, model: Any) 
     return method(in_fitted_order(X, names, model))
 
 
-def fitted_columns(model: Any, X: Any) -> Sequence[Any] | None:
+def fitted_columns(model: Estimator, X: Table) -> Sequence[Any] | None:
     """The columns that a user's model was fitted on, by `adapt`'s record or by its own.
 
     Some libraries make names up, or change them, so their record counts only if X bears it out.

@@ -90,7 +90,7 @@ class ThresholdedClassifier:
 
     def __init__(
         self,
-        estimator: Any,
+        estimator: Estimator,
         threshold: float,
         positive: int,
         classes: Array,
@@ -117,7 +117,7 @@ class ThresholdedClassifier:
         """Whether the threshold is on `predict_proba`, and not on `decision_function`."""
         return self.prefers_probability or not hasattr(self.estimator_, "decision_function")
 
-    def around(self, estimator: Any) -> "ThresholdedClassifier":
+    def around(self, estimator: Estimator) -> "ThresholdedClassifier":
         """The same threshold on another classifier, such as this one's last step."""
         moved = copy.copy(self)
         moved.estimator_ = estimator
@@ -138,17 +138,17 @@ class ThresholdedClassifier:
         excess = self.positive_scores(X).astype(float) - self.threshold_
         return excess if self.positive else -excess
 
-    def predict(self, X: Any) -> Array:
+    def predict(self, X: Table) -> Array:
         """The positive class above the threshold, and the other below it."""
         return self.classes_[(self.excess(X) > 0).astype(np.intp)]
 
     @available_if(lambda self: not self.is_on_probability)
-    def decision_function(self, X: Any) -> Array:
+    def decision_function(self, X: Table) -> Array:
         """The estimator's scores, shifted so that the threshold is at 0."""
         return self.excess(X)
 
     @available_if(lambda self: hasattr(self.estimator_, "predict_proba"))
-    def predict_proba(self, X: Any) -> Array:
+    def predict_proba(self, X: Table) -> Array:
         """The estimator's own probabilities."""
         return self.estimator_.predict_proba(X)
 
@@ -159,7 +159,7 @@ class ThresholdedClassifier:
         return get_tags(self.estimator_)
 
 
-def from_sklearn(model: Any) -> ThresholdedClassifier:
+def from_sklearn(model: Estimator) -> ThresholdedClassifier:
     """One of `SKLEARN_THRESHOLDS`, fitted, as ours."""
     inner = getattr(model, "estimator_", model.estimator)
     classes = np.asarray(model.classes_)
@@ -177,7 +177,7 @@ def from_sklearn(model: Any) -> ThresholdedClassifier:
     return ThresholdedClassifier(inner, just_below, positive, classes, is_on_probability)
 
 
-def _positive_class(model: Any, classes: Array) -> Any:
+def _positive_class(model: Estimator, classes: Array) -> Any:
     if isinstance(model, FixedThresholdClassifier):
         return classes[1] if model.pos_label is None else model.pos_label
     # A tuned threshold keeps its class in a private scorer, but predicts it if every score passes.
