@@ -16,8 +16,10 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
 from pbsvm import BoundSearch, PriorSVC, svc_bound
+from pbsvm.bounds.pac_bayes.method import CROSSFIT
 from pbsvm.svm import state
 from pbsvm.svm_bounds import priors
+from pbsvm.svm_bounds.priors import CONSTRUCTIONS
 from pbsvm.tuning import pruning
 
 SETUPS = [
@@ -42,7 +44,9 @@ def bits(prior):
 
 
 def fold_priors(clf):
-    return list(map(bits, priors.CROSSFIT.bases(None, [state.load(clf)], seed=0)[0].vectors))
+    return list(
+        map(bits, CONSTRUCTIONS[CROSSFIT].bases(None, [state.load(clf)], seed=0)[0].vectors)
+    )
 
 
 @pytest.mark.parametrize("prior", ["expectation", "learned"])
