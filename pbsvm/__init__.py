@@ -6,7 +6,13 @@ The names here and in `pbsvm.plotting` are public. Every other module is interna
 from pbsvm._released import keep_stored_paths
 from pbsvm._version import __version__
 from pbsvm.adaptation import adapt
-from pbsvm.baselines import disagreement_bound, holdout_bound, labels_needed, svc_bound
+from pbsvm.baselines import (
+    certify_predictions,
+    disagreement_bound,
+    holdout_bound,
+    labels_needed,
+    svc_bound,
+)
 from pbsvm.bounds.terms import PriorTerms, Terms
 from pbsvm.certified import CertifiedClassifier
 from pbsvm.comparison import compare
@@ -29,6 +35,7 @@ __all__ = [
     "Terms",
     "__version__",
     "adapt",
+    "certify_predictions",
     "compare",
     "disagreement_bound",
     "for_prediction",

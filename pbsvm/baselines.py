@@ -1,4 +1,4 @@
-"""Certificates for classifiers that were fitted elsewhere, and the labels that one takes."""
+"""Certificates for models and predictions that were made elsewhere, and the labels they take."""
 
 from typing import Any
 
@@ -8,18 +8,22 @@ from sklearn.utils.validation import check_consistent_length
 from pbsvm import guards
 from pbsvm._typing import Column, Estimator, Label, Seed, Table
 from pbsvm.bounds import planning
+from pbsvm.bounds.acceptance import Abstention, RequiredPrecision, accepted
 from pbsvm.bounds.disagreement import disagreement_figures
 from pbsvm.bounds.holdout import Holdout
+from pbsvm.bounds.recall import RequiredRecall
+from pbsvm.data.fingerprint import fingerprint
 from pbsvm.data.frames import column_names
 from pbsvm.data.labels import as_labels, label_indices
-from pbsvm.data.options import check_delta, check_flag, check_share
-from pbsvm.data.sample import Sample
+from pbsvm.data.options import check_delta, check_flag, check_rule, check_share
+from pbsvm.data.predictions import read_predictions
+from pbsvm.data.sample import Sample, as_seed
 from pbsvm.data.subgroups import read_subgroups
 from pbsvm.data.validation import check_classifier
 from pbsvm.estimator import PriorSVC
 from pbsvm.reports import statements
 from pbsvm.reports.certificate import Certificate
-from pbsvm.reports.issue import issue_held_out
+from pbsvm.reports.issue import Subject, issue_held_out
 from pbsvm.reports.statements import Remarks, assumed
 from pbsvm.svm.svc import read_svc
 from pbsvm.svm_bounds.certify import certify
@@ -152,7 +156,7 @@ def certify_on_test_rows(
     remarks += guards.notes_on_index(X, subgroups=subgroups) + (on_split or Remarks())
     if pos_label is None:
         pos_label = inherited_pos_label(sample.classes, model)
-    rows = sample.held_out(pos_label, read_subgroups(subgroups, len(sample)), is_drawn=False)
+    rows = sample.held_out(pos_label, read_subgroups(subgroups, len(sample)), False, Holdout())
 
     predicted, on_model = guards.observe(model, X, sample.classes)
     result = Holdout().figures(rows, predicted, delta, per_class)
@@ -229,7 +233,7 @@ def disagreement_bound(
         remarks += guards.check_test_rows(model, pool.X, None, "X_unlabeled", groups is not None)
     if pos_label is None:
         pos_label = inherited_pos_label(sample.classes, classifier, reference)
-    rows = sample.held_out(pos_label, {}, is_drawn=False)
+    rows = sample.held_out(pos_label, {}, False, Holdout())
 
     predicted, on_reference = guards.observe(reference, X_test, sample.classes)
     by_reference, on_pool = guards.observe(reference, pool.X, sample.classes)
@@ -240,6 +244,95 @@ def disagreement_bound(
     return issue_held_out(
         result, sample, delta, subject, remarks + on_reference + on_pool + on_model
     )
+
+
+def certify_predictions(
+    y_true: Column,
+    y_pred: Column = None,
+    *,
+    y_score: Column = None,
+    threshold: float | None = None,
+    min_recall: float | None = None,
+    min_precision: float | None = None,
+    max_error: float | None = None,
+    delta: float = 0.05,
+    per_class: bool = False,
+    pos_label: Label = None,
+    groups: Column = None,
+    subgroups: Table = None,
+    random_state: Seed = 0,
+) -> Certificate:
+    """Certify a column of predictions or scores, from a model that need not be in Python.
+
+    Give `y_pred` alone; or `y_score` with `threshold`, `min_recall` or `min_precision`; or both
+    with `max_error`. The rows must have played no part in making or choosing the model, nor its
+    prompt, and each must have been predicted on its own.
+
+    Parameters
+    ----------
+    y_true : array-like of shape (n_samples,)
+        The true labels.
+    y_pred : array-like of shape (n_samples,), default=None
+        The predicted labels. One that `y_true` lacks counts as an error, and as a further class.
+    y_score : array-like of shape (n_samples,), default=None
+        A score that is higher for `pos_label`; or with `max_error`, the confidence in `y_pred`.
+    threshold : float, default=None
+        A row is positive if its score is at least this, which was fixed in advance.
+    min_recall, min_precision, max_error : float, default=None
+        As in `CertifiedClassifier`. The certificate's `threshold` is the one to apply to new rows.
+    delta : float, default=0.05
+        The chance that the certificate is false.
+    per_class : bool, default=False
+        Also bound the error within each class. All the figures then hold together.
+    pos_label : label, default=None
+        The positive class. None is the second of the sorted classes.
+    groups, subgroups : array-like, default=None
+        As in `holdout_bound`.
+    random_state : int, RandomState or None, default=0
+        With groups and `min_precision` or `max_error`, picks the row that stands for each group.
+
+    Returns
+    -------
+    Certificate
+        Its `matches` takes `y_score`, or else `y_pred`, in the place of X.
+
+    Examples
+    --------
+    >>> y_true = ["spam", "ham"] * 100
+    >>> y_pred = ["ham"] * 8 + y_true[8:]
+    >>> round(certify_predictions(y_true, y_pred).error_bound, 3)
+    0.045
+    """
+    delta = check_delta(delta)
+    per_class = check_flag("per_class", per_class)
+    levels = {"min_recall": min_recall, "min_precision": min_precision, "max_error": max_error}
+    rule = check_rule(**levels)
+    remarks = assumed(statements.UNTOUCHED_TEST_ROWS) + guards.notes_on_index(
+        y_true, y_pred=y_pred, y_score=y_score, groups=groups, subgroups=subgroups
+    )
+    sample, predicted, scores = read_predictions(y_true, y_pred, y_score, threshold, rule)
+    sample = sample.grouped(groups)
+    cells = read_subgroups(subgroups, len(sample))
+    rows = sample.held_out(pos_label, cells, False, rule, as_seed(random_state))
+    rule.refuse_unmet(rows, delta)
+
+    if threshold is not None:
+        threshold = float(threshold)
+        remarks += assumed(statements.FIXED_THRESHOLD)
+    elif isinstance(rule, RequiredRecall | RequiredPrecision):
+        threshold = rule.choose_threshold(rows, scores, delta)
+    if y_pred is None:
+        positive = rows.classes.index(rows.pos_label)
+        predicted = np.where(accepted(scores, threshold), positive, 1 - positive)
+    result = rule.figures(rows, predicted, delta, per_class)
+    if isinstance(rule, Abstention):
+        result, threshold = rule.tested(result, rows, scores[rows.is_test], delta)
+    settings = levels | {"threshold": threshold, "delta": delta, "per_class": per_class}
+    hashed = fingerprint(sample.X, sample.y)
+    subject = Subject(
+        statements.BARE_PREDICTIONS, settings, hashed, predicted, pos_label, threshold
+    )
+    return issue_held_out(result, sample, delta, subject, remarks)
 
 
 def labels_needed(

@@ -17,10 +17,11 @@ from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
 from pbsvm import guards
 from pbsvm._typing import Array, Column, Estimator, Label, Seed, Table
+from pbsvm.bounds.acceptance import Abstention, accepted
 from pbsvm.bounds.disagreement import disagreement_figures
 from pbsvm.bounds.holdout import HeldOutRows, Holdout
 from pbsvm.bounds.method import BoundResult
-from pbsvm.bounds.recall import RequiredRecall
+from pbsvm.bounds.recall import RequiredRecall, TwoClassRule
 from pbsvm.data import validation
 from pbsvm.data.frames import column_names
 from pbsvm.data.labels import as_labels, to_jsonable
@@ -37,9 +38,9 @@ from pbsvm.tuning.default_search import default_classifier
 from pbsvm.wrapping import fitting, steps
 from pbsvm.wrapping.description import subject_of
 from pbsvm.wrapping.parts import inherited_pos_label
-from pbsvm.wrapping.scores import for_every_class
+from pbsvm.wrapping.scores import Scorer, for_every_class
 from pbsvm.wrapping.steps import call_in_order, in_fitted_order
-from pbsvm.wrapping.threshold import at_recall
+from pbsvm.wrapping.threshold import Score, steady_scores, thresholded
 
 
 @dataclass
@@ -57,6 +58,8 @@ class _Study:
     #: The unfitted classifier, and the fit parameters as it names them.
     template: Estimator = None
     fit_params: dict[str, Any] = field(default_factory=dict)
+    #: Any threshold that the held-out rows have set, under that name.
+    chosen: dict[str, float | None] = field(default_factory=dict)
     #: The rows that had a say in the classifier or in its threshold.
     is_seen: Array = field(init=False)
 
@@ -107,16 +110,24 @@ class CertifiedClassifier(
         again with other settings and keeping the best voids the certificate.
     prefit : bool, default=False
         Whether `estimator` is fitted already, on other rows. It is then not refitted, and every
-        row is held out: an external validation. `min_recall` can still set its threshold.
+        row is held out: an external validation. A threshold can still be set for it.
     verbose : int, default=0
         Show the default search's progress.
+    min_precision : float, default=None
+        For two classes: set the threshold so that at least this share of the rows called
+        `pos_label` truly are. If no threshold passes, no row is called so, with a warning.
+    max_error : float, default=None
+        Set a threshold on `confidence`, so that at most this share of the rows that `accepts`
+        marks are wrong. `predict` still answers every row. Give at most one of this, `min_recall`
+        and `min_precision`, and no unlabelled rows with any.
 
     Attributes
     ----------
     certificate_ : Certificate
         It is about `predict`.
     estimator_ : classifier
-        What `predict` uses. With `min_recall`, a `ThresholdedClassifier` round the fitted one.
+        What `predict` uses. With `min_recall` or `min_precision`, a `ThresholdedClassifier` round
+        the fitted one.
     reference_ : classifier
         With unlabelled rows only: the fit that never saw the held-out rows, with any search in it.
     holdout_ : ndarray of shape (n_samples,)
@@ -149,6 +160,8 @@ class CertifiedClassifier(
         random_state: Seed = 0,
         prefit: bool = False,
         verbose: int = 0,
+        min_precision: float | None = None,
+        max_error: float | None = None,
     ) -> None:
         self.estimator = estimator
         self.holdout_size = holdout_size
@@ -160,10 +173,13 @@ class CertifiedClassifier(
         self.random_state = random_state
         self.prefit = prefit
         self.verbose = verbose
+        self.min_precision = min_precision
+        self.max_error = max_error
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         # Earlier releases lacked these parameters.
-        super().__setstate__({"prefit": False, "verbose": 0} | state)
+        added = {"prefit": False, "verbose": 0, "min_precision": None, "max_error": None}
+        super().__setstate__(added | state)
 
     def __sklearn_clone__(self) -> Self:
         if not self.prefit:
@@ -222,9 +238,11 @@ class CertifiedClassifier(
                 self._copy_estimator(study)
             else:
                 self._fit_estimator(study, fit_params)
-            if rule.argument:
+            if isinstance(rule, TwoClassRule):
                 self._set_threshold(study)
             result = self._test(study) if pool is None else self._refit_and_test(study, pool)
+            if isinstance(rule, Abstention):
+                result = self._set_acceptance(study, rule, result)
             self._issue(study, result)
         return self
 
@@ -233,7 +251,9 @@ class CertifiedClassifier(
     ) -> Holdout:
         """Return the rule that sets the threshold."""
         check_flag("per_class", self.per_class)
-        rule = check_rule(self.min_recall)
+        rule = check_rule(
+            min_recall=self.min_recall, min_precision=self.min_precision, max_error=self.max_error
+        )
         if check_flag("prefit", self.prefit):
             validation.check_classifier(self.estimator, "With prefit=True, estimator", "predict")
             if fitting.has_tags(self.estimator) and not hasattr(self.estimator, "classes_"):
@@ -272,7 +292,9 @@ class CertifiedClassifier(
             earlier = self.estimator if self.prefit else given.prior_of(self.estimator)
             pos_label = inherited_pos_label(sample.classes, earlier)
         is_drawn = holdout is None and not self.prefit
-        rows = sample.held_out(pos_label, read_subgroups(subgroups, len(sample)), is_drawn)
+        rows = sample.held_out(
+            pos_label, read_subgroups(subgroups, len(sample)), is_drawn, rule, seed
+        )
         rule.refuse_unmet(rows, delta)
         remarks = assumed(statements.SPLIT_ONCE)
         remarks += guards.remarks_on_seed(sample) if is_drawn else assumed(statements.PICKED_ROWS)
@@ -307,8 +329,9 @@ class CertifiedClassifier(
     def _copy_estimator(self, study: _Study) -> None:
         """A later refit of the user's estimator cannot change the copy."""
         sample = study.sample
+        X_held_out = validation.select_rows(sample.X, np.flatnonzero(self.holdout_))
         study.remarks += guards.check_test_rows(
-            self.estimator, study.X_test, sample.y[self.holdout_], "X", sample.is_grouped
+            self.estimator, X_held_out, sample.y[self.holdout_], "X", sample.is_grouped
         )
         self.estimator_ = self.estimator
         with suppress(TypeError):  # Some objects, such as open sessions, cannot be copied.
@@ -367,24 +390,42 @@ class CertifiedClassifier(
         study.is_seen = rows
 
     def _set_threshold(self, study: _Study) -> None:
+        self._observe(study)
+        self._refuse_no_scores(study.rule)
         X_test = self._as_seen(study.X_test)
         rows = study.rows
-        assert isinstance(study.rule, RequiredRecall)
-        study.remarks += guards.observe(self.estimator_, X_test, self.classes_).remarks
-        self.estimator_ = at_recall(
+        self.estimator_, study.chosen["threshold"] = thresholded(
             self.estimator_, self.classes_, X_test, rows, study.rule, study.delta
         )
+        if not isinstance(study.rule, RequiredRecall):
+            study.is_seen = study.is_seen | rows.is_test
+            return
         study.is_seen = study.is_seen | (rows.is_test & rows.is_positive)
         predicted = guards.predicted_indices(self.estimator_, X_test, self.classes_)
         if (predicted == rows.classes.index(rows.pos_label)).all():
             study.remarks += warned(statements.CONSTANT_THRESHOLD)
 
+    def _set_acceptance(self, study: _Study, rule: Abstention, result: BoundResult) -> BoundResult:
+        self._refuse_no_scores(rule)
+        confidence = Scorer.of(self.estimator_).confidence
+        scores, rounding = steady_scores(confidence, self._as_seen(study.X_test))
+        result, study.chosen["threshold"] = rule.tested(
+            result, study.rows, scores, study.delta, rounding
+        )
+        return result
+
+    def _refuse_no_scores(self, rule: Holdout) -> None:
+        if not (hasattr(self, "decision_function") or hasattr(self, "predict_proba")):
+            raise ValueError(
+                f"{rule.argument} needs an estimator with decision_function or predict_proba."
+            )
+
     def _observe(self, study: _Study) -> Array:
         """The class index that `estimator_` gives each test row, with 0 for the other rows."""
-        X_test = self._as_seen(study.X_test)
-        predicted, remarks = guards.observe(self.estimator_, X_test, self.classes_)
+        X = validation.select_rows(study.sample.X, np.flatnonzero(self.holdout_))
+        predicted, remarks = guards.observe(self.estimator_, self._as_seen(X), self.classes_)
         study.remarks += remarks
-        return study.rows.spread(predicted)
+        return study.rows.spread(predicted[study.rows.is_test[self.holdout_]])
 
     def _test(self, study: _Study) -> BoundResult:
         return study.rule.figures(study.rows, self._observe(study), study.delta, self.per_class)
@@ -410,7 +451,9 @@ class CertifiedClassifier(
         predicted = guards.predicted_indices(
             self.estimator_, self._as_seen(sample.X), self.classes_
         )
-        subject = subject_of(self, self.estimator_, sample, predicted, study.pos_label)
+        subject = subject_of(
+            self, self.estimator_, sample, predicted, study.pos_label, **study.chosen
+        )
         remarks = study.remarks + guards.notes_on_repeats(sample)
         self.certificate_ = issue_held_out(result, sample, study.delta, subject, remarks)
         remember_rows(self, sample.X, study.is_seen)
@@ -431,11 +474,12 @@ class CertifiedClassifier(
             )
         return fitting.select_columns(X, ~self.holdout_)
 
-    def _call(self, method: str, X: Table) -> Array:
+    def _call(self, method: str | Score, X: Table) -> Array:
+        """Pass the rows to a method of `estimator_`, or to another function of its input."""
         check_is_fitted(self)
+        call = getattr(self.estimator_, method) if isinstance(method, str) else method
         X = self._as_seen(steps.protected(self.estimator_, X))
-        names = getattr(self, "feature_names_in_", None)
-        return call_in_order(getattr(self.estimator_, method), X, names, self.estimator_)
+        return call_in_order(call, X, getattr(self, "feature_names_in_", None), self.estimator_)
 
     def predict(self, X: Table) -> Array:
         """The predictions that `certificate_` is about.
@@ -454,7 +498,7 @@ class CertifiedClassifier(
 
     @_inner_has("decision_function")
     def decision_function(self, X: Table) -> Array:
-        """The estimator's scores; with `min_recall`, shifted so that the threshold is at 0.
+        """The estimator's scores, shifted so that any threshold between the classes is at 0.
 
         Parameters
         ----------
@@ -485,6 +529,48 @@ class CertifiedClassifier(
         """
         return for_every_class(self._call("predict_proba", X), self.estimator_, self.classes_, 0.0)
 
+    def confidence(self, X: Table) -> Array:
+        """The score that `certificate_.threshold` is on.
+
+        It is how far the predicted class is ahead: of the next probability, or for an SVM of the
+        nearest rival's decision value. With `min_recall` or `min_precision`, it is the estimator's
+        own score for `pos_label`.
+
+        Parameters
+        ----------
+        X : array-like
+            New rows, in the form that `fit` was given.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+            A number for each row. It is no probability of being right.
+        """
+        check_is_fitted(self)
+        if self.certificate_.error_terms.sets_threshold:
+            return self._call("positive_scores", X).astype(float)
+        return self._call(Scorer.of(self.estimator_).confidence, X)
+
+    def accepts(self, X: Table) -> Array:
+        """The rows on which `predict` is guaranteed to err at most `max_error` of the time.
+
+        With `min_precision`, they are the rows that `predict` calls positive.
+
+        Parameters
+        ----------
+        X : array-like
+            New rows, in the form that `fit` was given.
+
+        Returns
+        -------
+        ndarray of bool of shape (n_samples,)
+            True where `confidence` is at least `certificate_.threshold`.
+        """
+        check_is_fitted(self)
+        if self.certificate_.acceptance_terms is None:
+            raise ValueError("accepts needs a fit with max_error or min_precision.")
+        return accepted(self.confidence(X), self.certificate_.threshold)
+
     def get_metadata_routing(self) -> Any:
         """Fit parameters go to the estimator, as it requests them.
 
@@ -507,5 +593,7 @@ class CertifiedClassifier(
         inner = get_tags(estimator)
         tags.input_tags = deepcopy(inner.input_tags)
         is_multi = inner.classifier_tags is None or inner.classifier_tags.multi_class
-        tags.classifier_tags.multi_class = is_multi and self.min_recall is None
+        tags.classifier_tags.multi_class = (
+            is_multi and self.min_recall is None and self.min_precision is None
+        )
         return tags

@@ -5,6 +5,7 @@ It shares no code with the library: the SVMs are solved in the primal and the se
 
 import cvxpy as cp
 import numpy as np
+from scipy import stats
 from scipy.optimize import brentq
 from scipy.special import comb, gammaln, logsumexp, rel_entr
 from scipy.stats import beta, norm
@@ -137,3 +138,34 @@ def anchored(psi, y, w, anchors, rows, t, t0, mu, s, theta, shares):
     kl = (np.trace(apart.T @ precision @ apart) + max(w.shape[1] - 1, 1) * spread) / 2
     scaled = psi / np.sqrt(np.einsum("ij,jk,ik->i", psi, covariance, psi))[:, None]
     return risk(scaled[rows], y[rows], w, theta, shares, np.array([mu]))[0], kl
+
+
+def crossing(allowed, alpha):
+    """The chance that a Bernoulli walk has at most allowed[k - 1] ones in its first k steps."""
+    chances, crossed = np.ones(1), 0.0
+    for most in allowed:
+        chances = np.convolve(chances, [1 - alpha, alpha])
+        crossed += chances[: most + 1].sum()
+        chances[: most + 1] = 0
+    return crossed
+
+
+def acceptance_boundary(n, alpha, delta):
+    tails = stats.binom.cdf(np.arange(n + 1), np.arange(1, n + 1)[:, None], alpha)
+    for step in range(1000):
+        allowed = (tails <= delta * 2 ** (-step / 8)).sum(axis=1) - 1
+        if crossing(allowed, alpha) <= delta:
+            return allowed
+
+
+def acceptance_threshold(scores, is_loss, alpha, delta):
+    allowed = acceptance_boundary(len(scores), alpha, 0.8 * delta)
+    values = np.unique(scores)
+    for lower, value in zip([values[0], *values], values, strict=False):
+        if is_loss[scores >= value].sum() <= allowed[np.sum(scores >= value) - 1]:
+            return (lower + value) / 2
+    return None
+
+
+def at_any_threshold(errors, n, delta):
+    return clopper_pearson(errors, n, delta / (errors + 1) / np.sum(1 / np.arange(1, n + 1)))

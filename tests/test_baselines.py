@@ -10,7 +10,13 @@ from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.pipeline import make_pipeline
 from sklearn.svm import SVC
 
-from pbsvm import holdout_bound, svc_bound
+from pbsvm import (
+    CertifiedClassifier,
+    certify_predictions,
+    disagreement_bound,
+    holdout_bound,
+    svc_bound,
+)
 
 X, Y = blobs(spread=3)
 
@@ -93,3 +99,16 @@ def test_holdout_is_clopper_pearson_overall_and_by_class():
 def test_holdout_refuses_bad_rows(rows, message):
     with pytest.raises(ValueError, match=message):
         holdout_bound(SVC().fit(*blobs(seed=1)), *rows)
+
+
+def test_every_route_refuses_a_flag_that_is_not_one():
+    rows, y = blobs()
+    model = SVC().fit(*blobs(seed=1))
+    for certify in (
+        lambda: holdout_bound(model, rows, y, per_class="no"),
+        lambda: disagreement_bound(model, model, rows, y, rows + 1, per_class="no"),
+        lambda: CertifiedClassifier(model, prefit=True, per_class="no").fit(rows, y),
+        lambda: certify_predictions(y, y, per_class="no"),
+    ):
+        with pytest.raises(ValueError, match="True or False"):
+            certify()

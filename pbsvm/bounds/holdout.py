@@ -5,10 +5,11 @@ that sets no threshold. The others derive from it, and each has its own scopes a
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
+from scipy.special import digamma
 
 from pbsvm._typing import Array, Label
 from pbsvm.bounds.kl import clopper_pearson, hoeffding_bentkus
@@ -29,6 +30,11 @@ class HoldoutTerms(CountedTerms):
     method: ClassVar[str] = "holdout"
     is_held_out: ClassVar[bool] = True
     errors: float
+
+
+@dataclass(frozen=True, kw_only=True)
+class AnyCountTerms(HoldoutTerms):
+    """``bound = CP(errors, n, δ / ((errors + 1) Hₙ))``, which holds at all thresholds at once."""
 
 
 def tail_bound(errors: float, size: int, delta: float, is_grouped: bool) -> float:
@@ -55,6 +61,14 @@ def holdout_terms(
         prices=confidence_prices(delta, n_figures),
         errors=float(errors),
     )
+
+
+def any_count_terms(errors: float, size: int, delta: float, n_shares: int) -> AnyCountTerms:
+    """For independent rows whose loss is monotone in the threshold."""
+    counted = holdout_terms(errors, size, delta, n_shares)
+    harmonic = float(digamma(max(size, 1) + 1) + np.euler_gamma)
+    bound = tail_bound(errors, size, delta / n_shares / ((errors + 1) * harmonic), False)
+    return replace(AnyCountTerms(**vars(counted)), bound=bound)
 
 
 @dataclass(frozen=True)
@@ -110,7 +124,7 @@ class Layout(NamedTuple):
     def of_record(record: Record) -> "Layout":
         positive = record.sides()[0] if len(record.class_bounds) == 2 else None
         n_cells = len(record.subgroup_terms)
-        return Layout(record.delta, record.n_figures, n_cells, record.is_grouped, positive)
+        return Layout(record.delta, record.n_figures, n_cells, record.averages_groups, positive)
 
 
 @dataclass(frozen=True)
@@ -121,6 +135,8 @@ class Holdout(Method):
     kinds: ClassVar[dict[str, type]] = {name: HoldoutTerms}
     #: The argument that asks for this rule, and the level that it asks for.
     argument: ClassVar[str] = ""
+    #: Whether each held-out group takes part through one random row, and not through its mean.
+    draws_one_row: ClassVar[bool] = False
     level: float = math.nan
 
     def refuse_unmet(self, rows: HeldOutRows, delta: float) -> None:
@@ -139,6 +155,10 @@ class Holdout(Method):
         ]
         return BoundResult(figures, predicted)
 
+    @property
+    def asked(self) -> dict[str, Any]:
+        return {"requirement": self.argument, "required_level": self.level}
+
     def terms_of(self, name: ScopeName, errors: float, size: int, layout: Layout) -> CountedTerms:
         """One figure, from the total loss of its draws."""
         return holdout_terms(errors, size, layout.delta, layout.n_figures, layout.is_grouped)
@@ -155,7 +175,7 @@ class Holdout(Method):
             agree("n_errors", record.n_errors, sum(terms.errors for terms in whole))
 
     def describe(self, record: Record) -> str:
-        name = "Hoeffding-Bentkus" if record.is_grouped else "Clopper-Pearson"
+        name = "Hoeffding-Bentkus" if record.averages_groups else "Clopper-Pearson"
         return (
             f"Hold-out ({name}) bound for {record.estimator}; predict() {errs_on(record, 'test')}."
         )

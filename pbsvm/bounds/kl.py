@@ -5,7 +5,7 @@ from collections.abc import Callable
 from functools import lru_cache
 
 import numpy as np
-from scipy.special import betaincc, logsumexp, xlogy
+from scipy.special import bdtr, betaincc, logsumexp, ndtri, xlogy
 
 from pbsvm._typing import Array
 
@@ -98,3 +98,18 @@ def hoeffding_bentkus(total: float, n: int, delta: float) -> float:
     hoeffding = kl_inverse(total / n, -math.log(delta) / n)
     share = delta / math.e
     return min(hoeffding, clopper_pearson(math.ceil(total), n, share) if share else 1.0)
+
+
+def most_errors(sizes: Array, rate: float, level: float) -> Array:
+    """For each size n, the largest k with P[Binomial(n, rate) <= k] <= level, or -1."""
+    guess = sizes * rate + ndtri(level) * np.sqrt(sizes * rate * (1 - rate))
+    counts = np.clip(guess, -1, sizes - 1).astype(np.int64)
+    moving = np.arange(len(sizes))
+    while len(moving):
+        k = counts[moving]
+        n = sizes[moving]
+        is_high = (k >= 0) & (bdtr(np.maximum(k, 0), n, rate) > level)
+        step = (bdtr(k + 1, n, rate) <= level).astype(np.int64) - is_high
+        counts[moving] += step
+        moving = moving[step != 0]
+    return counts

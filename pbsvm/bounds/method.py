@@ -1,7 +1,7 @@
 """What a method of bounding is asked, and what it answers."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, ClassVar, NamedTuple
 
 from pbsvm._typing import Array
@@ -24,6 +24,8 @@ class BoundResult:
     predicted: Array
     gibbs: Terms | None = None
     notes: tuple[str, ...] = ()
+    #: The certificate's fields on what a rule for the threshold was asked, and what it met.
+    guarantees: dict[str, Any] = field(default_factory=dict)
 
     @property
     def overall(self) -> Figure:
@@ -68,11 +70,13 @@ class Method(ABC):
             figures
             for figures in lists
             if {type(terms) for terms in figures} in [{kind} for kind in self.kinds.values()]
-            and not record.is_grouped
+            and not record.averages_groups
             and sum(terms.n_samples for terms in figures) == record.n_samples
         ]
 
 
 def errs_on(record: Record, kind: str) -> str:
     text = f"errs on {record.n_errors} of the {record.n_rows} {kind} rows"
-    return f"{text}, in {record.n_samples} groups" if record.is_grouped else text
+    if record.averages_groups:
+        return f"{text}, in {record.n_samples} groups"
+    return f"{text}, one from each group" if record.is_grouped else text

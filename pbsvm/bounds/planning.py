@@ -3,9 +3,9 @@
 import math
 
 import numpy as np
-from scipy.special import bdtr, ndtri
+from scipy.special import bdtr
 
-from pbsvm.bounds.kl import kl
+from pbsvm.bounds.kl import kl, most_errors
 
 MOST_SCANNED = 2_000_000
 
@@ -24,16 +24,6 @@ def rows_for_power(error: float, target: float, delta: float, power: float) -> i
             f"{MOST_SCANNED:,} sizes would have to be tried. Allow a larger gap."
         )
     n = np.arange(1, math.ceil(last) + 1)
-    # The most errors that pass are the largest k with P[Binomial(n, target) <= k] <= delta.
-    k = np.clip(n * target + ndtri(delta) * np.sqrt(n * target * (1 - target)), -1, n - 1)
-    k = k.astype(np.int64)
-    moving = np.arange(len(n))
-    while len(moving):
-        errors = k[moving]
-        size = n[moving]
-        is_high = (errors >= 0) & (bdtr(np.maximum(errors, 0), size, target) > delta)
-        step = (bdtr(errors + 1, size, target) <= delta).astype(np.int64) - is_high
-        k[moving] += step
-        moving = moving[step != 0]
+    k = most_errors(n, target, delta)
     fails = (k < 0) | (bdtr(np.maximum(k, 0), n, error) < power)
     return int(n[fails].max(initial=0)) + 1

@@ -6,6 +6,7 @@ these three share half of δ. Functions here take `n_shares`, so that a figure h
 
 import bisect
 import math
+from abc import abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar
@@ -14,10 +15,12 @@ import numpy as np
 
 from pbsvm._typing import Array
 from pbsvm.bounds.holdout import (
+    AnyCountTerms,
     HeldOutRows,
     Holdout,
     HoldoutTerms,
     Layout,
+    any_count_terms,
     confidence_prices,
     holdout_terms,
     tail_bound,
@@ -76,58 +79,20 @@ def any_threshold_terms(
     return replace(AnyThresholdTerms(**vars(counted)), bound=bound)
 
 
-class RequiredRecall(Holdout):
-    """The threshold is the highest at which the positive class's figure meets `level`."""
+class TwoClassRule(Holdout):
+    """A rule that sets the threshold between two classes.
 
-    argument = "min_recall"
-    kinds = {
-        "recall": RecallTerms,
-        "recall with groups": GroupedRecallTerms,
-        "required recall": RequiredRecallTerms,
-        "any threshold": AnyThresholdTerms,
-    }
+    The count of all errors is then no longer binomial, so the overall figure comes from those of
+    the classes. A subgroup as a whole has none.
+    """
 
+    @abstractmethod
     def n_shares(self, n_cells: int) -> int:
-        """For each of the three main figures."""
-        return 6 if n_cells else 3
+        """The overall figure has δ divided by this number."""
 
-    def refuse_unmet(self, rows: HeldOutRows, delta: float) -> None:
+    def _refuse_more_classes(self, rows: HeldOutRows) -> None:
         if len(rows.classes) != 2:
-            raise ValueError(f"min_recall needs two classes; y has {len(rows.classes)}.")
-        is_grouped = rows.groups is not None
-        share = delta / self.n_shares(len(rows.subgroups))
-        needed = max(math.ceil(math.log(share or 5e-324) / math.log(self.level)), 1)
-        if not self._is_met(0, needed, share, is_grouped):
-            needed += 1
-        n_positive = rows.scope(rows.is_test & rows.is_positive).size
-        if n_positive < needed:
-            unit = "groups with rows" if is_grouped else "rows"
-            in_all = needed * rows.scope(rows.labels >= 0).size / rows.scope(rows.is_test).size
-            raise ValueError(
-                f"min_recall={self.level} needs at least {needed} held-out {unit} of class "
-                f"{rows.pos_label!r}, and there are {n_positive}. That takes about "
-                f"{math.ceil(in_all)} such {unit.split()[0]} in all; or raise holdout_size, or "
-                "lower min_recall."
-            )
-
-    def choose_threshold(self, rows: HeldOutRows, scores: Array, delta: float) -> float:
-        """The score of the lowest held-out positive that must be caught. Any lower one will do."""
-        scope = rows.scope(rows.is_test & rows.is_positive)
-        if not np.isfinite(scores[scope.rows]).all():
-            raise ValueError("min_recall needs finite scores, but some are NaN or infinite.")
-        order = scope.rows[np.argsort(scores[scope.rows])]
-        ranks = np.full(len(scores), len(order))
-        ranks[order] = np.arange(len(order))
-        share = delta / self.n_shares(len(rows.subgroups))
-
-        def is_too_many(misses: int) -> bool:
-            total = scope.total(ranks < misses)
-            return not self._is_met(total, scope.size, share, rows.groups is not None)
-
-        return float(scores[order[_last_before(is_too_many, len(order))]])
-
-    def _is_met(self, misses: float, size: int, delta: float, is_grouped: bool) -> bool:
-        return 1 - tail_bound(misses, size, delta, is_grouped) >= self.level
+            raise ValueError(f"{self.argument} needs two classes; y has {len(rows.classes)}.")
 
     def figures(
         self, rows: HeldOutRows, predicted: Array, delta: float, per_class: bool
@@ -150,33 +115,7 @@ class RequiredRecall(Holdout):
             error = self._mixed_terms(
                 bounds, prevalence, overall.count(is_wrong), overall.size, layout
             )
-        return BoundResult([Figure(overall, error), *figures], predicted)
-
-    def terms_of(self, name: ScopeName, errors: float, size: int, layout: Layout) -> CountedTerms:
-        """The figure of one class, within a subgroup or not."""
-        delta = layout.delta
-        n_shares = 2 * layout.n_cells if name.subgroup else self.n_shares(layout.n_cells)
-        is_positive = name.label == layout.pos_label
-        if is_positive and not name.subgroup:
-            return self._required_terms(errors, size, layout)
-        # Only the negatives among independent rows had no say in the threshold.
-        if is_positive or layout.is_grouped:
-            return any_threshold_terms(errors, size, delta, n_shares, layout.is_grouped)
-        return holdout_terms(errors, size, delta, n_shares)
-
-    def _required_terms(self, errors: float, size: int, layout: Layout) -> CountedTerms:
-        n_shares = self.n_shares(layout.n_cells)
-        if layout.is_grouped:
-            found = holdout_terms(errors, size, layout.delta, n_shares, is_grouped=True)
-            is_met = 0 < self.level <= 1 - found.bound + 1e-12
-            require(is_met, "the misses are too many for min_recall")
-            return replace(
-                RequiredRecallTerms(**vars(found), min_recall=self.level), bound=1 - self.level
-            )
-        # The figure is for the misses that were allowed, of which ties may have caught some.
-        share = layout.delta / n_shares
-        allowed = _last_before(lambda misses: not self._is_met(misses, size, share, False), size)
-        return holdout_terms(allowed, size, layout.delta, n_shares)
+        return BoundResult([Figure(overall, error), *figures], predicted, guarantees=self.asked)
 
     def _mixed_terms(
         self,
@@ -241,6 +180,95 @@ class RequiredRecall(Holdout):
         require(-0.5 < record.n_errors - false_alarms < misses + 0.5, "n_errors is wrong")
         n_others = overall.n_labeled - record.n_samples
         require(0 <= overall.n_positive - sides[0].n_samples <= n_others, "n_positive is wrong")
+
+
+class RequiredRecall(TwoClassRule):
+    """The threshold is the highest at which the positive class's figure meets `level`."""
+
+    argument = "min_recall"
+    kinds = {
+        "recall": RecallTerms,
+        "recall with groups": GroupedRecallTerms,
+        "required recall": RequiredRecallTerms,
+        "any threshold": AnyThresholdTerms,
+        "count at any threshold": AnyCountTerms,
+    }
+
+    def n_shares(self, n_cells: int) -> int:
+        """For each of the three main figures."""
+        return 6 if n_cells else 3
+
+    def refuse_unmet(self, rows: HeldOutRows, delta: float) -> None:
+        self._refuse_more_classes(rows)
+        is_grouped = rows.groups is not None
+        share = delta / self.n_shares(len(rows.subgroups))
+        needed = max(math.ceil(math.log(share or 5e-324) / math.log(self.level)), 1)
+        if not self._is_met(0, needed, share, is_grouped):
+            needed += 1
+        n_positive = rows.scope(rows.is_test & rows.is_positive).size
+        if n_positive < needed:
+            unit = "groups with rows" if is_grouped else "rows"
+            in_all = needed * rows.scope(rows.labels >= 0).size / rows.scope(rows.is_test).size
+            raise ValueError(
+                f"min_recall={self.level} needs at least {needed} held-out {unit} of class "
+                f"{rows.pos_label!r}, and there are {n_positive}. That takes about "
+                f"{math.ceil(in_all)} such {unit.split()[0]} in all; or raise holdout_size, or "
+                "lower min_recall."
+            )
+
+    def choose_threshold(self, rows: HeldOutRows, scores: Array, delta: float) -> float:
+        """The score of the lowest held-out positive that must be caught. Any lower one will do."""
+        scope = rows.scope(rows.is_test & rows.is_positive)
+        if not np.isfinite(scores[scope.rows]).all():
+            raise ValueError("min_recall needs finite scores, but some are NaN or infinite.")
+        order = scope.rows[np.argsort(scores[scope.rows])]
+        ranks = np.full(len(scores), len(order))
+        ranks[order] = np.arange(len(order))
+        share = delta / self.n_shares(len(rows.subgroups))
+
+        def is_too_many(misses: int) -> bool:
+            total = scope.total(ranks < misses)
+            return not self._is_met(total, scope.size, share, rows.groups is not None)
+
+        return float(scores[order[_last_before(is_too_many, len(order))]])
+
+    def _is_met(self, misses: float, size: int, delta: float, is_grouped: bool) -> bool:
+        return 1 - tail_bound(misses, size, delta, is_grouped) >= self.level
+
+    def terms_of(self, name: ScopeName, errors: float, size: int, layout: Layout) -> CountedTerms:
+        """The figure of one class, within a subgroup or not."""
+        delta = layout.delta
+        n_shares = 2 * layout.n_cells if name.subgroup else self.n_shares(layout.n_cells)
+        is_positive = name.label == layout.pos_label
+        if is_positive and not name.subgroup:
+            return self._required_terms(errors, size, layout)
+        # Only the negatives among independent rows had no say in the threshold.
+        if layout.is_grouped:
+            return any_threshold_terms(errors, size, delta, n_shares, is_grouped=True)
+        if is_positive:
+            return any_count_terms(errors, size, delta, n_shares)
+        return holdout_terms(errors, size, delta, n_shares)
+
+    def _required_terms(self, errors: float, size: int, layout: Layout) -> CountedTerms:
+        n_shares = self.n_shares(layout.n_cells)
+        if layout.is_grouped:
+            found = holdout_terms(errors, size, layout.delta, n_shares, is_grouped=True)
+            is_met = 0 < self.level <= 1 - found.bound + 1e-12
+            require(is_met, "the misses are too many for min_recall")
+            return replace(
+                RequiredRecallTerms(**vars(found), min_recall=self.level), bound=1 - self.level
+            )
+        # The figure is for the misses that were allowed, of which ties may have caught some.
+        share = layout.delta / n_shares
+        allowed = _last_before(lambda misses: not self._is_met(misses, size, share, False), size)
+        return holdout_terms(allowed, size, layout.delta, n_shares)
+
+    def redo(self, record: Record, terms: Any, name: ScopeName | None) -> AnyTerms:
+        if name and name.subgroup and type(terms) is AnyThresholdTerms and not record.is_grouped:
+            # Before version 4, independent rows took the bound that groups still do.
+            n_shares = 2 * len(record.subgroup_terms)
+            return any_threshold_terms(terms.errors, terms.n_samples, record.delta, n_shares, False)
+        return super().redo(record, terms, name)
 
     def describe(self, record: Record) -> str:
         return (

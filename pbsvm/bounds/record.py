@@ -36,6 +36,18 @@ def _as_tuples(value: Any) -> Any:
     return tuple(map(_as_tuples, value)) if isinstance(value, list | tuple) else value
 
 
+@dataclass(frozen=True)
+class AcceptanceTerms:
+    """The test behind a required precision or accepted error, at 0.8 δ."""
+
+    #: The held-out rows that the threshold accepts, the losses among them, and the most that pass.
+    n_accepted: int
+    n_losses: int
+    allowed_losses: int
+    #: j, for which the boundary is at the binomial tail 0.8 δ × 2^(−j/8).
+    step: int
+
+
 @dataclass(frozen=True, repr=False, kw_only=True)
 class Record:
     error_bound: float
@@ -67,6 +79,13 @@ class Record:
     counts: tuple[Counts, ...] = ()
     confusion: tuple[tuple[int, ...], ...] = ()
     predictions_hash: str = ""
+    requirement: str | None = None
+    required_level: float | None = None
+    threshold: float | None = None
+    precision_bound: float | None = None
+    accepted_error_bound: float | None = None
+    accepted_share_bound: float | None = None
+    acceptance_terms: AcceptanceTerms | None = None
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "n_rows", self.n_rows or self.n_samples)
@@ -75,6 +94,11 @@ class Record:
     def is_grouped(self) -> bool:
         """Whether `n_samples` counts groups, and the figures are about a new group."""
         return self.unit == "group"
+
+    @property
+    def averages_groups(self) -> bool:
+        """Whether a group's loss is the mean over its rows, and not that of one drawn row."""
+        return self.is_grouped and self.acceptance_terms is None
 
     def sides(self, pos_label: Label = None) -> list[Any]:
         """Of two classes with bounds, the positive one and then the other."""

@@ -1,9 +1,8 @@
 """Every method of bounding, as the JSON, `verify` and the reports look it up."""
 
-import math
-from fractions import Fraction
-from typing import Any
+from collections.abc import Callable
 
+from pbsvm.bounds.acceptance import Abstention, RequiredPrecision
 from pbsvm.bounds.compression import Compression
 from pbsvm.bounds.disagreement import Disagreement
 from pbsvm.bounds.holdout import Holdout
@@ -11,9 +10,13 @@ from pbsvm.bounds.method import Method
 from pbsvm.bounds.pac_bayes.method import PacBayes
 from pbsvm.bounds.recall import RequiredRecall
 from pbsvm.bounds.record import Record
-from pbsvm.bounds.terms import AnyTerms, require
+from pbsvm.bounds.terms import AnyTerms
 
 METHODS: list[Method] = [PacBayes(), Compression(), Holdout(), RequiredRecall(), Disagreement()]
+#: The rules that set a threshold, by the argument that asks for each.
+RULES: dict[str, Callable[[float], Holdout]] = {
+    rule.argument: rule for rule in (RequiredRecall, RequiredPrecision, Abstention)
+}
 
 
 def kinds_of_terms() -> dict[str, type]:
@@ -23,22 +26,6 @@ def kinds_of_terms() -> dict[str, type]:
 
 def method_of(record: Record, terms: AnyTerms) -> Method:
     """The method that gave one of the record's figures."""
-    if record.error_terms.sets_threshold:
-        return RequiredRecall(_min_recall(record))
+    if record.requirement is not None and record.required_level is not None:
+        return RULES[record.requirement](record.required_level)
     return next(method for method in METHODS if method.name == terms.method)
-
-
-def _min_recall(record: Record) -> float:
-    """The setting, which is text for a fraction. A subclass may have none, but its figure has."""
-    require(len(record.class_bounds) == 2, "it needs two classes")
-    terms = record.class_terms[record.sides()[0]]
-    proven = getattr(terms, "min_recall", 1 - terms.bound)
-    return as_number(record.settings.get("min_recall", proven))
-
-
-def as_number(setting: Any) -> float:
-    """NaN if the setting is no number."""
-    try:
-        return float(Fraction(setting))
-    except (TypeError, ValueError, ArithmeticError):
-        return math.nan

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from pbsvm.bounds.holdout import Holdout
-from pbsvm.bounds.recall import RequiredRecall
+from pbsvm.bounds.registry import RULES
 from pbsvm.data.validation import as_float
 
 
@@ -49,8 +49,14 @@ def check_choice(name: str, value: Any, choices: Any) -> Any:
     return choices[value]
 
 
-def check_rule(min_recall: float | None = None) -> Holdout:
-    """The rule for the threshold that the arguments ask for."""
-    if min_recall is None:
+def check_rule(**levels: float | None) -> Holdout:
+    """The rule for the threshold that one of these arguments asks for, if any does."""
+    asked = [name for name, level in levels.items() if level is not None]
+    if len(asked) > 1:
+        raise ValueError(
+            f"Give at most one of {', '.join(levels)}; got {' and '.join(asked)}. One threshold "
+            "can be set for only one guarantee."
+        )
+    if not asked:
         return Holdout()
-    return RequiredRecall(check_share("min_recall", min_recall))
+    return RULES[asked[0]](check_share(asked[0], levels[asked[0]]))

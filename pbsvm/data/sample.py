@@ -8,13 +8,13 @@ import numpy as np
 from sklearn.utils import check_random_state
 
 from pbsvm._typing import Array, Column, Label, Matrix, Seed
-from pbsvm.bounds.holdout import HeldOutRows
+from pbsvm.bounds.holdout import HeldOutRows, Holdout
 from pbsvm.bounds.scope import Scope, Subgroups, scopes_of
 from pbsvm.data.labels import class_index, group_names, number_groups, to_jsonable
 
 # Each use of a seed draws from a stream of its own, unlike any that a user's shuffle would use.
 _STREAMS = {"reserved": 7101, "prior": 7102, "folds": 7103, "holdout": 7104}
-_STREAMS |= {"validation": 7105, "trial": 7106, "anchors": 7107}
+_STREAMS |= {"validation": 7105, "trial": 7106, "anchors": 7107, "one row": 7108}
 
 
 @dataclass(frozen=True)
@@ -93,14 +93,29 @@ class Sample:
             self.labels, self.class_names if per_class else (), self.groups, counted, {}
         )
 
-    def held_out(self, pos_label: Label, subgroups: Subgroups, is_drawn: bool) -> HeldOutRows:
+    def held_out(
+        self, pos_label: Label, subgroups: Subgroups, is_drawn: bool, rule: Holdout, seed: int = 0
+    ) -> HeldOutRows:
         """The unreserved rows as test rows. Unless they were drawn, the others may differ."""
+        groups = self.groups
         is_test = ~self.reserved
-        positive = -1 if pos_label is None else class_index(self.classes, pos_label)
+        population = is_test | is_drawn
+        if self.is_grouped and rule.draws_one_row:
+            groups = None
+            is_test &= self._one_row_of_each_group(seed)
+            population = is_test
         names = self.class_names
+        positive = -1 if pos_label is None else class_index(self.classes, pos_label)
         return HeldOutRows(
-            self.labels, names, self.groups, is_test, is_test | is_drawn, subgroups, names[positive]
+            self.labels, names, groups, is_test, population, subgroups, names[positive]
         )
+
+    def _one_row_of_each_group(self, seed: int) -> Array:
+        sizes = np.bincount(self.draws)
+        places = np.random.default_rng([seed, _STREAMS["one row"]]).integers(sizes)
+        is_picked = np.zeros(len(self), bool)
+        is_picked[np.argsort(self.draws, kind="stable")[np.cumsum(sizes) - sizes + places]] = True
+        return is_picked
 
     def only(self, mask: Array, is_precomputed: bool) -> "Sample":
         """The sample as it would be had it held only the marked rows."""

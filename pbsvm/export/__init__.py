@@ -4,6 +4,7 @@ import copy
 import json
 import warnings
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -20,10 +21,11 @@ from pbsvm.data.matrices import dense
 from pbsvm.data.validation import count_rows, select_rows
 from pbsvm.export.check import TOLERANCE, Output, Results, check, check_part
 from pbsvm.export.graph import Graph, Tensor, described, refusal
-from pbsvm.export.scores import decision_values, is_ours, probabilities
+from pbsvm.export.scores import class_scores, decision_values, is_ours, probabilities
 from pbsvm.export.steps import features_of
+from pbsvm.reports.certificate import Certificate
 from pbsvm.svm.kernels.predictor import incidence
-from pbsvm.wrapping.scores import Scorer, is_voting
+from pbsvm.wrapping.scores import Scorer, Source, is_voting
 from pbsvm.wrapping.steps import FittedStep, transform
 from pbsvm.wrapping.threshold import ThresholdedClassifier
 
@@ -49,6 +51,8 @@ def convert(model: Estimator, X: Table) -> ModelProto:
         warnings.simplefilter("ignore")
         features = features_of(graph, scorer, inputs)
         outputs = _outputs(graph, scorer.classifier, features)
+        if (certificate := _certificate(model)) and certificate.acceptance_terms:
+            outputs |= _acceptance(graph, scorer, features, outputs["scores"].tensor, certificate)
         check_part(graph, scorer.classifier, [features], outputs)
         inputs = [tensor for tensor in inputs if tensor.rows.dtype.kind in "fO"]
         results = _check_whole(graph, model, inputs, outputs, X)
@@ -101,6 +105,52 @@ def _outputs(graph: Graph, classifier: Estimator, X: Tensor) -> dict[str, Output
         labels, lambda X: as_labels(classifier.predict(X)), partial(_is_tied, classifier)
     )
     return {"label": label, "scores": scores}
+
+
+def _acceptance(
+    graph: Graph, scorer: Scorer, X: Tensor, scores: str, certificate: Certificate
+) -> dict[str, Output]:
+    """The counterparts of `CertifiedClassifier.confidence` and `accepts`."""
+    if certificate.error_terms.sets_threshold:
+        confidence = Output(
+            _positive_scores(graph, scorer.classifier, X), scorer.classifier.positive_scores
+        )
+    else:
+        confidence = Output(
+            _confidence(graph, scorer, X, scores), replace(scorer, steps=[]).confidence
+        )
+    threshold = np.inf if certificate.threshold is None else certificate.threshold
+
+    def is_tied(expected: Results, actual: Results) -> Array:
+        rounding = _rounding(
+            scorer.classifier, np.abs(actual["confidence"] - expected["confidence"])
+        )
+        return np.abs(expected["confidence"] - threshold) < rounding
+
+    is_accepted = graph.op("GreaterOrEqual", confidence.tensor, threshold)
+    return {
+        "confidence": confidence,
+        "accepted": Output(is_accepted, lambda X: confidence.expected(X) >= threshold, is_tied),
+    }
+
+
+def _positive_scores(graph: Graph, model: ThresholdedClassifier, X: Tensor) -> str:
+    if model.is_on_probability:
+        return graph.op("Gather", probabilities(graph, model.estimator_, X), model.positive, axis=1)
+    scores = graph.op("Squeeze", decision_values(graph, model.estimator_, X), [1])
+    return scores if model.positive else graph.op("Neg", scores)
+
+
+def _confidence(graph: Graph, scorer: Scorer, X: Tensor, scores: str) -> str:
+    table = class_scores(graph, scorer, X)
+    n_classes = len(scorer.classifier.classes_)
+    winners = graph.op("Unsqueeze", _decide(graph, scorer.classifier, scores), [1])
+    is_winner = graph.op("Equal", winners, np.arange(n_classes))
+    own = graph.op("ReduceMax", graph.op("Where", is_winner, table, -np.inf), [1], keepdims=0)
+    if scorer.source is not Source.DECISION_VALUES or n_classes == 2:
+        return own
+    rival = graph.op("ReduceMax", graph.op("Where", is_winner, -np.inf, table), [1], keepdims=0)
+    return graph.op("Sub", own, rival)
 
 
 def _kind_of_scores(classifier: Estimator) -> str:
@@ -158,11 +208,15 @@ def _is_tied(classifier: Estimator, expected: Results, actual: Results) -> Array
         gaps = np.ptp(np.sort(scores, axis=1)[:, -2:], axis=1)
     else:
         gaps = np.abs(scores).min(axis=1)
-    rounding = np.abs(actual["scores"] - scores).max(axis=1)
+    return gaps < _rounding(classifier, np.abs(actual["scores"] - scores).max(axis=1))
+
+
+def _rounding(classifier: Estimator, differences: Array) -> Array:
+    """How near a cut-off a row must be for these differences in its score to excuse a decision."""
     if not hasattr(classifier, "decision_function"):
         # Many rows may share a probability, so float32's rounding is no excuse.
-        rounding = np.minimum(rounding, 1e-12)
-    return gaps < 2 * rounding + 1e-14
+        differences = np.minimum(differences, 1e-12)
+    return 2 * differences + 1e-14
 
 
 def _certificate(model: Estimator) -> Any:

@@ -1,5 +1,6 @@
 """An ONNX graph under construction, into which skl2onnx's conversions can be spliced."""
 
+import hashlib
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -25,18 +26,26 @@ class Graph:
     def __init__(self) -> None:
         self.nodes: list[onnx.NodeProto] = []
         self.constants: list[TensorProto] = []
+        #: The name of each node and constant by its content, so that outputs share their work.
+        self._names: dict[object, str] = {}
 
     def op(self, kind: str, *inputs: Any, **attributes: Any) -> str:
         """Add a node, whose inputs are names or constants, and return its output's name."""
         names = [value if isinstance(value, str) else self._constant(value) for value in inputs]
-        output = f"pbsvm_{kind}_{len(self.nodes)}"
-        self.nodes.append(helper.make_node(kind, names, [output], **attributes))
-        return output
+        content = (kind, *names, repr(attributes))
+        if content not in self._names:
+            self._names[content] = f"pbsvm_{kind}_{len(self.nodes)}"
+            self.nodes.append(helper.make_node(kind, names, [self._names[content]], **attributes))
+        return self._names[content]
 
     def _constant(self, value: Any) -> str:
-        name = f"pbsvm_constant_{len(self.constants)}"
-        self.constants.append(numpy_helper.from_array(np.asarray(value), name))
-        return name
+        constant = numpy_helper.from_array(np.asarray(value))
+        content = hashlib.sha256(constant.SerializeToString()).digest()
+        if content not in self._names:
+            self._names[content] = f"pbsvm_constant_{len(self.constants)}"
+            constant.name = self._names[content]
+            self.constants.append(constant)
+        return self._names[content]
 
     def as_float(self, name: str) -> str:
         return self.op("Cast", name, to=TensorProto.DOUBLE)

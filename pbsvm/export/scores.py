@@ -159,7 +159,7 @@ def _prior_scores(graph: Graph, prior: Any, X: Tensor, svc: Estimator) -> str:
         return graph.op("MatMul", X.name, weights)
     scorer = Scorer.of(prior, state.follows_predict(svc))
     X = features_of(graph, scorer, [X])
-    scores = _class_scores(graph, scorer, X)
+    scores = class_scores(graph, scorer, X)
     # The outermost PriorSVC's check covers those within it, so a chain is scored only once.
     if not is_ours(scorer.classifier):
         expected = replace(scorer, steps=[]).scores
@@ -168,7 +168,7 @@ def _prior_scores(graph: Graph, prior: Any, X: Tensor, svc: Estimator) -> str:
     return graph.op("MatMul", scores, [[-0.5], [0.5]]) if len(known) == 2 else scores
 
 
-def _class_scores(graph: Graph, scorer: Scorer, X: Tensor) -> str:
+def class_scores(graph: Graph, scorer: Scorer, X: Tensor) -> str:
     """The counterpart of `Scorer.scores`, after the steps."""
     classifier = scorer.classifier
     signs = incidence(len(classifier.classes_)).T

@@ -7,6 +7,7 @@ from sklearn.utils.validation import check_consistent_length
 
 from pbsvm._typing import Array, Estimator, Table
 from pbsvm.data.labels import as_labels, label_indices, to_jsonable, typed_like
+from pbsvm.data.predictions import refuse_scores
 from pbsvm.data.validation import naming_date_columns
 from pbsvm.guards.given_prior import check_given
 from pbsvm.guards.predict import check_batches
@@ -52,7 +53,8 @@ def predicted_indices(model: Estimator, X: Table, classes: Array) -> Array:
 def _predictions(model: Estimator, X: Table, labels: Array) -> Array:
     with naming_date_columns(X):
         answers = model.predict(protected(model, X))
-    _refuse_scores(model, np.asarray(answers), labels)
+    known = np.array([*np.unique(labels), *getattr(model, "classes_", ())], object)
+    refuse_scores(f"{type(model).__name__}.predict", np.asarray(answers), known)
     predicted = as_labels(answers)
     check_consistent_length(X, predicted)
     _refuse_other_types(labels, predicted)
@@ -64,18 +66,4 @@ def _refuse_other_types(labels: Array, predicted: Array) -> None:
         raise ValueError(
             f"y_test has labels such as {to_jsonable(labels[0])!r}, but the classifier predicts "
             f"labels such as {to_jsonable(predicted[0])!r}. Encode both alike."
-        )
-
-
-def _refuse_scores(classifier: Estimator, answers: Array, labels: Array) -> None:
-    is_table = answers.ndim > 1 and answers.shape[1] > 1
-    has_fractions = False
-    if answers.dtype.kind == "f":
-        known = [*labels.tolist(), *getattr(classifier, "classes_", ())]
-        has_fractions = not set(answers[answers % 1 > 0].tolist()) <= set(known)
-    if is_table or has_fractions:
-        raise ValueError(
-            f"{type(classifier).__name__}.predict gives probabilities or scores, such as "
-            f"{answers[0].tolist()!r:.60}, where a classifier gives one label for each row. Wrap "
-            "it so that predict gives labels."
         )

@@ -30,6 +30,21 @@ class Certificate(Record):
     subgroup_bounds : dict
         The bound on the error within each subgroup, by `(column, value)`. The classes within a
         subgroup are in `figures`.
+    requirement : {"min_recall", "min_precision", "max_error"} or None
+        The guarantee that a threshold was set for.
+    required_level : float or None
+        The value that was asked for.
+    threshold : float or None
+        In the units of the score: a row that scores at least this is called positive, or under
+        `max_error` is accepted. None if there is no threshold, or if none passed.
+    precision_bound : float or None
+        Under `min_precision`, the true precision is at least this. None if no threshold passed.
+    accepted_error_bound : float or None
+        Under `max_error`, the true error among the accepted rows is at most this. None likewise.
+    accepted_share_bound : float or None
+        Under `max_error`, at least this share of new rows is accepted.
+    acceptance_terms : AcceptanceTerms or None
+        The counts behind those three.
     method : str
         The method behind `error_bound`: "pac-bayes", "compression", "holdout" or "disagreement".
     methods : tuple of str
@@ -86,6 +101,7 @@ class Certificate(Record):
 
         Each has the "figure", its subgroup's "column" and "value", its class's "label", the counts
         "n_samples", "n_rows" and "n_errors", and the "observed" error rate beside its "bound".
+        Every bound is an upper one, so a rate such as precision is listed as "1 - precision".
         """
         return figures.rows(self)
 
@@ -235,5 +251,6 @@ class Certificate(Record):
 
 def _precision(prevalence: float, miss_bound: float, false_alarm_bound: float) -> float:
     """A lower bound on the share of a class's predictions that are right."""
-    right, wrong = prevalence * (1 - miss_bound), (1 - prevalence) * false_alarm_bound
+    right = prevalence * (1 - miss_bound)
+    wrong = (1 - prevalence) * false_alarm_bound
     return right / (right + wrong) * (1 - 1e-15) if right else 0.0

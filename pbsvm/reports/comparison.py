@@ -1,6 +1,5 @@
 """Several certificates side by side, as a table with remarks under it."""
 
-import textwrap
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -71,7 +70,8 @@ class Comparison(Sequence[ComparisonRow]):
 
     def _table(self) -> tuple[list[list[str]], list[str]]:
         """The cells, and the header."""
-        first, table = self.certificates[self.rows[0].method], []
+        first = self.certificates[self.rows[0].method]
+        table = []
         for row in self.rows:
             bounds = self.certificates[row.method].class_bounds
             cells = {"method": row.method, "trained on": str(row.n_train)}
@@ -89,7 +89,8 @@ class Comparison(Sequence[ComparisonRow]):
         return table, list(cells)
 
     def _remarks(self) -> list[str]:
-        confidence, first = printout.confidence(self.delta), self.certificates[self.rows[0].method]
+        confidence = printout.confidence(self.delta)
+        first = self.certificates[self.rows[0].method]
         validity = (
             f"Each row holds alone with {confidence} confidence. To pick the best row and quote "
             "it, compare with share_delta=True."
@@ -118,7 +119,7 @@ class Comparison(Sequence[ComparisonRow]):
         return [validity, meaning, *notes]
 
     def __repr__(self) -> str:
-        remarks = (textwrap.fill(remark, tables.WIDTH) for remark in self._remarks())
+        remarks = map(tables.paragraph, self._remarks())
         return "\n".join([tables.text(*self._table()), "", *remarks])
 
     def _repr_html_(self) -> str:

@@ -8,7 +8,10 @@ from pbsvm.bounds.scope import EVERYTHING, ScopeName
 from pbsvm.reports.tables import short
 
 _PLACES = Decimal("0.0001")
-_RATES = {"1 - sensitivity": "sensitivity", "1 - specificity": "specificity"}
+#: The figures that people read as one minus themselves.
+_RATES = {
+    f"1 - {name}": name for name in ("sensitivity", "specificity", "precision", "accepted share")
+}
 
 
 def up(bound: float) -> str:
@@ -32,6 +35,30 @@ def rows(cert: Record) -> list[dict[str, Any]]:
             row |= {"n_rows": counts.n_rows, "n_errors": counts.n_errors}
             row["observed"] = counts.total / terms.n_samples if terms.n_samples else None
         table.append(row | {"bound": terms.bound})
+    return table + _acceptance_rows(cert)
+
+
+def _acceptance_rows(cert: Record) -> list[dict[str, Any]]:
+    if (test := cert.acceptance_terms) is None:
+        return []
+
+    def row(figure: str, n_errors: int, size: int, bound: float) -> dict[str, Any]:
+        scope = {"figure": figure, "column": None, "value": None, "label": None}
+        counts = {"n_samples": size, "n_rows": size, "n_errors": n_errors}
+        return scope | counts | {"observed": n_errors / size, "bound": bound}
+
+    table = []
+    if cert.precision_bound is not None:
+        table.append(row("1 - precision", test.n_losses, test.n_accepted, 1 - cert.precision_bound))
+    if cert.accepted_error_bound is not None:
+        table.append(
+            row("accepted error", test.n_losses, test.n_accepted, cert.accepted_error_bound)
+        )
+    if cert.accepted_share_bound is not None:
+        n_left = cert.n_samples - test.n_accepted
+        table.append(
+            row("1 - accepted share", n_left, cert.n_samples, 1 - cert.accepted_share_bound)
+        )
     return table
 
 
@@ -57,9 +84,7 @@ def subgroup_of(row: dict[str, Any]) -> str:
 
 
 def cells(cert: Record) -> tuple[list[list[str]], list[str]]:
-    """A table for people, and its header. Sensitivity and specificity are shown as themselves."""
-    seen = "on held-out rows" if cert.error_terms.is_held_out else "on training rows"
-    table: list[list[str]] = []
+    """A table for people, and its header. Rates such as sensitivity are shown as themselves."""
     order = dict.fromkeys(scope.subgroup for scope in cert.terms_by_scope)
     positions = {subgroup: index for index, subgroup in enumerate(order)}
 
@@ -67,46 +92,41 @@ def cells(cert: Record) -> tuple[list[list[str]], list[str]]:
         subgroup = None if row["column"] is None else (row["column"], row["value"])
         return positions[subgroup], row["label"] is not None, row["figure"] == "1 - specificity"
 
-    for row in sorted(rows(cert), key=place):
-        count, observed, bound = row["n_errors"], row["observed"], f"at most {up(row['bound'])}"
-        name = (
-            "error" if row["label"] is None else f"error within class {short(repr(row['label']))}"
-        )
-        if rate := _RATES.get(row["figure"]):
-            name = (
-                rate if subgroup_of(row) else f"{rate}: recall of class {short(repr(row['label']))}"
-            )
-            count = None if count is None else row["n_rows"] - count
-            observed = None if observed is None else 1 - observed
-            # The last digits of 1 - 0.1 must not turn a recall of 0.9 into 0.8999.
-            bound = f"at least {1 - Decimal(up(round(row['bound'], 15)))}"
-        name = "error_bound: error of predict()" if not table else subgroup_of(row) + name
-        counted = "-" if count is None else f"{count} of {row['n_rows']}"
-        table.append(
-            [
-                name,
-                str(row["n_samples"]),
-                counted,
-                "-" if observed is None else f"{observed:.4f}",
-                bound,
-            ]
-        )
+    table = [_line(row) for row in sorted(rows(cert), key=place)]
+    table[0][0] = "error_bound: error of predict()"
     if (gibbs := cert.gibbs_terms).is_randomised:
-        name = "gibbs_bound: randomised, not predict()"
         counted = "-" if cert.is_grouped else f"of {gibbs.n_samples}"
-        table.insert(
-            1,
-            [
-                name,
-                str(gibbs.n_samples),
-                counted,
-                f"{gibbs.empirical_risk:.4f}",
-                f"at most {up(gibbs.bound)}",
-            ],
-        )
+        numbers = [counted, f"{gibbs.empirical_risk:.4f}", f"at most {up(gibbs.bound)}"]
+        table.insert(1, ["gibbs_bound: randomised, not predict()", str(gibbs.n_samples), *numbers])
+    seen = "on held-out rows" if cert.error_terms.is_held_out else "on training rows"
     table.append(["", "groups", seen, "observed", "true rate"])
     *body, header = (line if cert.is_grouped else [line[0], *line[2:]] for line in table)
     return body, header
+
+
+def _line(row: dict[str, Any]) -> list[str]:
+    name = row["figure"]
+    count = row["n_errors"]
+    observed = row["observed"]
+    bound = f"at most {up(row['bound'])}"
+    label = short(repr(row["label"]))
+    if name in _RATES:
+        name = _RATES[name]
+        if row["label"] is not None and not subgroup_of(row):
+            name += f": recall of class {label}"
+        count = None if count is None else row["n_rows"] - count
+        observed = None if observed is None else 1 - observed
+        bound = f"at least {at_least(row['bound'])}"
+    elif row["label"] is not None:
+        name += f" within class {label}"
+    counted = "-" if count is None else f"{count} of {row['n_rows']}"
+    rate = "-" if observed is None else f"{observed:.4f}"
+    return [subgroup_of(row) + name, str(row["n_samples"]), counted, rate, bound]
+
+
+def at_least(error_bound: float) -> str:
+    """One minus the bound. The last digits of 1 - 0.1 must not turn 0.9 into 0.8999."""
+    return str(1 - Decimal(up(round(error_bound, 15))))
 
 
 def confusion(cert: Record) -> tuple[list[list[str]], list[str]]:

@@ -14,7 +14,7 @@ from pbsvm.data.labels import checked_pos_label, to_jsonable, warn_if_unlabeled
 from pbsvm.data.sample import Sample
 from pbsvm.reports import statements
 from pbsvm.reports.certificate import Certificate
-from pbsvm.reports.statements import Remarks, assumed
+from pbsvm.reports.statements import Remarks, assumed, warned
 
 # With more classes than this, a certificate has no confusion matrix.
 _MOST_CONFUSED = 30
@@ -30,6 +30,7 @@ class Subject:
     #: The class index that the model gives each row.
     predicted: Array
     pos_label: Label
+    threshold: float | None = None
 
 
 def issue(
@@ -43,9 +44,6 @@ def issue(
     """`choices` are the fields that say which methods, priors and form shared δ."""
     scope, error = result.overall
     gibbs = result.gibbs or error
-    by_name = {figure.scope.name: figure.terms for figure in result.figures}
-    class_terms = {n.label: by_name[n] for n in by_name if n.label is not None and not n.subgroup}
-    cells = [SubgroupTerms(*n.subgroup, n.label, by_name[n]) for n in by_name if n.subgroup]
     is_wrong = result.predicted != sample.labels
     counts = tuple(_counts(figure.scope, is_wrong) for figure in result.figures)
     commonest = np.bincount(sample.labels[scope.rows], scope.weights).max()
@@ -55,13 +53,11 @@ def issue(
     certificate = Certificate(
         error_bound=error.bound,
         gibbs_bound=gibbs.bound,
-        class_bounds={label: terms.bound for label, terms in class_terms.items()},
         delta=delta,
         n_samples=scope.size,
         error_terms=error,
         gibbs_terms=gibbs,
-        class_terms=class_terms,
-        subgroup_terms=tuple(cells),
+        **_classes_and_subgroups(result),
         classes=sample.class_names,
         counts=counts,
         confusion=_confusion(sample, result) if error.is_held_out else (),
@@ -77,6 +73,8 @@ def issue(
         fingerprint=subject.fingerprint,
         predictions_hash=hash_of_classes(subject.predicted),
         pos_label=checked_pos_label(sample.classes, subject.pos_label),
+        threshold=subject.threshold,
+        **result.guarantees,
         **choices,
     )
     # A figure that contradicts its own counts shows a fault in the model or in this library.
@@ -94,7 +92,28 @@ def issue_held_out(
         remarks += assumed(statements.on_classes(sample.has_every_class or not is_from_prior))
     if any(name.subgroup for name in names):
         remarks += assumed(statements.KNOWN_SUBGROUPS)
+    if test := result.guarantees.get("acceptance_terms"):
+        remarks += assumed(statements.LEVEL_CHOSEN_ONCE, statements.NATURAL_MIX)
+        if sample.is_grouped:
+            remarks += assumed(statements.RANDOM_POSITIONS)
+        if not test.n_accepted:
+            remarks += warned(statements.none_passed(result.guarantees["requirement"]))
     return issue(result, sample, delta, subject, remarks)
+
+
+def _classes_and_subgroups(result: BoundResult) -> dict[str, Any]:
+    class_terms = {}
+    cells = []
+    for scope, terms in result.figures:
+        if scope.name.subgroup:
+            cells.append(SubgroupTerms(*scope.name.subgroup, scope.name.label, terms))
+        elif scope.name.label is not None:
+            class_terms[scope.name.label] = terms
+    return {
+        "class_bounds": {label: terms.bound for label, terms in class_terms.items()},
+        "class_terms": class_terms,
+        "subgroup_terms": tuple(cells),
+    }
 
 
 def _counts(scope: Scope, is_wrong: Array) -> Counts:

@@ -1,8 +1,10 @@
 """Older certificates, brought up to date as documents. Files and pickles both come this way."""
 
 from collections.abc import Callable
+from fractions import Fraction
 from typing import Any
 
+from pbsvm.bounds.acceptance import ACCEPTANCE_BOUNDS
 from pbsvm.bounds.terms import agree
 
 Document = dict[str, Any]
@@ -55,8 +57,26 @@ def _add_priors_and_counts(document: Document) -> Document:
     )
 
 
+def _name_the_requirement(document: Document) -> Document:
+    """Version 3 had one rule for a threshold, whose level was only among the settings."""
+    names = ("requirement", "required_level", "threshold", "acceptance_terms", *ACCEPTANCE_BOUNDS)
+    document = document | dict.fromkeys(names)
+    if document["error_terms"]["kind"] not in ("recall", "recall with groups"):
+        return document
+    # A subclass may have had no such setting, but the positive class's figure implies a level.
+    first, second = document["class_terms"]
+    terms = (first if first["label"] == document["pos_label"] else second)["terms"]
+    level = document["settings"].get("min_recall", terms.get("min_recall", 1 - terms["bound"]))
+    return document | {
+        "requirement": "min_recall",
+        "required_level": float(Fraction(level)),
+        "threshold": document["settings"].get("threshold"),
+    }
+
+
 #: The step from each version to the next.
 UPGRADES: dict[int, Callable[[Document], Document]] = {
     1: _name_the_methods,
     2: _add_priors_and_counts,
+    3: _name_the_requirement,
 }

@@ -31,25 +31,33 @@ def confidence(delta: float) -> str:
 
 def _headline(cert: Record) -> str:
     where = " on a new group" if cert.is_grouped else ""
-    return (
-        f"With {confidence(cert.delta)} confidence, the true error of predict(){where} is at most "
-        f"{up(cert.error_bound)}."
-    )
+    claim = f"the true error of predict(){where} is at most {up(cert.error_bound)}"
+    if cert.precision_bound is not None:
+        claim = f"the precision of predict(){where} is at least {down(cert.precision_bound)}"
+    elif cert.accepted_error_bound is not None and cert.accepted_share_bound is not None:
+        claim = (
+            f"the error among the accepted rows{where} is at most {up(cert.accepted_error_bound)}, "
+            f"and a share of at least {down(cert.accepted_share_bound)} is accepted"
+        )
+    return f"With {confidence(cert.delta)} confidence, {claim}."
 
 
 def _basis(cert: Record) -> str:
     sentences = [method_of(cert, cert.error_terms).describe(cert)]
     if cert.is_grouped:
-        sentences.append(statements.GROUP_FIGURES)
-    if cert.is_grouped and cert.class_bounds:
+        sentences.append(
+            statements.GROUP_FIGURES if cert.averages_groups else statements.ONE_ROW_OF_EACH
+        )
+    if cert.averages_groups and cert.class_bounds:
         sentences.append(statements.GROUP_CLASSES)
-    if cert.n_figures > 1:
-        sentences.append(f"All {cert.n_figures} bounds on predict() hold together.")
+    if (n_figures := len(figures.rows(cert))) > 1:
+        sentences.append(f"All {n_figures} bounds on predict() hold together.")
     return " ".join(sentences)
 
 
 def _notes(cert: Record) -> list[str]:
-    notes, gap = list(cert.notes), cert.error_bound - cert.n_errors / cert.n_rows
+    notes = list(cert.notes)
+    gap = cert.error_bound - cert.n_errors / cert.n_rows
     if not cert.error_terms.is_held_out and (gap > _LOOSE or not cert.beats_baseline):
         notes.insert(0, statements.LOOSE)
     if not cert.beats_baseline:
@@ -92,18 +100,9 @@ def text(cert: Record) -> str:
             f"{_confusion_title(cert)}:",
             textwrap.indent(tables.text(*figures.confusion(cert)), "  "),
         ]
-    lines.append(textwrap.fill(tables.printable(_basis(cert)), tables.WIDTH))
+    lines.append(tables.paragraph(_basis(cert)))
     for title, items in _lists(cert):
-        lines.append(title)
-        for item in items:
-            lines.append(
-                textwrap.fill(
-                    tables.printable(item),
-                    tables.WIDTH,
-                    initial_indent="  - ",
-                    subsequent_indent="    ",
-                )
-            )
+        lines += [title, *(tables.paragraph(item, "  - ") for item in items)]
     return "\n".join(lines)
 
 

@@ -10,6 +10,7 @@ import os
 from copy import deepcopy
 from dataclasses import asdict, fields, is_dataclass
 from functools import cache
+from types import NoneType
 from typing import Any, get_args, get_origin, get_type_hints
 
 from pbsvm.bounds.record import Record
@@ -19,7 +20,7 @@ from pbsvm.reports import migrations
 from pbsvm.reports.migrations import BY_LABEL, Document
 
 FORMAT = "pbsvm-certificate"
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 _DEEPEST = 40
 
 
@@ -37,6 +38,8 @@ def to_document(record: Record) -> Document:
         vars(cell) | {"terms": stored(cell.terms)} for cell in record.subgroup_terms
     ]
     document["counts"] = [dict(vars(counts)) for counts in record.counts]
+    if record.acceptance_terms is not None:
+        document["acceptance_terms"] = asdict(record.acceptance_terms)
     return migrations.listed_by_label(document)
 
 
@@ -134,6 +137,8 @@ def _read(kind: Any, value: Any, name: str) -> Any:
     arguments = get_args(kind)
     if kind is Any:
         return _free_form(value, name)
+    if NoneType in arguments:
+        return None if value is None else _read(arguments[0], value, name)
     if kind in (str, bool) and isinstance(value, kind):
         return value
     if kind in (int, float) and isinstance(value, int | float) and not isinstance(value, bool):

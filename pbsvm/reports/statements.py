@@ -19,6 +19,11 @@ GROUP_CLASSES = (
     "A class's figure is over the groups that hold that class, so predictive values describe a "
     "group-weighted mix."
 )
+ONE_ROW_OF_EACH = (
+    "One random row of each held-out group was counted, so each figure is about a random row of a "
+    "new group. A figure on some of the rows, such as a class, a subgroup or the accepted ones, "
+    "weighs a group by its share of such rows."
+)
 SPLIT_ONCE = (
     "The estimator and the other arguments were chosen without looking at the held-out rows or at "
     "an earlier certificate on them, and the seed was not retried."
@@ -68,6 +73,16 @@ PICKED_ROWS = (
     "any row of their groups played a part in fitting, preprocessing or choosing the estimator. "
     "The figures are about their population, which may differ from that of the other rows."
 )
+LEVEL_CHOSEN_ONCE = (
+    "The required level was chosen once, beforehand. Trying other levels, seeds or models until a "
+    "threshold passes voids the guarantee."
+)
+NATURAL_MIX = (
+    "The classes are as common in the held-out rows as in the population, so there was no "
+    "case-control sampling. A precision or an accepted error depends on that mix, and does not "
+    "hold within each class or subgroup."
+)
+FIXED_THRESHOLD = "The threshold was chosen without looking at these rows."
 KNOWN_SUBGROUPS = (
     "The subgroups' columns and values were chosen in advance, and every value occurs in the rows."
 )
@@ -85,6 +100,8 @@ NUMBERED_BY_APPEARANCE = (
     "appearance. If its rows were shuffled and its groups differ in size, a fixed seed picked "
     "groups by their size, and the confidence may not hold. Fit the search again."
 )
+#: What a certificate names in the place of an estimator, if it was given none.
+BARE_PREDICTIONS = "a column of predictions"
 CONSTANT = "predict() gives the same class to every counted row."
 CONSTANT_THRESHOLD = (
     "At the threshold for min_recall, predict() calls every held-out row positive, so it is a "
@@ -116,7 +133,14 @@ HEADINGS = {
     "No data leakage": (FIXED_FEATURES, GIVEN_PRIOR),
     "Fixed model": (UNCHANGED_PRIOR,),
     "Independent test set": (UNTOUCHED_TEST_ROWS, PICKED_ROWS),
-    "Pre-specified analysis": (SPLIT_ONCE, CHOSEN_ONCE, SEARCH_RUN_ONCE),
+    "Pre-specified analysis": (
+        SPLIT_ONCE,
+        CHOSEN_ONCE,
+        SEARCH_RUN_ONCE,
+        LEVEL_CHOSEN_ONCE,
+        FIXED_THRESHOLD,
+    ),
+    "Natural prevalence": (NATURAL_MIX,),
     "Pre-specified classes": (KNOWN_CLASSES, CLASSES_OF_PRIOR),
     "Pre-specified subgroups": (KNOWN_SUBGROUPS,),
     "Random split": (RANDOM_POSITIONS, RANDOM_NAMES),
@@ -153,6 +177,15 @@ def on_independence(is_grouped: bool) -> str:
 
 def on_seed(is_grouped: bool) -> str:
     return RANDOM_NAMES if is_grouped else RANDOM_POSITIONS
+
+
+def none_passed(requirement: str) -> str:
+    effect = "no row is accepted" if requirement == "max_error" else "no row is called positive"
+    return (
+        f"No threshold passed the test for {requirement}, so {effect}, and nothing is claimed of "
+        "such rows. More held-out rows, a model whose highest scores are more often right, or a "
+        f"less strict {requirement} would help. Certify the next try on new rows."
+    )
 
 
 def candidates(count: int | None) -> str:

@@ -1,5 +1,6 @@
 """Tables of text cells for a terminal and for a notebook. The first column names each row."""
 
+import textwrap
 import zlib
 from collections.abc import Sequence
 from html import escape
@@ -15,6 +16,12 @@ def printable(text: str) -> str:
     if text.isprintable():
         return text
     return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
+
+
+def paragraph(text: str, bullet: str = "") -> str:
+    """Wrapped to the width of a terminal."""
+    wrapper = textwrap.TextWrapper(WIDTH, bullet, " " * len(bullet), break_on_hyphens=False)
+    return wrapper.fill(printable(text))
 
 
 def short(value: Any) -> str:

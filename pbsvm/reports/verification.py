@@ -1,12 +1,15 @@
 """Redo a certificate's arithmetic from its primitive terms, and compare every derived number."""
 
+import math
 from collections import Counter, defaultdict
 from dataclasses import asdict
+from fractions import Fraction
 from typing import Any
 
+from pbsvm.bounds.acceptance import ACCEPTANCE_BOUNDS, Acceptance
 from pbsvm.bounds.prices import check_same_features
 from pbsvm.bounds.record import Counts, Record
-from pbsvm.bounds.registry import as_number, method_of
+from pbsvm.bounds.registry import RULES, method_of
 from pbsvm.bounds.scope import ScopeName
 from pbsvm.bounds.terms import agree, require
 from pbsvm.reports import statements
@@ -14,6 +17,7 @@ from pbsvm.reports import statements
 
 def verify(cert: Record) -> None:
     _check_header(cert)
+    _check_requirement(cert)
     _check_sizes(cert)
     _check_subgroups(cert)
     _redo_figures(cert)
@@ -44,6 +48,22 @@ def _check_header(cert: Record) -> None:
         agree("prior and form", (cert.prior, cert.form), (cert.method, "exact"))
 
 
+def _check_requirement(cert: Record) -> None:
+    is_tested = False
+    if cert.requirement is None:
+        is_plain = cert.required_level is None and not cert.error_terms.sets_threshold
+        require(is_plain, "the requirement is missing")
+    else:
+        require(cert.requirement in RULES and cert.method == "holdout", "the requirement is wrong")
+        require(0 < (cert.required_level or 0) < 1, "required_level is outside (0, 1)")
+        is_tested = isinstance(method_of(cert, cert.error_terms), Acceptance)
+    require(is_tested == (cert.acceptance_terms is not None), "the test is not the requirement's")
+    has_bounds = any(getattr(cert, name) is not None for name in ACCEPTANCE_BOUNDS)
+    require(is_tested or not has_bounds, "a bound on the accepted rows has no test")
+    if cert.threshold is not None or cert.requirement:
+        require(cert.settings.get("threshold") == cert.threshold, "the thresholds differ")
+
+
 def _check_sizes(cert: Record) -> None:
     error = cert.error_terms
     gibbs = cert.gibbs_terms
@@ -60,7 +80,7 @@ def _check_sizes(cert: Record) -> None:
     agree("the number of classes", len(classes), cert.n_classes)
     # Two methods may count different rows: a learned prior's are left out of PAC-Bayes alone.
     is_alike = all((t.method, t.n_drawn) == (error.method, error.n_drawn) for t in classes)
-    if is_alike and cert.is_grouped:
+    if is_alike and cert.averages_groups:
         require(max(sizes) <= cert.n_samples <= sum(sizes), "the classes' n_samples are wrong")
     elif is_alike:
         agree("the classes' n_samples", sum(sizes), cert.n_samples)
@@ -107,7 +127,8 @@ def _check_subgroups(cert: Record) -> None:
     for (_, label), size in sizes.items():
         whole = cert.class_terms.get(label, cert.error_terms).n_samples
         require(
-            size >= whole if cert.is_grouped else size == whole, "the subgroups' sizes are wrong"
+            size >= whole if cert.averages_groups else size == whole,
+            "the subgroups' sizes are wrong",
         )
 
 
@@ -129,14 +150,16 @@ def _check_counts(cert: Record) -> None:
     for counts, terms in zip(cert.counts, cert.terms_by_scope.values(), strict=True):
         is_possible = 0 <= counts.total <= counts.n_errors <= counts.n_rows >= terms.n_samples
         is_by_row = (counts.n_rows, counts.n_errors) == (terms.n_samples, counts.total)
-        require(is_possible and (is_by_row or cert.is_grouped), "a figure's counts are impossible")
+        require(
+            is_possible and (is_by_row or cert.averages_groups), "a figure's counts are impossible"
+        )
         # A group's share of wrong rows is at most 1, and is 0 only if it has none.
         is_shared = counts.n_errors / max(counts.n_rows, 1) - 1e-9 <= counts.total
         require(is_shared and counts.total <= terms.n_samples + 1e-9, "a total is impossible")
         if terms.is_held_out:
             # Positives that tie with a threshold are caught, so there may be fewer misses.
             spare = terms.empirical_risk * terms.n_samples - counts.total
-            is_exact = spare < 1e-6 or (cert.error_terms.sets_threshold and not cert.is_grouped)
+            is_exact = spare < 1e-6 or (cert.requirement == "min_recall" and not cert.is_grouped)
             require(spare > -1e-6 and is_exact, "a figure's counts and terms differ")
     _check_sums(cert)
 
@@ -168,7 +191,7 @@ def _check_confusion(cert: Record) -> None:
     sizes = [sum(row) for row in matrix]
     errors = [sum(row) - row[index] for index, row in enumerate(matrix)]
     agree("the confusion matrix", (sum(sizes), sum(errors)), (cert.n_rows, cert.n_errors))
-    if not cert.is_grouped:
+    if not cert.averages_groups:
         agree("baseline_error", cert.baseline_error, 1 - max(sizes) / cert.n_rows)
     by_class = cert.counts[1 : 1 + len(cert.class_terms)]
     for counts, size, n_errors in zip(by_class, sizes, errors, strict=False):
@@ -176,12 +199,12 @@ def _check_confusion(cert: Record) -> None:
 
 
 def _check_settings(cert: Record) -> None:
-    """Only a CertifiedClassifier's own certificate has settings that are about the certificate."""
-    if not (cert.error_terms.sets_threshold or statements.SPLIT_ONCE in cert.assumptions):
+    """`holdout_bound` lists the parameters of any model, which need not be about the test."""
+    if not (cert.requirement or statements.SPLIT_ONCE in cert.assumptions):
         return
     settings = cert.settings
     if "delta" in settings:
-        agree("the setting delta", as_number(settings["delta"]), cert.delta)
+        agree("the setting delta", _as_number(settings["delta"]), cert.delta)
     if settings.get("pos_label") in cert.classes:
         agree("the setting pos_label", settings["pos_label"], cert.pos_label)
     if "per_class" in settings and not cert.error_terms.sets_threshold:
@@ -190,5 +213,16 @@ def _check_settings(cert: Record) -> None:
     require(not (is_drawn and settings.get("prefit")), "prefit=True draws no rows")
     if is_drawn and isinstance(settings.get("holdout_size"), int):
         agree("the setting holdout_size", settings["holdout_size"], cert.n_samples)
-    if not cert.error_terms.sets_threshold:
-        require(settings.get("min_recall") is None, "no figure is for the setting min_recall")
+    for name in RULES.keys() & settings.keys():
+        if name == cert.requirement:
+            agree(f"the setting {name}", _as_number(settings[name]), cert.required_level)
+        else:
+            require(settings[name] is None, f"no figure is for the setting {name}")
+
+
+def _as_number(setting: Any) -> float:
+    """NaN if the setting is no number. A fraction is stored as text."""
+    try:
+        return float(Fraction(setting))
+    except (TypeError, ValueError, ArithmeticError):
+        return math.nan

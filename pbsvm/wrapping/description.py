@@ -13,15 +13,26 @@ from pbsvm.wrapping.threshold import ThresholdedClassifier
 
 
 def subject_of(
-    model: Estimator, fitted: Estimator, sample: Sample, predicted: Array, pos_label: Label
+    model: Estimator,
+    fitted: Estimator,
+    sample: Sample,
+    predicted: Array,
+    pos_label: Label,
+    **chosen: Any,
 ) -> Subject:
-    """`model` gives its name and parameters, and `fitted` is what predicts for it."""
+    """`model` gives its name and parameters, and `fitted` is what predicts for it.
+
+    `chosen` has the threshold, if the held-out rows have set one.
+    """
     settings = model.get_params(deep=False) if hasattr(model, "get_params") else {}
-    settings = settings | _described(fitted)
+    described = _described(fitted) | chosen
+    settings = settings | described
     if fitted is not model and settings.get("estimator") is None:
         settings["estimator"] = ", ".join(settings["fitted_model"])
     hashed = fingerprint(sample.X, sample.y)
-    return Subject(type(model).__name__, settings, hashed, predicted, pos_label)
+    return Subject(
+        type(model).__name__, settings, hashed, predicted, pos_label, described.get("threshold")
+    )
 
 
 def _described(fitted: Estimator) -> dict[str, Any]:

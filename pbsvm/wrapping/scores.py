@@ -57,9 +57,23 @@ class Scorer:
 
     def scores(self, X: Table) -> Array:
         """A column for each class, in the order of the classifier's own `classes_`."""
+        return self._scores(self._features(X))
+
+    def confidence(self, X: Table) -> Array:
+        """The score of the class that `predict` gives, or its lead if the scores are not leads."""
+        features = self._features(X)
+        scores = self._scores(features)
+        if self.source is Source.DECISION_VALUES and scores.shape[1] > 2:
+            scores = leads(scores)
+        return np.where(self._is_predicted(features), scores, scores.min(axis=1)[:, None]).max(
+            axis=1
+        )
+
+    def _features(self, X: Table) -> Table:
         X = transform(self.steps, X)
-        if sparse.issparse(X) and _is_dense_svm(self.classifier):
-            X = X.toarray()
+        return X.toarray() if sparse.issparse(X) and _is_dense_svm(self.classifier) else X
+
+    def _scores(self, X: Table) -> Array:
         scores = np.asarray(self._raw_scores(X), float)
         if scores.shape[1:] in ((), (1,)):
             scores = np.column_stack([-scores, scores])

@@ -1,6 +1,8 @@
 """A two-class classifier at a threshold of our choosing."""
 
 import copy
+import math
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -9,58 +11,66 @@ from sklearn.model_selection import FixedThresholdClassifier, TunedThresholdClas
 from sklearn.utils import get_tags
 from sklearn.utils.metaestimators import available_if
 
-from pbsvm._typing import Array, Estimator, Label, Table
-from pbsvm.bounds.holdout import HeldOutRows
+from pbsvm._typing import Array, Estimator, Table
+from pbsvm.bounds.acceptance import RequiredPrecision
+from pbsvm.bounds.holdout import HeldOutRows, Holdout
 from pbsvm.bounds.recall import RequiredRecall
 from pbsvm.data.labels import class_index, to_jsonable
-from pbsvm.data.validation import select_rows
+from pbsvm.data.validation import count_rows, select_rows
 
 SKLEARN_THRESHOLDS = (FixedThresholdClassifier, TunedThresholdClassifierCV)
 
 
-def at_recall(
+# A threshold that no score reaches, yet that leaves `decision_function` finite.
+_OUT_OF_REACH = 1e99
+# Scores that move between batches by more than this share of their size are not merely rounded.
+_MOST_DRIFT = 1e-3
+Score = Callable[[Table], Array]
+
+
+def thresholded(
     classifier: Estimator,
     classes: Array,
     X_test: Table,
     rows: HeldOutRows,
-    rule: RequiredRecall,
+    rule: Holdout,
     delta: float,
-) -> "ThresholdedClassifier":
-    """The classifier at the threshold that the rule picks, lowered by an allowance for rounding."""
-    model = _at_zero(classifier, classes, rows.pos_label, rule.argument)
-    is_positive = rows.is_positive[rows.is_test]
-    X_positive = select_rows(X_test, np.flatnonzero(is_positive))
-    own_scores = model.positive_scores(select_rows(X_positive, np.arange(is_positive.sum())))
-    scores = np.zeros(len(rows.labels))
-    scores[rows.is_test & rows.is_positive] = own_scores
-    chosen = rule.choose_threshold(rows, scores, delta)
-    model.threshold_ = chosen - _allowance(model, X_positive, own_scores, chosen)
-    return model
-
-
-def _at_zero(
-    classifier: Estimator, classes: Array, pos_label: Label, argument: str
-) -> "ThresholdedClassifier":
-    if not any(hasattr(classifier, name) for name in ("decision_function", "predict_proba")):
-        raise ValueError(f"{argument} needs an estimator with decision_function or predict_proba.")
+) -> tuple["ThresholdedClassifier", float | None]:
+    """The classifier at the threshold that a recall or a precision needs, and that threshold."""
     # Other libraries' classes need not be sorted, and their scores follow their own order.
     classes = np.asarray(getattr(classifier, "classes_", classes))
-    return ThresholdedClassifier(classifier, 0.0, class_index(classes, pos_label), classes)
+    model = ThresholdedClassifier(classifier, 0.0, class_index(classes, rows.pos_label), classes)
+    if isinstance(rule, RequiredRecall):
+        model.threshold_ = _for_recall(model, X_test, rows, rule, delta)
+        return model, model.threshold_
+    assert isinstance(rule, RequiredPrecision)
+    scores, rounding = steady_scores(model.positive_scores, X_test)
+    threshold = rule.choose_threshold(rows, rows.spread(scores), delta, rounding)
+    # The model wants a score above its threshold, and the rule one that is at least its own.
+    model.threshold_ = _OUT_OF_REACH if threshold is None else math.nextafter(threshold, -math.inf)
+    return model, threshold
 
 
-def _allowance(model: "ThresholdedClassifier", X: Table, scores: Array, chosen: float) -> float:
-    """Several times the rounding that can be seen in the scores near the chosen one.
+def _for_recall(
+    model: "ThresholdedClassifier",
+    X_test: Table,
+    rows: HeldOutRows,
+    rule: RequiredRecall,
+    delta: float,
+) -> float:
+    """The rule's threshold, lowered by several times the rounding that can be seen near it.
 
-    A new row that ties with that one may round otherwise, and must still be caught.
+    A new row that ties with the chosen one may round otherwise, and must still be caught.
     """
+    positives = np.flatnonzero(rows.is_positive[rows.is_test])
+    scores = model.positive_scores(select_rows(X_test, positives))
+    every_score = np.zeros(len(rows.labels))
+    every_score[rows.is_test & rows.is_positive] = scores
+    chosen = rule.choose_threshold(rows, every_score, delta)
     order = np.argsort(scores)
     place = int(np.searchsorted(scores[order], chosen))
     near = order[max(place - 3, 0) : place + 4]
-    again = [
-        [model.positive_scores(select_rows(X, np.full(size, row)))[0] for row in near]
-        for size in (1, 2, 5)
-    ]
-    drifts = np.abs(np.array(again, float) - scores[near]).max(axis=0)
+    drifts = _drifts(model.positive_scores, X_test, positives[near], scores[near])
     # The medians keep one wild row from setting the allowance for the rest.
     drift = max(drifts[near == order[place]][0], np.median(drifts))
     if model.is_on_probability:
@@ -68,7 +78,30 @@ def _allowance(model: "ThresholdedClassifier", X: Table, scores: Array, chosen: 
     else:
         size = max(abs(chosen), min(float(np.median(np.abs(scores))), 1.0))
     last_digits = (1e-5 if scores.dtype == np.float32 else 1e-12) * abs(chosen)
-    return float(max(4 * drift, 1e-5 * size, last_digits, 1e-300))
+    return chosen - float(max(4 * drift, 1e-5 * size, last_digits, 1e-300))
+
+
+def steady_scores(score: Score, X: Table) -> tuple[Array, float]:
+    """The rows' scores, and several times the rounding that can be seen in them."""
+    scores = np.asarray(score(select_rows(X, np.arange(count_rows(X)))), float)
+    if not np.isfinite(scores).all():
+        return scores, 0.0  # The rule refuses these.
+    some = np.argsort(scores)[np.linspace(0, len(scores) - 1, 8).astype(np.intp)]
+    drifts = _drifts(score, X, some, scores[some])
+    relative = drifts / (np.abs(scores[some]) + np.median(np.abs(scores)) + 1e-300)
+    if not np.median(relative) <= _MOST_DRIFT:
+        raise ValueError(
+            "This model cannot be given a threshold: its score for a row depends on the other "
+            "rows in its batch, or on chance."
+        )
+    # The second largest keeps one wild row from setting the allowance for the rest.
+    return scores, 4 * float(np.sort(drifts)[-2])
+
+
+def _drifts(score: Score, X: Table, rows: Array, scores: Array) -> Array:
+    """How far each of these rows' scores moves when it is asked for in small batches."""
+    again = [[score(select_rows(X, np.full(size, row)))[0] for row in rows] for size in (1, 2, 5)]
+    return np.abs(np.array(again, float) - scores).max(axis=0)
 
 
 class ThresholdedClassifier:

@@ -32,6 +32,10 @@ def holdout(is_wrong, rows, groups, delta):
     return oracle.hoeffding_bentkus(pd.Series(is_wrong[rows]).groupby(groups[rows]).mean(), delta)
 
 
+def any_count(is_wrong, rows, groups, delta):
+    return oracle.at_any_threshold(is_wrong[rows].sum(), rows.sum(), delta)
+
+
 def any_threshold(is_wrong, rows, groups, delta):
     return min(1, (math.floor(50 * holdout(is_wrong, rows, groups, delta / 50)) + 1) / 50)
 
@@ -57,7 +61,9 @@ def test_with_a_required_recall_the_cells_share_half_of_delta(groups):
     is_wrong, cells = model.predict(X) != Y, [f for f in cert.figures if f["column"]]
     assert (len(cells), cert.subgroup_bounds) == (12, {})
     for cell in cells:
-        bound = holdout if groups is None and cell["label"] == 0 else any_threshold
+        bound = any_threshold
+        if groups is None:
+            bound = any_count if cell["label"] == 1 else holdout
         assert cell["bound"] == pytest.approx(bound(is_wrong, rows_of(cell), groups, 0.025 / 12))
     halved = model.set_params(delta=0.025).fit(X, Y, groups=groups).certificate_
     assert cert.class_bounds == pytest.approx(halved.class_bounds)

@@ -1,0 +1,132 @@
+"""Columns of predictions and of scores that come with no model, checked against the labels."""
+
+from decimal import Decimal
+from numbers import Real
+
+import numpy as np
+
+from pbsvm._typing import Array, Column, Label
+from pbsvm.bounds.holdout import Holdout
+from pbsvm.bounds.recall import TwoClassRule
+from pbsvm.data.labels import as_labels, is_missing, label_indices, to_jsonable, typed_like
+from pbsvm.data.sample import Sample
+from pbsvm.data.validation import as_float
+
+
+def read_predictions(
+    y_true: Column, y_pred: Column, y_score: Column, threshold: float | None, rule: Holdout
+) -> tuple[Sample, Array, Array]:
+    """The labelled rows, the class index of each prediction, and the scores.
+
+    An array that was not given is empty.
+    """
+    _check_combination(y_pred is not None, y_score is not None, threshold, rule)
+    y = _labels("y_true", y_true, None)
+    classes = np.unique(y)
+    predicted = np.empty(0, np.intp)
+    scores = np.empty(0)
+    if y_pred is not None:
+        answers = typed_like(_labels("y_pred", y_pred, len(y)), y)
+        refuse_scores("y_pred", answers, classes)
+        _refuse_misspelt(np.unique(answers), classes)
+        classes = np.union1d(classes, answers)
+        predicted = label_indices(answers, classes)
+    elif len(classes) != 2:
+        raise ValueError(f"A threshold on y_score needs two classes; y_true has {len(classes)}.")
+    if y_score is not None:
+        scores = _scores(y_score, len(y))
+    X = answers if y_score is None else scores
+    return Sample(X, label_indices(y, classes), classes, np.zeros(len(y), bool)), predicted, scores
+
+
+def _check_combination(
+    has_labels: bool, has_scores: bool, threshold: float | None, rule: Holdout
+) -> None:
+    if threshold is None:
+        needs_labels = not isinstance(rule, TwoClassRule)
+    elif rule.argument:
+        raise ValueError(f"Give threshold or {rule.argument}, which sets one, but not both.")
+    elif isinstance(threshold, Real) and abs(as_float(threshold)) < 1e300:
+        needs_labels = False
+    else:
+        raise ValueError(f"threshold must be a finite number; got {threshold!r:.60}.")
+    if (has_labels, has_scores) != (needs_labels, threshold is not None or bool(rule.argument)):
+        raise ValueError(
+            "Give y_pred alone; or y_score with threshold, min_recall or min_precision; or y_pred "
+            "with its confidence as y_score, and max_error."
+        )
+
+
+def _cells(name: str, column: Column, n_rows: int | None) -> Array:
+    """One cell for each row, with none missing."""
+    cells = np.asarray(column, object if isinstance(column, list | tuple) else None)
+    if cells.ndim == 0 or cells.shape[1:] not in ((), (1,)):
+        raise ValueError(f"{name} must have one entry for each row; got shape {cells.shape}.")
+    if n_rows is not None and len(cells) != n_rows:
+        raise ValueError(
+            f"{name} has {len(cells)} rows, but y_true has {n_rows}: the lengths differ."
+        )
+    if not len(cells):
+        raise ValueError(f"{name} has no rows. A hold-out bound needs at least one.")
+    cells = cells.ravel()
+    is_absent = np.vectorize(is_missing)(cells) if cells.dtype == object else cells != cells
+    if is_absent.any():
+        remedy = "Every row needs its label."
+        if name != "y_true":
+            remedy = (
+                "Dropping the rows that a model failed on would flatter it, so give them a label "
+                "that counts as wrong, or the lowest score."
+            )
+        raise ValueError(f"{name} has missing values in {is_absent.sum()} rows. {remedy}")
+    return cells
+
+
+def _labels(name: str, column: Column, n_rows: int | None) -> Array:
+    cells = _cells(name, column, n_rows)
+    try:
+        return as_labels(column if np.ndim(column) == 1 and hasattr(column, "dtype") else cells)
+    except ValueError as error:
+        raise ValueError(f"{name} is not a column of labels: {error}") from None
+
+
+def _scores(column: Column, n_rows: int) -> Array:
+    cells = _cells("y_score", column, n_rows)
+    is_numeric = cells.dtype.kind in "biuf" or all(isinstance(c, Real | Decimal) for c in cells)
+    if not is_numeric:
+        example = next(cell for cell in cells if not isinstance(cell, Real | Decimal))
+        raise ValueError(f"y_score must hold numbers; got {to_jsonable(example)!r:.60}.")
+    scores = cells.astype(float)
+    if not (np.abs(scores) < 1e300).all():
+        raise ValueError("y_score must hold finite numbers, but some are infinite.")
+    return scores
+
+
+def refuse_scores(source: str, answers: Array, labels: Array) -> None:
+    """Refuse a table, or fractions that are not among the labels, in the place of predictions."""
+    is_table = answers.ndim > 1 and answers.shape[1] > 1
+    fractions = answers[answers % 1 > 0].tolist() if answers.dtype.kind == "f" else []
+    if is_table or not set(fractions) <= set(labels.tolist()):
+        raise ValueError(
+            f"{source} gives probabilities or scores, such as {answers[0].tolist()!r:.60}, where "
+            "one label for each row is needed. To certify scores, pass them to "
+            "certify_predictions as y_score."
+        )
+
+
+def _refuse_misspelt(answers: Array, classes: Array) -> None:
+    """Such labels would all count as errors, and hide the mistake behind a valid bound."""
+    by_spelling = {_spelling(label): label for label in classes}
+    for answer in answers[label_indices(answers, classes) < 0]:
+        is_other_type = isinstance(answer, str) != isinstance(classes[0], str)
+        like = by_spelling.get(_spelling(answer))
+        if like is not None or is_other_type:
+            difference = "type" if is_other_type else "letter case, spaces or digits"
+            raise ValueError(
+                f"y_pred has the label {to_jsonable(answer)!r:.60} where y_true has "
+                f"{to_jsonable(classes[0] if like is None else like)!r:.60}: they differ in "
+                f"{difference}. Encode both alike."
+            )
+
+
+def _spelling(label: Label) -> str:
+    return str(label).strip().casefold().removesuffix(".0")
