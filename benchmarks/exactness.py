@@ -17,7 +17,7 @@ from scipy import special, stats
 from sklearn.linear_model import LogisticRegression
 from sklearn.svm import SVC
 
-from pbsvm import BoundSearch, Certificate, CertifiedClassifier, PriorSVC
+from pbsvm import BoundSearch, Certificate, CertifiedClassifier, PriorSVC, certify_predictions
 from pbsvm.bounds.compression import epsilon
 from pbsvm.bounds.kl import clopper_pearson
 
@@ -168,6 +168,63 @@ def subgroups(recall: float | None, delta: float, seed: int) -> Verdicts:
     return misses_a_truth(cert, truths), any(faulty)
 
 
+_LEVELS = np.linspace(1, 0, 400)
+#: A score's values from the highest down, and the risk of a loss at each.
+RISKS = {
+    "flat": (_LEVELS, np.full(400, 0.1001)),
+    "not monotone": (_LEVELS, 0.1001 + 0.03 * np.sin(np.linspace(0, 6 * np.pi, 400))),
+    "tied": (np.ceil(5 * _LEVELS), np.full(400, 0.1001)),
+    # Just under 1 float32 has few values, and here the rows at the lower of two are mostly wrong.
+    "float32": (np.float32(1 - 6e-7 * (_LEVELS < 0.5)), np.where(_LEVELS < 0.5, 0.6, 0.02)),
+}
+
+
+def accepted(shape: str, asked: str, delta: float, seed: int) -> Verdicts:
+    """The score takes 400 equally likely values, and at most a tenth of accepted rows may have a
+    loss. The fault takes the lowest threshold at which the observed rate meets that, or for float32
+    lowers the threshold as a recall does."""
+    random = np.random.default_rng([10, seed])
+    values, risks = RISKS[shape]
+    drawn = random.integers(400, size=600)
+    scores = values[drawn]
+    is_loss = random.random(600) < risks[drawn]
+    if asked == "max_error":
+        y = random.integers(2, size=600)
+        cert = certify_predictions(y, y ^ is_loss, y_score=scores, max_error=0.1, delta=delta)
+    else:
+        cert = certify_predictions(~is_loss, y_score=scores, min_precision=0.9, delta=delta)
+
+    def is_false(threshold: float | None) -> bool:
+        return threshold is not None and risks[values >= threshold].mean() > 0.1
+
+    share = np.mean(values >= (np.inf if cert.threshold is None else cert.threshold))
+    observed = (t for t in np.unique(scores) if is_loss[scores >= t].mean() <= 0.1)
+    faulty = 1 - 1e-5 if shape == "float32" else next(observed, None)
+    return is_false(cert.threshold) or (cert.accepted_share_bound or 0) > share, is_false(faulty)
+
+
+def grouped_precision(delta: float, seed: int) -> Verdicts:
+    """A model's precision and both classes' errors, on patients as in `grouped`. The fault leaves
+    `groups` out."""
+    random = np.random.default_rng([11, seed])
+    patients, labels = draw(500, CENTRE, random)
+    visits = np.repeat(np.arange(500), random.integers(1, 40, 500))
+    X = patients[visits] + random.normal(size=(len(visits), 2)) / 3
+    verdicts = []
+    for groups in (visits, None):
+        model = CertifiedClassifier(FITTED, prefit=True, delta=delta, min_precision=0.9)
+        cert = (
+            model.set_params(random_state=seed).fit(X, labels[visits], groups=groups).certificate_
+        )
+        intercept = FITTED.intercept_ - model.estimator_.threshold_
+        false_alarm, miss = below(FITTED.coef_, intercept, CENTRE, 0, math.sqrt(10 / 9))
+        is_imprecise = cert.precision_bound is not None and 9 * false_alarm > 1 - miss
+        verdicts.append(
+            is_imprecise or cert.class_bounds[0] < false_alarm or cert.class_bounds[1] < miss
+        )
+    return verdicts[0], verdicts[1]
+
+
 CHECKS: dict[str, tuple[Callable[[float, int], Verdicts], str]] = {
     "compression, P(margin ≤ t)": (compression, "k halved"),
     "refit with unlabelled rows": (refit, "no disagreement term"),
@@ -177,6 +234,18 @@ CHECKS: dict[str, tuple[Callable[[float, int], Verdicts], str]] = {
     "min_recall, groups": (grouped_recall, "groups left out"),
     "subgroups": (partial(subgroups, None), "δ not shared"),
     "subgroups, min_recall": (partial(subgroups, 0.8), "δ not shared"),
+    "max_error, flat risk": (partial(accepted, "flat", "max_error"), "the observed rate"),
+    "max_error, risk not monotone": (
+        partial(accepted, "not monotone", "max_error"),
+        "the observed rate",
+    ),
+    "min_precision, flat risk": (partial(accepted, "flat", "min_precision"), "the observed rate"),
+    "min_precision, tied scores": (partial(accepted, "tied", "min_precision"), "the observed rate"),
+    "min_precision, saturated float32": (
+        partial(accepted, "float32", "min_precision"),
+        "lowered as for a recall",
+    ),
+    "min_precision, groups": (grouped_precision, "groups left out"),
     "groups, CertifiedClassifier": (partial(grouped, "CertifiedClassifier"), "groups left out"),
     "groups, learned prior": (partial(grouped, "learned"), "groups left out"),
     "groups, BoundSearch": (partial(grouped, "expectation"), "groups left out"),

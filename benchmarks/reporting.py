@@ -24,11 +24,11 @@ def bound_and_error(pair: Sequence[float]) -> str:
 
 
 def quietly(function: Callable[..., Any]) -> Callable[..., Any]:
-    """Without the advice that a search gives on hard tasks, in whichever process it runs."""
+    """Without the advice that is given on hard tasks, in whichever process it runs."""
 
     def call(*arguments: Any, **named: Any) -> Any:
         with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "The search's winner")
+            warnings.filterwarnings("ignore", "The search's winner|No threshold passed")
             return function(*arguments, **named)
 
     return call
