@@ -5,6 +5,7 @@ All three get the same SVC, the same confidence, the same held-out rows and the 
 
 import argparse
 import math
+import time
 import warnings
 
 import datasets
