@@ -1,8 +1,10 @@
 """Plots, in the style of scikit-learn's Display classes. They need matplotlib: `pbsvm[plot]`."""
 
 import textwrap
+from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from typing import Any, Self
+from dataclasses import dataclass
+from typing import Any, Self, TypeAlias
 
 import numpy as np
 from sklearn.base import clone
@@ -25,57 +27,84 @@ from pbsvm.wrapping.parts import split_model
 
 __all__ = ["BoundCurveDisplay", "BoundGridDisplay", "CertificateDisplay", "ComparisonDisplay"]
 
-_BLUE, _ORANGE = "#3274a1", "#f0a35e"
+#: matplotlib's. It is optional, so it is imported only when a plot is drawn.
+Axes: TypeAlias = Any
+#: The η, the C and the bound of one candidate.
+_Cell = tuple[float, float, float]
+
+_BLUE = "#3274a1"
+_ORANGE = "#f0a35e"
 _TITLES = {"error_bound": "Bound on the error of predict()", "gibbs_bound": "Gibbs bound"}
 
 
-def _axes(ax: Any, size: tuple[float, float] | None = None) -> Any:
-    if ax is not None:
-        return ax
-    try:
-        import matplotlib.pyplot as plt
-    except ImportError as error:
-        raise ImportError("Plots need matplotlib: pip install matplotlib") from error
-    return plt.subplots(layout="constrained", figsize=size)[1]
+class _Display(ABC):
+    """A display says how to draw itself and, if the usual size will not do, how large."""
+
+    def plot(self, ax: Axes = None) -> Self:
+        """Draw the plot.
+
+        Parameters
+        ----------
+        ax : matplotlib Axes, default=None
+            Where to draw. None makes a new figure.
+
+        Returns
+        -------
+        self
+            The display, which has `ax_` and `figure_`.
+        """
+        if ax is None:
+            try:
+                import matplotlib.pyplot as plt
+            except ImportError as error:
+                raise ImportError("Plots need matplotlib: pip install matplotlib") from error
+            _, ax = plt.subplots(layout="constrained", figsize=self._size())
+        self.ax_ = ax
+        self.figure_ = ax.figure
+        self._draw(ax)
+        return self
+
+    def _size(self) -> tuple[float, float] | None:
+        """The width and height of a new figure, in inches."""
+        return None
+
+    @abstractmethod
+    def _draw(self, ax: Axes) -> None: ...
 
 
-def _literal(text: Any) -> str:
+def _literal(text: object) -> str:
     """Users' text, kept from being read as mathematics."""
     return str(text).replace("$", r"\$")
 
 
-def _check_figure(figure: str) -> str:
+def _check_figure(figure: str) -> None:
     if figure not in _TITLES:
         raise ValueError(f"figure must be one of {tuple(_TITLES)}; got {figure!r}.")
-    return figure
 
 
-def _options_of(search: BoundSearch, given: dict[str, Any]) -> dict[str, Any]:
-    """The options behind a search's certificate, with those given in their place."""
+def _options_of(search: BoundSearch, asked: dict[str, Any]) -> dict[str, Any]:
+    """The options behind a search's certificate, with the caller's in their place."""
     cert = search.certificate_
     options: dict[str, Any] = {"delta": cert.delta, "per_class": bool(cert.class_bounds)}
-    if given.get("prior") is None:  # As in `bound`, a prior asks for PAC-Bayes alone.
+    if asked.get("prior") is None:  # As in `bound`, a prior asks for PAC-Bayes alone.
         options["method"] = "auto" if len(cert.methods) > 1 else cert.method
     if cert.gibbs_terms.is_randomised:
         options["form"] = cert.form
-    keeps_scales = given.get("prior") in (None, cert.prior) and "scales" not in given
+    keeps_scales = asked.get("prior") in (None, cert.prior) and "scales" not in asked
     if keeps_scales and search.form is None and cert.form == LEARNED_BOUND_OPTIONS["form"]:
         options |= LEARNED_BOUND_OPTIONS
-    return options | given
+    return options | asked
 
 
-def _search_cells(search: BoundSearch, figure: str) -> tuple[Any, Any, Any]:
+def _search_cells(search: BoundSearch, figure: str, options: dict[str, Any]) -> list[_Cell]:
+    if options:
+        raise TypeError(f"A BoundSearch has its bounds already; got the options {list(options)}.")
     results = search.results_
-    return (
-        results["eta"],
-        results["C"],
-        np.where(results.get("pruned", False), np.nan, results[figure]),
-    )
+    bounds = np.where(results.get("pruned", False), np.nan, results[figure])
+    return list(zip(results["eta"], results["C"], bounds, strict=True))
 
 
-def _refitted_cells(
-    search: GridSearchCV, figure: str, options: dict[str, Any]
-) -> tuple[Any, Any, Any]:
+def _refitted_cells(search: GridSearchCV, figure: str, options: dict[str, Any]) -> list[_Cell]:
     """GridSearchCV keeps only its winner, but that holds the rows to fit the others on."""
     best = getattr(search, "best_estimator_", None)
     if not isinstance(best, PriorSVC):
@@ -83,19 +112,19 @@ def _refitted_cells(
             "This plots a GridSearchCV with refit=True on a bare PriorSVC. A pipeline's steps "
             "would void the bounds: use BoundSearch for one."
         )
-    sample, weights = state.load(best).sample, options.pop("sample_weight", None)
+    sample = state.load(best).sample
+    weights = options.pop("sample_weight", None)
     fits = (
         clone(search.estimator)
         .set_params(**params)
         .fit(sample.X, sample.y, weights, sample.reserved)
         for params in search.cv_results_["params"]
     )
-    cells = [(fit.eta, fit.C, getattr(fit.bound(**options), figure)) for fit in fits]
-    etas, Cs, bounds = zip(*cells, strict=True)
-    return etas, Cs, bounds
+    return [(fit.eta, fit.C, getattr(fit.bound(**options), figure)) for fit in fits]
 
 
-class BoundCurveDisplay:
+@dataclass(kw_only=True, eq=False, repr=False)
+class BoundCurveDisplay(_Display):
     """The bound against μ, split into its empirical part and what complexity adds.
 
     Parameters
@@ -114,19 +143,15 @@ class BoundCurveDisplay:
     ax_, figure_, line_ : matplotlib objects
     """
 
-    def __init__(
-        self,
-        *,
-        mu: Array,
-        empirical: Array,
-        bound: Array,
-        figure: str = "error_bound",
-        name: str | None = None,
-        compression: float | None = None,
-    ) -> None:
-        self.compression = compression
-        self.mu, self.empirical, self.bound = mu, empirical, bound
-        self.figure, self.name = _check_figure(figure), name
+    mu: Array
+    empirical: Array
+    bound: Array
+    figure: str = "error_bound"
+    name: str | None = None
+    compression: float | None = None
+
+    def __post_init__(self) -> None:
+        _check_figure(self.figure)
 
     @classmethod
     def from_estimator(
@@ -135,7 +160,7 @@ class BoundCurveDisplay:
         *,
         figure: str = "error_bound",
         name: str | None = None,
-        ax: Any = None,
+        ax: Axes = None,
         random_state: Seed = 0,
         **options: Any,
     ) -> Self:
@@ -163,15 +188,18 @@ class BoundCurveDisplay:
         self
             The display, which has `ax_` and `figure_`.
         """
-        is_gibbs = _check_figure(figure) == "gibbs_bound"
+        _check_figure(figure)
+        is_gibbs = figure == "gibbs_bound"
         check_is_fitted(estimator)
         if isinstance(estimator, BoundSearch):
-            estimator, options = estimator.best_estimator_, _options_of(estimator, options)
+            options = _options_of(estimator, options)
+            estimator = estimator.best_estimator_
         fit = state.load(last_step(estimator)[1])
         if fit.search is None:
             guards.refuse_fitted_steps(split_model(estimator).steps)
-        request, level = request_for(fit, random_state=random_state, **options), None
+        request = request_for(fit, random_state=random_state, **options)
         best, curve = PAC_BAYES.curve(space_of(fit), fit, request, is_gibbs)
+        level = None
         if request.methods != (PAC_BAYES,) and not is_gibbs:
             error = compute_bounds([fit], request)[0].overall.terms
             level = None if error.is_randomised else error.bound
@@ -187,21 +215,7 @@ class BoundCurveDisplay:
             name=title if name is None else name,
         ).plot(ax)
 
-    def plot(self, ax: Any = None) -> Self:
-        """Draw the plot.
-
-        Parameters
-        ----------
-        ax : matplotlib Axes, default=None
-            Where to draw. None makes a new figure.
-
-        Returns
-        -------
-        self
-            The display, which has `ax_` and `figure_`.
-        """
-        ax = self.ax_ = _axes(ax)
-        self.figure_ = ax.figure
+    def _draw(self, ax: Axes) -> None:
         ax.fill_between(self.mu, self.empirical, self.bound, color=_ORANGE, label="complexity part")
         ax.fill_between(self.mu, self.empirical, color=_BLUE, label="empirical part")
         (self.line_,) = ax.plot(self.mu, self.bound, color="black", linewidth=1.2)
@@ -215,10 +229,10 @@ class BoundCurveDisplay:
         ax.set(xlabel="μ, the length of the posterior's mean", ylabel=_TITLES[self.figure])
         ax.set_title(_literal(self.name or ""))
         ax.legend(loc="best")
-        return self
 
 
-class BoundGridDisplay:
+@dataclass(kw_only=True, eq=False, repr=False)
+class BoundGridDisplay(_Display):
     """A heat map of the bound over η and C.
 
     Parameters
@@ -235,19 +249,17 @@ class BoundGridDisplay:
     ax_, figure_, im_ : matplotlib objects
     """
 
-    def __init__(
-        self,
-        *,
-        etas: Sequence[float],
-        Cs: Sequence[float],
-        bounds: Array,
-        figure: str = "error_bound",
-    ) -> None:
-        self.etas, self.Cs, self.bounds, self.figure = etas, Cs, bounds, _check_figure(figure)
+    etas: Sequence[float]
+    Cs: Sequence[float]
+    bounds: Array
+    figure: str = "error_bound"
+
+    def __post_init__(self) -> None:
+        _check_figure(self.figure)
 
     @classmethod
     def from_estimator(
-        cls, estimator: Estimator, *, figure: str = "error_bound", ax: Any = None, **options: Any
+        cls, estimator: Estimator, *, figure: str = "error_bound", ax: Axes = None, **options: Any
     ) -> Self:
         """Plot a fitted search. Each cell is the tightest over the grid's other settings.
 
@@ -260,7 +272,7 @@ class BoundGridDisplay:
         ax : matplotlib Axes, default=None
             Where to draw. None makes a new figure.
         **options
-            For a GridSearchCV: those of `bound`, and any `sample_weight` that it was given.
+            For a GridSearchCV: those of `bound`, and any `sample_weight` that it was asked.
 
         Returns
         -------
@@ -272,34 +284,19 @@ class BoundGridDisplay:
                 f"This plots a fitted BoundSearch or GridSearchCV; got {type(estimator).__name__}."
             )
         check_is_fitted(estimator)
-        if not isinstance(estimator, BoundSearch):
-            *settings, values = _refitted_cells(estimator, _check_figure(figure), options)
-        elif options:
-            raise TypeError(
-                f"A BoundSearch has its bounds already; got the options {list(options)}."
-            )
-        else:
-            *settings, values = _search_cells(estimator, _check_figure(figure))
-        (etas, rows), (Cs, columns) = (np.unique(s, return_inverse=True) for s in settings)
+        _check_figure(figure)
+        cells_of = _search_cells if isinstance(estimator, BoundSearch) else _refitted_cells
+        cell_etas, cell_Cs, values = zip(*cells_of(estimator, figure, options), strict=True)
+        etas, rows = np.unique(cell_etas, return_inverse=True)
+        Cs, columns = np.unique(cell_Cs, return_inverse=True)
         bounds = np.full((len(etas), len(Cs)), np.nan)
         np.fmin.at(bounds, (rows, columns), values)
         return cls(etas=etas.tolist(), Cs=Cs.tolist(), bounds=bounds, figure=figure).plot(ax)
 
-    def plot(self, ax: Any = None) -> Self:
-        """Draw the plot.
+    def _size(self) -> tuple[float, float]:
+        return max(6.4, 2 + 0.7 * len(self.Cs)), 4.8
 
-        Parameters
-        ----------
-        ax : matplotlib Axes, default=None
-            Where to draw. None makes a new figure.
-
-        Returns
-        -------
-        self
-            The display, which has `ax_` and `figure_`.
-        """
-        ax = self.ax_ = _axes(ax, (max(6.4, 2 + 0.7 * len(self.Cs)), 4.8))
-        self.figure_ = ax.figure
+    def _draw(self, ax: Axes) -> None:
         self.im_ = ax.imshow(self.bounds, origin="lower", aspect="auto", cmap="Blues")
         self.figure_.colorbar(self.im_, ax=ax, label=_TITLES[self.figure])
         # A bold label of six characters is about 4.5 times as wide as its font's size.
@@ -307,25 +304,17 @@ class BoundGridDisplay:
         size = min(9.0, cell_width / 4.5)
         for row, column in np.argwhere(~np.isnan(self.bounds)):
             value = float(self.bounds[row, column])
-            ax.text(
-                column,
-                row,
-                printout.up(value),
-                ha="center",
-                va="center",
-                fontsize=size,
-                color="white" if self.im_.norm(value) > 0.55 else "black",
-                weight="bold" if value == np.nanmin(self.bounds) else "normal",
-            )
-        ax.set_xticks(
-            range(len(self.Cs)), [f"{C:.4g}" for C in self.Cs], fontsize=min(10.0, 1.2 * size)
-        )
+            colour = "white" if self.im_.norm(value) > 0.55 else "black"
+            weight = "bold" if value == np.nanmin(self.bounds) else "normal"
+            text = ax.text(column, row, printout.up(value), ha="center", va="center")
+            text.set(fontsize=size, color=colour, weight=weight)
+        labels = [f"{C:.4g}" for C in self.Cs]
+        ax.set_xticks(range(len(self.Cs)), labels, fontsize=min(10.0, 1.2 * size))
         ax.set_yticks(range(len(self.etas)), [f"{eta:.5g}" for eta in self.etas])
         ax.set(xlabel="C", ylabel="η")
-        return self
 
 
-class ComparisonDisplay:
+class ComparisonDisplay(_Display):
     """Each method's error bound as a bar, with its Gibbs bound and its test error.
 
     Parameters
@@ -342,7 +331,7 @@ class ComparisonDisplay:
         self.comparison = comparison
 
     @classmethod
-    def from_comparison(cls, comparison: Comparison, *, ax: Any = None) -> Self:
+    def from_comparison(cls, comparison: Comparison, *, ax: Axes = None) -> Self:
         """Plot the result of `compare`.
 
         Parameters
@@ -359,22 +348,10 @@ class ComparisonDisplay:
         """
         return cls(comparison).plot(ax)
 
-    def plot(self, ax: Any = None) -> Self:
-        """Draw the plot.
-
-        Parameters
-        ----------
-        ax : matplotlib Axes, default=None
-            Where to draw. None makes a new figure.
-
-        Returns
-        -------
-        self
-            The display, which has `ax_` and `figure_`.
-        """
-        ax = self.ax_ = _axes(ax)
-        self.figure_, rows = ax.figure, self.comparison
-        places, bounds = np.arange(len(rows)), [row.error_bound for row in rows]
+    def _draw(self, ax: Axes) -> None:
+        rows = self.comparison
+        places = np.arange(len(rows))
+        bounds = [row.error_bound for row in rows]
         self.bars_ = ax.barh(places, bounds, 0.6, color=_ORANGE, label="bound on predict()")
         ax.bar_label(self.bars_, [printout.up(bound) for bound in bounds], padding=6)
         marks = {"Gibbs bound": ("gibbs_bound", "|", _BLUE), "test error": ("test_error", "o", "k")}
@@ -386,15 +363,13 @@ class ComparisonDisplay:
         ax.set_yticks(places, [_literal(row.method) for row in rows])
         ax.set(xlim=(0, 1.2 * max(bounds)), ylim=(len(rows) - 0.5, -0.5), xlabel="Error")
         holds = "All rows hold together" if rows.share_delta else "Each row holds alone"
-        ax.set_title(
-            f"{holds} with {printout.confidence(rows.delta)} confidence", fontsize="medium"
-        )
+        title = f"{holds} with {printout.confidence(rows.delta)} confidence"
+        ax.set_title(title, fontsize="medium")
         ax.spines[["top", "right"]].set_visible(False)
         ax.legend(loc="best", frameon=False)
-        return self
 
 
-class CertificateDisplay:
+class CertificateDisplay(_Display):
     """A forest plot: each observed error rate, with a line to the bound on the true one.
 
     Parameters
@@ -411,7 +386,7 @@ class CertificateDisplay:
         self.certificate = certificate
 
     @classmethod
-    def from_certificate(cls, certificate: Certificate, *, ax: Any = None) -> Self:
+    def from_certificate(cls, certificate: Certificate, *, ax: Axes = None) -> Self:
         """Plot a certificate's figures.
 
         Parameters
@@ -428,27 +403,21 @@ class CertificateDisplay:
         """
         return cls(certificate).plot(ax)
 
-    def plot(self, ax: Any = None) -> Self:
-        """Draw the plot.
+    def _names(self) -> list[str]:
+        cert = self.certificate
+        return [textwrap.fill(_name_of(row, cert.unit), 48, max_lines=3) for row in cert.figures]
 
-        Parameters
-        ----------
-        ax : matplotlib Axes, default=None
-            Where to draw. None makes a new figure.
-
-        Returns
-        -------
-        self
-            The display, which has `ax_` and `figure_`.
-        """
-        cert, rows = self.certificate, self.certificate.figures
-        names = [textwrap.fill(_name_of(row, cert.unit), 48, max_lines=3) for row in rows]
+    def _size(self) -> tuple[float, float]:
+        names = self._names()
         n_lines = max(name.count("\n") for name in names) + 1
-        ax = self.ax_ = _axes(ax, (8, 1.6 + len(rows) * (0.14 + 0.17 * n_lines)))
-        self.figure_, places = ax.figure, np.arange(len(rows))
-        observed, bounds = (
-            np.array([row[key] for row in rows], float) for key in ("observed", "bound")
-        )
+        return 8, 1.6 + len(names) * (0.14 + 0.17 * n_lines)
+
+    def _draw(self, ax: Axes) -> None:
+        cert = self.certificate
+        rows = cert.figures
+        places = np.arange(len(rows))
+        observed = np.array([row["observed"] for row in rows], float)
+        bounds = np.array([row["bound"] for row in rows], float)
         ax.hlines(places, np.nan_to_num(observed), bounds, color=_ORANGE, linewidth=2)
         seen = "held-out" if cert.error_terms.is_held_out else "training"
         (self.observed_,) = ax.plot(
@@ -456,20 +425,15 @@ class CertificateDisplay:
         )
         (self.bounds_,) = ax.plot(bounds, places, "|", color="black", ms=10, mew=2, label="bound")
         for place, bound in zip(places, bounds.tolist(), strict=True):
-            ax.annotate(
-                printout.up(bound),
-                (bound, place),
-                (6, 0),
-                textcoords="offset points",
-                va="center",
-                fontsize="small",
+            text = ax.annotate(
+                printout.up(bound), (bound, place), (6, 0), textcoords="offset points"
             )
-        ax.set_yticks(places, list(map(_literal, names)), fontsize="small")
+            text.set(va="center", fontsize="small")
+        ax.set_yticks(places, list(map(_literal, self._names())), fontsize="small")
         ax.set(xlim=(0, 1.18 * max(bounds)), ylim=(len(rows) - 0.5, -0.5), xlabel="Error rate")
         title = f"All bounds hold with {printout.confidence(cert.delta)} confidence"
         ax.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=2, frameon=False, title=title)
         ax.spines[["top", "right"]].set_visible(False)
-        return self
 
 
 def _name_of(row: dict[str, Any], unit: str) -> str:

@@ -4,13 +4,14 @@ import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 import pytest
+from numpydoc.docscrape import FunctionDoc
 from samples import QUICK, blobs
 from sklearn.exceptions import NotFittedError
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from pbsvm import BoundSearch, PriorSVC, compare
+from pbsvm import BoundSearch, PriorSVC, compare, plotting
 from pbsvm.plotting import BoundCurveDisplay, BoundGridDisplay, ComparisonDisplay
 
 X, Y = blobs(spread=3)
@@ -85,3 +86,10 @@ def test_the_curve_shows_a_tighter_compression_bound(method):
     search = BoundSearch(PriorSVC(C=100, gamma=0.01, eta=0), {}, method=method).fit(X, Y)
     display = BoundCurveDisplay.from_estimator(search)
     assert display.compression == search.certificate_.error_bound < display.bound.min()
+
+
+@pytest.mark.parametrize("name", plotting.__all__)
+def test_each_display_documents_the_plot_method_that_it_inherits(name):
+    sections = FunctionDoc(getattr(plotting, name).plot)
+    assert [parameter.name for parameter in sections["Parameters"]] == ["ax"]
+    assert sections["Returns"]
