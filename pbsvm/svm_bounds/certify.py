@@ -10,6 +10,7 @@ from pbsvm import guards
 from pbsvm._typing import Column, Matrix, Table
 from pbsvm.bounds.method import BoundResult
 from pbsvm.data.fingerprint import fingerprint
+from pbsvm.data.frames import is_frame
 from pbsvm.data.sample import Sample
 from pbsvm.reports import statements
 from pbsvm.reports.certificate import Certificate
@@ -20,7 +21,7 @@ from pbsvm.svm.fit import FitState
 from pbsvm.svm.given import scores as prior_scores
 from pbsvm.svm.settings import Settings
 from pbsvm.svm_bounds.feature_space import FeatureSpace
-from pbsvm.svm_bounds.method import Request
+from pbsvm.svm_bounds.method import Fits, Request
 from pbsvm.svm_bounds.priors import CONSTRUCTIONS
 
 
@@ -31,7 +32,7 @@ def scored_by_prior(
     if not settings.has_given_prior:
         return sample, None
     sample = replace(sample, prior_scores=prior_scores(prior, X, sample.X, sample.classes))
-    X = X if hasattr(X, "columns") else sample.X
+    X = X if is_frame(X) else sample.X
     return sample, guards.refusal_of_prior(prior, X, sample, settings.feature_map.is_precomputed)
 
 
@@ -40,10 +41,8 @@ def space_of(fit: FitState) -> FeatureSpace:
 
 
 @managed_threads()
-def compute_bounds(
-    fits: Sequence[FitState], request: Request, ceiling: float | None = None
-) -> list[BoundResult]:
-    """The tightest figures, by the methods asked for, of fits that differ in C and eta alone.
+def compute_bounds(fits: Fits, request: Request, ceiling: float | None = None) -> list[BoundResult]:
+    """The tightest figures, by the methods asked for.
 
     A search gives a `ceiling`. A later method is then skipped where its estimate beats neither that
     nor the earlier methods.

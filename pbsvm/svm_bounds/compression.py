@@ -1,21 +1,16 @@
 """The compression bound of a fitted SVM."""
 
 import math
-from collections.abc import Sequence
 
 import numpy as np
 
-from pbsvm.bounds.compression import (
-    Compression,
-    epsilon,
-    tightest,
-)
+from pbsvm.bounds.compression import Compression, epsilon, tightest
 from pbsvm.bounds.method import BoundResult, Figure
 from pbsvm.bounds.prices import CLASS_WEIGHT, shares_of_delta
 from pbsvm.reports import statements
 from pbsvm.svm.fit import FitState
 from pbsvm.svm_bounds.feature_space import FeatureSpace
-from pbsvm.svm_bounds.method import Request, SvmMethod
+from pbsvm.svm_bounds.method import Fits, Request, SvmMethod
 from pbsvm.svm_bounds.plain_svm import CompressionEvidence, class_weights
 from pbsvm.svm_bounds.pricing import PLAIN_SVM
 
@@ -26,14 +21,14 @@ class SvmCompression(Compression, SvmMethod):
     def obstacle(self, fit: FitState) -> str | None:
         return statements.HARD_MARGIN if math.isinf(fit.settings.C) else None
 
-    def compute(
-        self, space: FeatureSpace, fits: Sequence[FitState], request: Request
-    ) -> list[BoundResult]:
-        evidence, results = CompressionEvidence(space, fits[0].settings), []
+    def compute(self, space: FeatureSpace, fits: Fits, request: Request) -> list[BoundResult]:
+        evidence = CompressionEvidence(space, fits[0].settings)
+        results = []
         scopes = space.sample.scopes(~space.sample.reserved, request.per_class)
         shares = shares_of_delta(len(scopes), n_methods=len(request.methods))
         for fit in fits:
-            svm, prices = evidence.measure(fit), _prices(fit, request.n_candidates) | shares
+            svm = evidence.measure(fit)
+            prices = _prices(fit, request.n_candidates) | shares
             figures = [Figure(s, tightest(svm, s, request.delta, prices)) for s in scopes]
             predicted = fit.predicted(space.known_scores(fit.model.predictor))
             notes = statements.on_distance(svm.distance)
@@ -41,15 +36,11 @@ class SvmCompression(Compression, SvmMethod):
         return results
 
     def estimate(
-        self,
-        space: FeatureSpace,
-        fits: Sequence[FitState],
-        request: Request,
-        figure: str,
-        growth: float,
+        self, space: FeatureSpace, fits: Fits, request: Request, figure: str, growth: float
     ) -> list[float]:
         """The plain SVM has about as many support vectors as the fit, or more."""
-        scope, bounds = space.sample.scope(~space.sample.reserved), []
+        scope = space.sample.scope(~space.sample.reserved)
+        bounds = []
         for fit in fits:
             k = scope.count(np.count_nonzero(fit.alpha(), axis=1) > 0)
             price = sum(_prices(fit, None).values()) - math.log(request.delta)

@@ -12,6 +12,9 @@ from pbsvm.bounds.terms import AnyTerms
 from pbsvm.svm.fit import FitState
 from pbsvm.svm_bounds.feature_space import FeatureSpace
 
+#: Fits that share one feature space, and differ in C and eta alone.
+Fits = Sequence[FitState]
+
 
 @dataclass(frozen=True)
 class Request:
@@ -38,10 +41,7 @@ class Request:
 
 
 class SvmMethod(Method):
-    """A method that certifies an SVM from its training rows, for `bound` and for the searches.
-
-    The fits that it is given share one `space`, and differ in C and eta alone.
-    """
+    """A method that certifies an SVM from its training rows, for `bound` and for the searches."""
 
     #: Whether it has a randomised classifier, and so a Gibbs bound and priors.
     is_randomised = False
@@ -55,18 +55,11 @@ class SvmMethod(Method):
         return None
 
     @abstractmethod
-    def compute(
-        self, space: FeatureSpace, fits: Sequence[FitState], request: Request
-    ) -> list[BoundResult]:
+    def compute(self, space: FeatureSpace, fits: Fits, request: Request) -> list[BoundResult]:
         """Each fit's figures."""
 
     def estimate(
-        self,
-        space: FeatureSpace,
-        fits: Sequence[FitState],
-        request: Request,
-        figure: str,
-        growth: float,
+        self, space: FeatureSpace, fits: Fits, request: Request, figure: str, growth: float
     ) -> list[float]:
         """Each fit's "error_bound" or "gibbs_bound", roughly, had it `growth` times the rows.
 

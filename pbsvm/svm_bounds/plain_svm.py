@@ -170,18 +170,19 @@ def class_weights(sample: Sample, settings: Settings) -> Array:
 
 def solve_plain(problem: Problem) -> Array:
     """Improve the problem's start until the count of support vectors is nearly certain."""
-    signs, costs, reach = problem.signs, problem.costs, np.sqrt(problem.gram.diagonal)
-    coef, scores, gram = problem.start, problem.start_scores, problem.gram
+    reach = np.sqrt(problem.gram.diagonal)
     for tol in _TOLERANCES:
-        problem = replace(problem, gram=gram, start=coef, start_scores=scores)
-        slack = math.sqrt(problem.duality_gap(coef, scores)) * reach
-        is_doubtful = (coef == 0) & (costs > 0) & (signs * (scores - problem.targets) <= slack)
+        coef = problem.start
+        slack = math.sqrt(problem.duality_gap(coef, problem.start_scores)) * reach
+        leads = problem.signs * (problem.start_scores - problem.targets)
+        is_doubtful = (coef == 0) & (problem.costs > 0) & (leads <= slack)
         if slack.max() < 0.1 and is_doubtful.sum() <= _DOUBTFUL_SHARE * np.count_nonzero(coef):
             break
         (solution,) = solvers.solve_each("dual", [problem], Options(tol, -1, lambda *_: None))
         if not np.isfinite(solution.coef).all():
             break
-        coef, scores, gram = solution.coef, solution.scores, gram.exact()
+        gram = problem.gram.exact()
+        problem = replace(problem, gram=gram, start=solution.coef, start_scores=solution.scores)
         if not solution.converged:
             break
-    return coef
+    return problem.start

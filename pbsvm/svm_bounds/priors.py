@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
@@ -27,6 +26,7 @@ from pbsvm.svm.fit import FitState
 from pbsvm.svm.training import FittedPrior, fit_without
 from pbsvm.svm_bounds.anchors import Anchors
 from pbsvm.svm_bounds.feature_space import FeatureSpace
+from pbsvm.svm_bounds.method import Fits
 from pbsvm.svm_bounds.pricing import FEATURES, FOLD_FITS, PRIOR_FIT, Pricing
 
 
@@ -34,10 +34,12 @@ from pbsvm.svm_bounds.pricing import FEATURES, FOLD_FITS, PRIOR_FIT, Pricing
 class Basis:
     """What a prior is made from, for one fit."""
 
+    space: FeatureSpace
+    fit: FitState
     counted: Array
     #: The vectors along which its Gaussians lie, each with the rows that are scored against it.
     vectors: Sequence[FittedPrior] = ()
-    anchors: Any = None
+    anchors: Anchors | None = None
 
 
 @dataclass(frozen=True)
@@ -47,23 +49,19 @@ class Construction:
     pricing: Pricing = FEATURES
     is_estimated: bool = False
 
-    def bases(self, space: FeatureSpace, fits: Sequence[FitState], seed: int) -> list[Basis]:
-        """One for each of the fits, which differ in C and eta alone."""
+    def bases(self, space: FeatureSpace, fits: Fits, seed: int) -> list[Basis]:
+        """One for each of the fits."""
         counted = ~space.sample.reserved
         vectors = [FittedPrior(counted, space.mean_of(counted & self.is_estimated))]
-        return [Basis(counted, vectors)] * len(fits)
+        return [Basis(space, fit, counted, vectors) for fit in fits]
 
     def objectives(
-        self,
-        space: FeatureSpace,
-        fit: FitState,
-        basis: Basis,
-        grid: PriorGrid,
-        theorem: Theorem,
-        scopes: list[Scope],
+        self, basis: Basis, grid: PriorGrid, theorem: Theorem, scopes: list[Scope]
     ) -> list[Objective]:
         """One for each scope. The space has evaluated the fit and the basis's vectors."""
-        gaps, norm = space.gaps(w := fit.model.predictor)
+        space = basis.space
+        w = basis.fit.model.predictor
+        gaps, norm = space.gaps(w)
         measure = space.direction if self.is_estimated else space.unit_direction
         directions = [measure(w, norm, v) for v in basis.vectors]
         return [BoundObjective(theorem, scope, gaps, grid, directions) for scope in scopes]
@@ -72,44 +70,43 @@ class Construction:
 class Learned(Construction):
     """N(s ũ, I), where ũ is the plain SVM that `fit` trained on rows that are not counted."""
 
-    def bases(self, space: FeatureSpace, fits: Sequence[FitState], seed: int) -> list[Basis]:
+    def bases(self, space: FeatureSpace, fits: Fits, seed: int) -> list[Basis]:
         if (learned := fits[0].learned) is None:
             raise ValueError(
                 'prior="learned" needs rows that were set aside in fit. Fit '
                 'PriorSVC(prior="learned"), or ask for prior="crossfit".'
             )
-        return [Basis(learned.unseen, [learned])] * len(fits)
+        return [Basis(space, fit, learned.unseen, [learned]) for fit in fits]
 
 
 class CrossFitted(Construction):
     """N(s ũ_k, I) for fold k, where ũ_k is the same estimator fitted without that fold."""
 
-    def bases(self, space: FeatureSpace, fits: Sequence[FitState], seed: int) -> list[Basis]:
-        first, points = fits[0], [(fit.settings.C, fit.settings.eta) for fit in fits]
+    def bases(self, space: FeatureSpace, fits: Fits, seed: int) -> list[Basis]:
+        first = fits[0]
+        counted = ~first.sample.reserved
         if first.folds:
-            return [Basis(~first.sample.reserved, first.folds)]
-        folds, settings = first.sample.folds(seed), first.settings
-        by_fold = [fit_without(f, first.sample, settings, points, first.learned) for f in folds]
-        return [Basis(~first.sample.reserved, vectors) for vectors in zip(*by_fold, strict=True)]
+            return [Basis(space, first, counted, first.folds)]
+        points = [(fit.settings.C, fit.settings.eta) for fit in fits]
+        folds = first.sample.folds(seed)
+        by_fold = [
+            fit_without(f, first.sample, first.settings, points, first.learned) for f in folds
+        ]
+        return [Basis(space, fit, counted, vs) for fit, *vs in zip(fits, *by_fold, strict=True)]
 
 
 class Anchored(Construction):
     """Gaussians that are narrow along the anchors, round the ridge fit of their labels."""
 
-    def bases(self, space: FeatureSpace, fits: Sequence[FitState], seed: int) -> list[Basis]:
+    def bases(self, space: FeatureSpace, fits: Fits, seed: int) -> list[Basis]:
         anchors = Anchors(space, seed)
-        return [Basis(anchors.counted, anchors=anchors)] * len(fits)
+        return [Basis(space, fit, anchors.counted, anchors=anchors) for fit in fits]
 
     def objectives(
-        self,
-        space: FeatureSpace,
-        fit: FitState,
-        basis: Basis,
-        grid: PriorGrid,
-        theorem: Theorem,
-        scopes: list[Scope],
+        self, basis: Basis, grid: PriorGrid, theorem: Theorem, scopes: list[Scope]
     ) -> list[Objective]:
-        evidence = basis.anchors.measure(fit.model.predictor)
+        assert basis.anchors is not None
+        evidence = basis.anchors.measure(basis.fit.model.predictor)
         return [anchored.AnchoredObjective(theorem, scope, evidence) for scope in scopes]
 
 
@@ -117,24 +114,22 @@ class Given(Construction):
     """N(0, I) for the correction Δ, with the given prior's score as a fixed part of the loss."""
 
     def objectives(
-        self,
-        space: FeatureSpace,
-        fit: FitState,
-        basis: Basis,
-        grid: PriorGrid,
-        theorem: Theorem,
-        scopes: list[Scope],
+        self, basis: Basis, grid: PriorGrid, theorem: Theorem, scopes: list[Scope]
     ) -> list[Objective]:
-        w, eta = fit.model.predictor, fit.settings.eta
-        norm = space.norm(w)[1]
+        fit = basis.fit
+        eta = fit.settings.eta
+        norm = basis.space.norm(fit.model.predictor)[1]
         if eta and norm < np.inf:
-            leads = space.leads(w, 0.0 if fit.offsets is None else fit.offsets)
+            leads = basis.space.leads(
+                fit.model.predictor, 0.0 if fit.offsets is None else fit.offsets
+            )
             return [GivenObjective(theorem, scope, leads, grid, eta, norm) for scope in scopes]
         # With eta=0 only the scale 0 fits the classifier, and then μ is free.
-        if not (is_zero := grid.scales == 0).any():
+        is_zero = grid.scales == 0
+        if not is_zero.any():
             raise ValueError("With a given prior and eta=0, scales must include 0.")
         grid = PriorGrid(grid.scales[is_zero], grid.taus[is_zero], grid.weights[is_zero])
-        return super().objectives(space, fit, basis, grid, theorem, scopes)
+        return super().objectives(basis, grid, theorem, scopes)
 
 
 CONSTRUCTIONS: dict[Prior, Construction] = {
@@ -152,7 +147,7 @@ def priors_for(name: str) -> tuple[Prior, ...]:
     return check_choice("prior", name, PRIORS_BY_CHOICE)
 
 
-def applicable_prior(name: Any, has_given_prior: bool) -> str:
+def applicable_prior(name: str, has_given_prior: bool) -> str:
     """The name to use for a fit, in place of the one that was asked for."""
     priors = priors_for(name)
     if has_given_prior and name == "auto":

@@ -5,6 +5,7 @@ from operator import length_hint
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from pbsvm import guards
 from pbsvm._typing import Array, Label, Seed
@@ -34,27 +35,36 @@ def svm_methods(name: str) -> tuple[SvmMethod, ...]:
 
 def make_request(
     prior: str,
-    method: Any,
-    delta: Any = 0.05,
-    form: Any = "tight",
-    scales: Any = None,
-    weights: Any = None,
-    tau: Any = 1.0,
-    n_candidates: Any = None,
-    per_class: Any = False,
+    method: str,
+    delta: float = 0.05,
+    form: str = "tight",
+    scales: ArrayLike | None = None,
+    weights: ArrayLike | None = None,
+    tau: ArrayLike = 1.0,
+    n_candidates: int | None = None,
+    per_class: bool = False,
     random_state: Seed = 0,
     pos_label: Label = None,
 ) -> Request:
-    methods, (first, *others) = svm_methods(method), priors_for(prior)
+    methods = svm_methods(method)
+    first, *others = priors_for(prior)
     priors = {first: prior_grid(first, scales, weights, tau)} | {p: prior_grid(p) for p in others}
     return Request(
-        check_delta(delta), methods, prior, priors, check_choice("form", form, FORMS),
-        check_count(n_candidates), check_flag("per_class", per_class), pos_label,
-        as_seed(random_state),
-    )  # fmt: skip
+        delta=check_delta(delta),
+        methods=methods,
+        prior=prior,
+        priors=priors,
+        form=check_choice("form", form, FORMS),
+        n_candidates=check_count(n_candidates),
+        per_class=check_flag("per_class", per_class),
+        pos_label=pos_label,
+        seed=as_seed(random_state),
+    )
 
 
-def request_for(fit: FitState, prior: Any = None, method: Any = None, **options: Any) -> Request:
+def request_for(
+    fit: FitState, prior: str | None = None, method: str | None = None, **options: Any
+) -> Request:
     """The defaults are the fit's own prior and the first method that applies, or its search's."""
     search = fit.search
     is_plain = options.get("form", "tight") == "tight" and options.get("scales") is None
@@ -70,7 +80,8 @@ def request_for(fit: FitState, prior: Any = None, method: Any = None, **options:
     if fit.refusal:
         raise ValueError(fit.refusal)
     guards.refuse_changed_prior(fit)
-    if all(obstacles := [m.obstacle(fit) for m in request.methods]):
+    obstacles = [m.obstacle(fit) for m in request.methods]
+    if all(obstacles):
         raise ValueError(" ".join(filter(None, obstacles)))
     if has_priors_options and not (is_chosen or request.used_priors):
         request = replace(request, notes=(statements.PRIOR_UNUSED,))
@@ -95,18 +106,23 @@ def _check_size(name: str, size: int) -> None:
         raise ValueError(f"{name} may have at most {_LARGEST_GRID:,} entries; got {size:,}.")
 
 
-def _numbers(name: str, given: Any) -> Array:
-    _check_size(name, length_hint(given))
+def _numbers(name: str, entries: ArrayLike) -> Array:
+    _check_size(name, length_hint(entries))
     try:
-        values = np.atleast_1d(np.array(given, dtype=float))
+        values = np.atleast_1d(np.array(entries, dtype=float))
     except (TypeError, ValueError, OverflowError):
         values = np.empty(0)
     if not values.size or not np.all(np.abs(values) <= _LARGEST_SCALE):
-        raise ValueError(f"{name} must hold finite numbers, none above 1e12; got {given!r:.200}.")
+        raise ValueError(f"{name} must hold finite numbers, none above 1e12; got {entries!r:.200}.")
     return values
 
 
-def prior_grid(prior: Prior, scales: Any = None, weights: Any = None, tau: Any = 1.0) -> PriorGrid:
+def prior_grid(
+    prior: Prior,
+    scales: ArrayLike | None = None,
+    weights: ArrayLike | None = None,
+    tau: ArrayLike = 1.0,
+) -> PriorGrid:
     if scales is not None and not any(prior.default_scales):
         raise ValueError(f'prior="{prior.name}" has no scales. Use prior="expectation".')
     if prior.has_anchors and not (scales is None and weights is None):
@@ -127,7 +143,7 @@ def prior_grid(prior: Prior, scales: Any = None, weights: Any = None, tau: Any =
     )
 
 
-def _weight_table(weights: Any, shape: tuple[int, int]) -> Array:
+def _weight_table(weights: ArrayLike, shape: tuple[int, int]) -> Array:
     table = _numbers("weights", weights)
     if table.shape == shape[:1]:
         table = np.tile(table[:, None] / shape[1], shape[1])
