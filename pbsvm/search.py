@@ -1,4 +1,4 @@
-"""BoundSearch."""
+"""BoundSearch, which picks a PriorSVC's settings by their bound and pays for the choice."""
 
 from copy import deepcopy
 from dataclasses import fields, replace
@@ -14,18 +14,20 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from pbsvm import guards
 from pbsvm._typing import Array, Column, Estimator, Label, Seed, Table
 from pbsvm.data import validation
+from pbsvm.data.fingerprint import fingerprint
 from pbsvm.data.sample import as_seed
 from pbsvm.estimator import PriorSVC
+from pbsvm.reports.certificate import Certificate
 from pbsvm.reports.statements import Remarks
 from pbsvm.svm import state
 from pbsvm.svm.given import classes_for
 from pbsvm.tuning.advice import warn_of_traps
 from pbsvm.tuning.defaults import SearchOptions
-from pbsvm.tuning.grid import Candidate
-from pbsvm.tuning.objectives import Objective, Row
+from pbsvm.tuning.grid import ParamGrid
+from pbsvm.tuning.objectives import Row
 from pbsvm.tuning.plan import Plan
 from pbsvm.tuning.routing import routed_weights, routing_of
-from pbsvm.tuning.run import run
+from pbsvm.tuning.run import Leader, run
 from pbsvm.wrapping import steps
 from pbsvm.wrapping.fitting import RequestsWeights, has_tags
 from pbsvm.wrapping.steps import call_in_order
@@ -110,7 +112,7 @@ class BoundSearch(MetaEstimatorMixin, ClassifierMixin, RequestsWeights, BaseEsti
     def __init__(
         self,
         estimator: Estimator,
-        param_grid: Any = None,
+        param_grid: ParamGrid | None = None,
         delta: float = 0.05,
         n_jobs: int | None = None,
         random_state: Seed = None,
@@ -183,34 +185,24 @@ class BoundSearch(MetaEstimatorMixin, ClassifierMixin, RequestsWeights, BaseEsti
         warns: bool,
     ) -> Self:
         with validation.fresh_fit(self, X):
-            given = validation.raw_sample(X, y, groups, classes_for(self.estimator))
+            sample = validation.raw_sample(X, y, groups, classes_for(self.estimator))
             sample_weight = routed_weights(self.estimator, sample_weight, aliased)
-            weights = validation.check_sample_weight(sample_weight, len(given))
+            weights = validation.check_sample_weight(sample_weight, len(sample))
             validate_data(self, X, skip_check_array=True)
 
-            plan = Plan(self._options(), given, weights, as_seed(self.random_state))
-            rows, (best, features, fit) = run(plan)
-            assert fit.search is not None
-            notes = fit.search.notes + guards.notes_on_index(X, groups=groups).notes
-            fit = replace(fit, search=replace(fit.search, notes=notes))
-            candidate = plan.candidates[best]
-            svc = candidate.unfitted()
-            if fit.settings.learns_prior:
-                svc.set_params(random_state=candidate.seed)
-            validate_data(svc, features.specimen, skip_check_array=True)
-            state.store(svc, replace(fit, frame=features.frame))
-            self.best_estimator_ = self._assemble(features.head, svc)
-            self.reserved_, self.classes_ = plan.given.reserved, given.classes
-            cert = self.certificate_ = svc._certify(
-                None, self._probe(X), **plan.options[fit.settings.prior]
-            )
-            # The certificate redoes the winner's sums in another order, so its figures are shown.
-            rows[best] = rows[best] | {name: getattr(cert, name) for name in _SHOWN}
-            rows[best]["prior"] = cert.error_terms.prior
-            self.best_index_, self.best_params_ = best, dict(candidate.params)
-            self.results_ = _results(plan.candidates, rows, plan.objective, best)
+            plan = Plan(self._options(), sample, weights, as_seed(self.random_state))
+            rows, winner = run(plan)
+            svc = _fitted_svc(plan, winner, guards.notes_on_index(X, groups=groups))
+            self.best_estimator_ = self._assemble(winner.features.head, svc)
+            self.best_index_ = winner.number
+            self.best_params_ = dict(plan.candidates[winner.number].params)
+            self.reserved_ = plan.raw_sample.reserved
+            self.classes_ = sample.classes
+            options = plan.options[winner.fit.settings.prior]
+            self.certificate_ = svc._certify(None, self._probe(X), **options)
+            self.results_ = _results(plan, rows, winner.number, self.certificate_)
             if warns:
-                warn_of_traps(plan, cert)
+                warn_of_traps(plan, self.certificate_)
         return self
 
     def _options(self) -> SearchOptions:
@@ -229,11 +221,10 @@ class BoundSearch(MetaEstimatorMixin, ClassifierMixin, RequestsWeights, BaseEsti
         counted = validation.select_rows(X, np.flatnonzero(~self.reserved_))
         some = validation.select_rows(X, np.arange(0, n_rows, n_rows // 256 + 1))
         predicted = guards.predicted_indices(best, some, self.classes_)
-        return guards.check_given(best, counted) + guards.check_batches(
-            best, some, self.classes_, predicted
-        )
+        on_prior = guards.check_given(best, counted)
+        return on_prior + guards.check_batches(best, some, self.classes_, predicted)
 
-    def _assemble(self, head: Pipeline | None, svc: PriorSVC) -> Any:
+    def _assemble(self, head: Pipeline | None, svc: PriorSVC) -> Estimator:
         if not isinstance(self.estimator, Pipeline):
             return svc
         steps = [*(head.steps if head else ()), (self.estimator.steps[-1][0], svc)]
@@ -292,15 +283,31 @@ class BoundSearch(MetaEstimatorMixin, ClassifierMixin, RequestsWeights, BaseEsti
         return tags
 
 
-def _results(
-    candidates: list[Candidate], rows: list[Row], objective: Objective, best: int
-) -> dict[str, list[Any]]:
-    params = [candidate.params for candidate in candidates]
+def _fitted_svc(plan: Plan, winner: Leader, on_index: Remarks) -> PriorSVC:
+    """The winner as an estimator, which remembers the rows that the search was run on."""
+    number, features, fit = winner
+    assert fit.search is not None
+    sample = plan.raw_sample
+    notes = (guards.notes_on_repeats(sample) + on_index).notes
+    record = replace(fit.search, fingerprint=fingerprint(sample.X, sample.y), notes=notes)
+    svc = plan.candidates[number].unfitted()
+    if fit.settings.learns_prior:
+        svc.set_params(random_state=plan.candidates[number].seed)
+    validate_data(svc, features.specimen, skip_check_array=True)
+    state.store(svc, replace(fit, search=record, frame=features.frame))
+    return svc
+
+
+def _results(plan: Plan, rows: list[Row], best: int, cert: Certificate) -> dict[str, list[Any]]:
+    # The certificate redoes the winner's sums in another order, so its figures are shown.
+    shown = {name: getattr(cert, name) for name in _SHOWN} | {"prior": cert.error_terms.prior}
+    rows = [row | shown if index == best else row for index, row in enumerate(rows)]
+    params = [candidate.params for candidate in plan.candidates]
     results: dict[str, list[Any]] = {"params": params}
     for name in sorted({name for setting in params for name in setting}):
         results[f"param_{name}"] = [setting.get(name) for setting in params]
     for name in ("C", "eta"):
-        results[name] = [getattr(candidate.settings, name) for candidate in candidates]
+        results[name] = [getattr(candidate.settings, name) for candidate in plan.candidates]
     results |= {name: [row[name] for row in rows] for name in rows[0]}
-    order = sorted(range(len(rows)), key=lambda i: (i != best, objective.merit(rows[i])))
+    order = sorted(range(len(rows)), key=lambda i: (i != best, plan.objective.merit(rows[i])))
     return results | {"rank": (np.argsort(order) + 1).tolist()}

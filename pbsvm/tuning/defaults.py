@@ -10,8 +10,10 @@ from pbsvm.bounds.prices import CODES, DEFAULT_INTERCEPT_SCALING
 from pbsvm.svm.settings import prior_kind
 from pbsvm.svm_bounds.priors import applicable_prior, priors_for
 from pbsvm.svm_bounds.request import PAC_BAYES, svm_methods
-from pbsvm.tuning.grid import last_step
+from pbsvm.tuning.grid import ParamGrid, last_step
 from pbsvm.tuning.objectives import OBJECTIVES
+
+_Grid = dict[str, list[Any]]
 
 # gamma is in multiples of its "scale". The larger intercept is for classes that differ in size or
 # spread. PAC-Bayes is tightest with more regularisation than cross-validation would choose.
@@ -47,7 +49,7 @@ class SearchOptions:
     """The parameters of `BoundSearch` that a plan goes by."""
 
     estimator: Estimator
-    param_grid: Any
+    param_grid: ParamGrid | None
     n_jobs: int | None
     verbose: int
     objective: str
@@ -64,30 +66,17 @@ class SearchOptions:
     prunes: bool
 
 
-def default_grid(
-    search: SearchOptions, base_gamma: float | None, n_classes: int
-) -> list[dict[str, list[Any]]]:
+def default_grid(search: SearchOptions, base_gamma: float | None, n_classes: int) -> list[_Grid]:
     """A setting that the user has moved from its default is left as it is."""
     prefix, svc = last_step(search.estimator)
-    kind = prior_kind(svc.prior)
-    method = method_for(search, {kind}, svc.multi_class == "ovo" and n_classes > 2)
-    objective, methods = OBJECTIVES[search.objective], svm_methods(method)
-    grids: list[dict[str, list[Any]]] = []
-    if not all(method.suits_large_C for method in methods):
-        grids += [_REGULARISED]
-    has_priors = any(method.is_randomised for method in methods)
-    priors = priors_for(_prior_for(search, kind)) if has_priors else ()
-    suits_large_C = [m.suits_large_C for m in methods] + [p.suits_large_C for p in priors]
-    if any(suits_large_C) or objective.is_scored:
-        grids += [_PLAIN] if base_gamma is None else [_PLAIN, _WIDE]
-    if any(prior.has_anchors for prior in priors) and base_gamma is not None:
-        grids += [_NEARLY_LINEAR]
-    grids = [_GRIDS[kind]] if kind in _GRIDS else grids
-    if objective.is_balanced:
+    grids = _grids_for(search, svc, base_gamma is not None, n_classes)
+    if OBJECTIVES[search.objective].is_balanced:
         grids = [grid | {"class_weight": [None, "balanced"]} for grid in grids]
     kept = {name for name in grids[0] if getattr(svc, name) != CODES[name].default}
-    kept |= {"gamma"} if base_gamma is None else set()
-    kept |= set() if svc.fit_intercept else {"intercept_scaling"}
+    if base_gamma is None:
+        kept.add("gamma")
+    if not svc.fit_intercept:
+        kept.add("intercept_scaling")
 
     def values(name: str, defaults: list[Any]) -> list[Any]:
         if name not in kept:
@@ -98,6 +87,27 @@ def default_grid(
     listed = [name for name in grids[0] if name not in kept or name in ("C", "eta", "prior_C")]
     tried = [{prefix + name: values(name, grid[name]) for name in listed} for grid in grids]
     return [grid for index, grid in enumerate(tried) if grid not in tried[:index]]
+
+
+def _grids_for(
+    search: SearchOptions, svc: Estimator, tries_gamma: bool, n_classes: int
+) -> list[_Grid]:
+    """The parts of the default grid that suit the search's methods and priors."""
+    kind = prior_kind(svc.prior)
+    methods = svm_methods(method_for(search, {kind}, svc.multi_class == "ovo" and n_classes > 2))
+    has_priors = any(method.is_randomised for method in methods)
+    priors = priors_for(_prior_for(search, kind)) if has_priors else ()
+    if kind in _GRIDS:
+        return [_GRIDS[kind]]
+    grids: list[_Grid] = []
+    if not all(method.suits_large_C for method in methods):
+        grids += [_REGULARISED]
+    suits_large_C = [m.suits_large_C for m in methods] + [p.suits_large_C for p in priors]
+    if any(suits_large_C) or OBJECTIVES[search.objective].is_scored:
+        grids += [_PLAIN, _WIDE] if tries_gamma else [_PLAIN]
+    if any(prior.has_anchors for prior in priors) and tries_gamma:
+        grids += [_NEARLY_LINEAR]
+    return grids
 
 
 def method_for(search: SearchOptions, estimator_priors: set[str], all_vote: bool) -> str:

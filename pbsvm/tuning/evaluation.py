@@ -60,9 +60,9 @@ class Task:
 
     @managed_threads()
     def train(self) -> list[FitState]:
-        sample, settings = self.sample, self.settings
-        trainer = classifier_trainer(sample, settings, self.sample_weight, self.prior_seed)
-        shared = partial(FitState, sample, learned=trainer.learned, search=self.search)
+        settings = self.settings
+        trainer = classifier_trainer(self.sample, settings, self.sample_weight, self.prior_seed)
+        shared = partial(FitState, self.sample, learned=trainer.learned, search=self.search)
         models = zip(self.points, trainer.fit(list(self.points)), strict=True)
         return [shared(replace(settings, C=C, eta=eta), model) for (C, eta), model in models]
 
@@ -81,7 +81,8 @@ def evaluate(ceiling: float | None, task: Task) -> Outcome:
     estimates = _later_methods_estimates(fits, task.request) if ceiling is None else {}
     rows: dict[int, Row] = {}
     for (point, fit), result in zip(fits.items(), results, strict=True):
-        (scope, error), is_wrong = result.overall, result.predicted != task.sample.labels
+        scope, error = result.overall
+        is_wrong = result.predicted != task.sample.labels
         row = result.bounds | {
             "method": error.method,
             "prior": error.prior,
@@ -98,7 +99,8 @@ def evaluate(ceiling: float | None, task: Task) -> Outcome:
 
 
 def _later_methods_estimates(fits: dict[Point, FitState], request: Request) -> dict[Point, float]:
-    listed, least = list(fits.values()), np.ones(len(fits))
+    listed = list(fits.values())
+    least = np.ones(len(fits))
     space = space_of(listed[0])
     for method in request.methods[1:]:
         least = np.minimum(least, method.estimate(space, listed, request, "error_bound", 1.0))
@@ -110,16 +112,19 @@ def _later_methods_estimates(fits: dict[Point, FitState], request: Request) -> d
 @managed_threads()
 def cross_validate(folds: list[Fold], is_rough: bool, rescales: bool, task: Task) -> Outcome:
     """The score of the pooled predictions on the folds' test rows, and each fold's accuracy."""
-    task, sample, began = task.roughly() if is_rough else task, task.sample, time.perf_counter()
+    began = time.perf_counter()
+    sample = task.sample
+    if is_rough:
+        task = task.roughly()
     right = np.zeros((len(task.points), len(sample)))
     by_fold = np.zeros((len(task.points), len(folds)))
-    for index, (train, test) in enumerate(folds):
-        scaled = task.rescaled(train) if rescales else task
-        if test.any() and (part := scaled.only(train)).can_train:
-            is_right = predictions(scaled, train, part.train(), test) == sample.labels[test]
-            right[:, test] += is_right
+    for index, (is_train, is_test) in enumerate(folds):
+        scaled = task.rescaled(is_train) if rescales else task
+        if is_test.any() and (part := scaled.only(is_train)).can_train:
+            is_right = rightly_predicted(scaled, is_train, part.train(), is_test)
+            right[:, is_test] += is_right
             by_fold[:, index] = is_right.mean(axis=1)
-    n_tests = np.sum([test for _, test in folds], axis=0)
+    n_tests = np.sum([is_test for _, is_test in folds], axis=0)
     seconds = (time.perf_counter() - began) / by_fold.size
     rows: dict[int, Row] = {}
     for members, total, scores in zip(task.points.values(), right, by_fold, strict=True):
@@ -128,16 +133,19 @@ def cross_validate(folds: list[Fold], is_rough: bool, rescales: bool, task: Task
     return rows, None
 
 
-def predictions(task: Task, train: Array, fits: list[FitState], test: Array) -> Array:
-    """Each fit's class indices for the test rows, from one pass over the kernel."""
-    sample, predictors = task.sample, [fit.model.predictor for fit in fits]
-    X = sample.X[np.flatnonzero(test)]
-    X = X[:, train] if predictors[0].kernel.is_precomputed else X
-    labels, first = np.empty((len(fits), X.shape[0]), np.intp), predictors[0]
-    given = None if sample.prior_scores is None else sample.prior_scores[test]
+def rightly_predicted(task: Task, is_train: Array, fits: list[FitState], is_test: Array) -> Array:
+    """Whether each fit is right on each test row, from one pass over the kernel."""
+    sample = task.sample
+    predictors = [fit.model.predictor for fit in fits]
+    first = predictors[0]
+    X = sample.X[np.flatnonzero(is_test)]
+    if first.kernel.is_precomputed:
+        X = X[:, is_train]
+    labels = np.empty((len(fits), X.shape[0]), np.intp)
+    prior_scores = None if sample.prior_scores is None else sample.prior_scores[is_test]
     for rows in first.row_batches(X.shape[0], len(fits)):
         for index, scores in enumerate(first.scores_of_each(predictors, X[rows])):
-            if given is not None:
-                scores = scores + fits[index].settings.eta * first.by_problem(given[rows])
+            if prior_scores is not None:
+                scores = scores + fits[index].settings.eta * first.by_problem(prior_scores[rows])
             labels[index, rows] = first.decide(scores)
-    return labels
+    return labels == sample.labels[is_test]

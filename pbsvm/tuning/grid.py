@@ -15,9 +15,11 @@ from pbsvm._typing import Array, Estimator
 from pbsvm.data.sample import as_seed
 from pbsvm.svm.settings import Settings, check_settings
 from pbsvm.svm.state import BasePriorSVC
-from pbsvm.svm_bounds.pricing import PLAIN_SVM, PRICINGS, PRIOR_FIT, Pricing
+from pbsvm.svm_bounds.pricing import PLAIN_SVM, PRICINGS, Pricing
 
 MOST_CANDIDATES = 100_000
+#: The values to try for each parameter, or a list of such grids.
+ParamGrid = Mapping[str, Any] | Sequence[Mapping[str, Any]]
 
 
 @dataclass(frozen=True)
@@ -43,43 +45,35 @@ class Candidate:
     def key(self, pricing: Pricing) -> Hashable:
         """Equal for two candidates only if they agree in all that this pricing pays for."""
         seed = self.seed if pricing.covers_fits and self.settings.learns_prior else None
-        given = id(self.prior) if self.settings.has_given_prior else None
-        return self.transformer_key, _key(pricing.paid_for(self.settings)), seed, given
+        prior = id(self.prior) if self.settings.has_given_prior else None
+        return self.transformer_key, _key(pricing.paid_for(self.settings)), seed, prior
 
-    def unfitted(self) -> Any:
+    def unfitted(self) -> Estimator:
         return clone(self.template).set_params(**self.svc_params)
-
-    @property
-    def task_key(self) -> Hashable:
-        """Equal for candidates that differ in nothing but C and eta."""
-        return self.key(PRIOR_FIT)
 
 
 def _key(params: Mapping[str, Any]) -> Hashable:
     """Values that cannot be compared safely count as different, which can only raise the price."""
-
-    def identity(value: Any) -> tuple[Any, Any]:
-        return (type(value), value if _is_hashable(value) else id(value))
-
-    return frozenset((name, identity(value)) for name, value in params.items())
+    return frozenset((name, type(value), _identity(value)) for name, value in params.items())
 
 
-def _is_hashable(value: Any) -> bool:
+def _identity(value: object) -> object:
     try:
         hash(value)
     except TypeError:
-        return False
-    return True
+        return id(value)
+    return value
 
 
-def last_step(estimator: Estimator) -> tuple[str, Any]:
+def last_step(estimator: Estimator) -> tuple[str, Estimator]:
     """The prefix of the PriorSVC's parameters, and the PriorSVC."""
-    is_pipeline = isinstance(estimator, Pipeline) and estimator.steps
-    name, step = estimator.steps[-1] if is_pipeline else ("", estimator)
-    return f"{name}__" if name else "", _checked(step)
+    if isinstance(estimator, Pipeline) and estimator.steps:
+        name, step = estimator.steps[-1]
+        return f"{name}__" if name else "", _checked(step)
+    return "", _checked(estimator)
 
 
-def _checked(step: Estimator) -> Any:
+def _checked(step: Estimator) -> Estimator:
     if not isinstance(step, BasePriorSVC):
         raise ValueError(
             "BoundSearch takes a PriorSVC, or a Pipeline whose last step is one; got "
@@ -89,7 +83,7 @@ def _checked(step: Estimator) -> Any:
     return step
 
 
-def _checked_grid(grid: Any) -> ParameterGrid:
+def _checked_grid(grid: ParamGrid) -> ParameterGrid:
     combinations = ParameterGrid(grid)
     size = sum(math.prod(map(len, part.values())) for part in combinations.param_grid)
     if size > MOST_CANDIDATES:
@@ -99,7 +93,7 @@ def _checked_grid(grid: Any) -> ParameterGrid:
     return combinations
 
 
-def expand(estimator: Estimator, grid: Any, classes: Array, seed: int) -> list[Candidate]:
+def expand(estimator: Estimator, grid: ParamGrid, classes: Array, seed: int) -> list[Candidate]:
     """Every combination in the grid, checked before any of them is fitted."""
     prefix, base = last_step(estimator)
     base_params = base.get_params(deep=False)
@@ -113,8 +107,8 @@ def expand(estimator: Estimator, grid: Any, classes: Array, seed: int) -> list[C
         merged = (base_params if template is base else template.get_params(deep=False)) | svc_params
         if svc_params.keys() - base_params.keys():
             clone(template).set_params(**svc_params)  # This raises scikit-learn's message.
-        given = merged["random_state"]
-        prior_seed = as_seed(int(given)) if isinstance(given, Integral) else seed
+        own_seed = merged["random_state"]
+        prior_seed = as_seed(int(own_seed)) if isinstance(own_seed, Integral) else seed
         settings = check_settings(merged, classes)
         guards.refuse_fitted(settings.kernel, "BoundSearch cannot certify the kernel function")
         candidates.append(Candidate(params, others, template, svc_params, settings, prior_seed))
@@ -128,7 +122,8 @@ def counts(candidates: Sequence[Candidate]) -> dict[str, dict[str, int]]:
 
     The estimator's priors share δ evenly, and each shares its part among its distinct candidates.
     """
-    kinds, table = {candidate.settings.prior for candidate in candidates}, {}
+    kinds = {candidate.settings.prior for candidate in candidates}
+    table = {}
     for kind in kinds:
         alike = [candidate for candidate in candidates if candidate.settings.prior == kind]
         table[kind] = {p.name: len(kinds) * len({c.key(p) for c in alike}) for p in PRICINGS}

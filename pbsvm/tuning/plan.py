@@ -2,14 +2,15 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 from sklearn.pipeline import Pipeline
 
-from pbsvm._typing import Array
+from pbsvm._typing import Array, Table
 from pbsvm.bounds.pac_bayes.method import LEARNED
 from pbsvm.data import frames, validation
 from pbsvm.data.labels import checked_pos_label, to_jsonable
@@ -18,6 +19,8 @@ from pbsvm.data.sample import Sample
 from pbsvm.svm.fit import SearchRecord
 from pbsvm.svm.settings import Settings
 from pbsvm.svm_bounds.certify import scored_by_prior
+from pbsvm.svm_bounds.method import Request
+from pbsvm.svm_bounds.pricing import PRIOR_FIT
 from pbsvm.svm_bounds.request import PAC_BAYES, make_request, svm_methods
 from pbsvm.tuning import grid, transformers
 from pbsvm.tuning.defaults import SearchOptions, bound_options, default_grid, method_for
@@ -39,57 +42,74 @@ class Features:
     head: Pipeline | None
     sample: Sample
     #: One transformed row in its own container, which knows the columns' names.
-    specimen: Any
+    specimen: Table
     #: The sample with the scores of each given prior, by the prior's `id`.
     scored: dict[int, Sample]
-    frame: Any
+    frame: Table
 
 
 class Plan:
-    """`search` supplies the parameters, and `given` the rows before any transformer."""
+    """`search` supplies the parameters, and `raw_sample` the rows before any transformer."""
 
     def __init__(
-        self, search: SearchOptions, given: Sample, weights: Array | None, seed: int
+        self, search: SearchOptions, raw_sample: Sample, weights: Array | None, seed: int
     ) -> None:
-        self.search, self.weights, self.seed = search, weights, seed
+        self.search = search
+        self.weights = weights
+        self.seed = seed
         self.objective = check_choice("objective", search.objective, OBJECTIVES)
-        self.pos_label = checked_pos_label(given.classes, search.pos_label)
-        estimator, is_default = search.estimator, search.param_grid is None
-        values = default_grid(search, None, len(given.classes)) if is_default else search.param_grid
-        self.candidates = grid.expand(estimator, values, given.classes, seed)
+        self.pos_label = checked_pos_label(raw_sample.classes, search.pos_label)
+        self.candidates = self._candidates(raw_sample.classes, base_gamma=None)
+        self.method = self._method()
+        kinds = {candidate.settings.prior for candidate in self.candidates}
+        self.options = {kind: bound_options(search, kind, self.method, seed) for kind in kinds}
+        self.requests = {kind: self._request(self.options[kind]) for kind in kinds}
+        self.heads = self._heads()
+        self.raw_sample = replace(raw_sample, reserved=self._reserve(raw_sample))
+        self._ready: dict[Hashable, Features] = {}
+        first = self.candidates[0]
+        # The default grid's gammas are multiples of a scale that only the reserved rows can give.
+        if search.param_grid is None and first.settings.takes_gamma_from_rows:
+            base_gamma = self._resolved(first.settings, self._features(first).sample).gamma_value
+            self.candidates = self._candidates(raw_sample.classes, base_gamma)
+        self.counts = grid.counts(self.candidates)
+
+    def _candidates(self, classes: Array, base_gamma: float | None) -> list[Candidate]:
+        values = self.search.param_grid
+        if values is None:
+            values = default_grid(self.search, base_gamma, len(classes))
+        return grid.expand(self.search.estimator, values, classes, self.seed)
+
+    def _method(self) -> str:
+        """The name of the method of bounding, which must suit the objective and the candidates."""
         kinds = {candidate.settings.prior for candidate in self.candidates}
         votes = [candidate.settings.is_one_against_one for candidate in self.candidates]
-        self.method = method_for(search, kinds, all(votes))
-        self.methods = svm_methods(self.method)
-        is_randomised = any(method.is_randomised for method in self.methods)
-        if self.objective.figure == "gibbs_bound" and not is_randomised:
-            raise ValueError(f"The {self.method} bound has no Gibbs bound to be the objective.")
-        if any(votes) and (self.method == PAC_BAYES.name or self.objective.figure != "error_bound"):
+        name = method_for(self.search, kinds, all(votes))
+        is_randomised = any(method.is_randomised for method in svm_methods(name))
+        is_gibbs = self.objective.figure == "gibbs_bound"
+        if is_gibbs and not is_randomised:
+            raise ValueError(f"The {name} bound has no Gibbs bound to be the objective.")
+        if any(votes) and (name == PAC_BAYES.name or is_gibbs):
             raise ValueError(
                 'multi_class="ovo" has no PAC-Bayes bound, and so no prior, form or Gibbs bound. '
                 'Search it with method="compression" or "auto".'
             )
-        self.options = {kind: bound_options(search, kind, self.method, seed) for kind in kinds}
-        self.requests = {kind: make_request(**self.options[kind]) for kind in kinds}
-        if is_default:
-            for kind, request in self.requests.items():
-                skips = any(prior.suits_large_C for prior in request.priors)
-                self.requests[kind] = replace(request, skips_unsuited=skips)
-        distinct = {c.transformer_key: c.transformer_params for c in self.candidates}
-        self.heads = {
-            key: transformers.configure(estimator, params, seed) for key, params in distinct.items()
-        }
-        self.given = replace(given, reserved=self._reserve(given))
-        self._ready: dict[Hashable, Features] = {}
-        first = self.candidates[0]
-        if is_default and first.settings.takes_gamma_from_rows:
-            base = self._resolved(first.settings, self._features(first).sample).gamma_value
-            values = default_grid(search, base, len(given.classes))
-            self.candidates = grid.expand(estimator, values, given.classes, seed)
-        self.counts = grid.counts(self.candidates)
+        return name
 
-    def _reserve(self, given: Sample) -> Array:
-        n_draws, size = given.count(), self.search.reserved_size
+    def _request(self, options: dict[str, Any]) -> Request:
+        request = make_request(**options)
+        skips = self.search.param_grid is None and any(p.suits_large_C for p in request.priors)
+        return replace(request, skips_unsuited=skips)
+
+    def _heads(self) -> dict[Hashable, Pipeline | None]:
+        """The unfitted transformers, for each distinct setting of them."""
+        distinct = {c.transformer_key: c.transformer_params for c in self.candidates}
+        configure = partial(transformers.configure, self.search.estimator, seed=self.seed)
+        return {key: configure(params) for key, params in distinct.items()}
+
+    def _reserve(self, raw_sample: Sample) -> Array:
+        n_draws = raw_sample.count()
+        size = self.search.reserved_size
         all_settings = [candidate.settings for candidate in self.candidates]
         has_transformers = any(map(transformers.needs_fitting, self.heads.values()))
         if has_transformers and any(settings.kernel == "precomputed" for settings in all_settings):
@@ -99,18 +119,20 @@ class Plan:
             )
         # A learned prior's rows are never counted, so reserving them all costs nothing.
         is_free = all(r.prior == LEARNED.name for r in self.requests.values())
-        is_free = is_free and all(method.is_randomised for method in self.methods)
+        is_free = is_free and all(method.is_randomised for method in svm_methods(self.method))
         if size is not None:
-            count = given.resolve_size(size, "reserved_size")
+            count = raw_sample.resolve_size(size, "reserved_size")
         elif is_free:
-            count = given.n_from_fraction(min(settings.prior_size for settings in all_settings))
+            count = raw_sample.n_from_fraction(
+                min(settings.prior_size for settings in all_settings)
+            )
         else:
             count = min(max(30, math.ceil(n_draws / 20)), math.ceil(n_draws / 3), n_draws - 1)
         serves_gamma = is_free or size is not None or self.search.param_grid is None
-        serves_gamma = serves_gamma and any(
-            settings.takes_gamma_from_rows for settings in all_settings
+        serves_gamma = serves_gamma and any(s.takes_gamma_from_rows for s in all_settings)
+        return raw_sample.pick(
+            count if has_transformers or serves_gamma else 0, self.seed, "reserved"
         )
-        return given.pick(count if has_transformers or serves_gamma else 0, self.seed, "reserved")
 
     def _resolved(self, settings: Settings, sample: Sample) -> Settings:
         """Taken from reserved rows, gamma's scale costs nothing."""
@@ -120,51 +142,56 @@ class Plan:
         return replace(resolved, gamma_from_data=None)
 
     def _features(self, candidate: Candidate) -> Features:
-        key, given = candidate.transformer_key, self.given
-        if key not in self._ready:
-            X = transformers.fit_transform(self.heads[key], given.X, given.y, given.reserved)
-            sample = validation.training_sample(
-                candidate.unfitted(), X, given.y, given.reserved, given.classes
-            )
-            sample, scored = replace(sample, groups=given.groups), {}
-            for other in (c for c in self.candidates if c.settings.has_given_prior):
-                if id(other.prior) not in scored and other.transformer_key == key:
-                    scored[id(other.prior)], refusal = scored_by_prior(
-                        other.prior, X, sample, other.settings
-                    )
-                    if refusal:
-                        raise ValueError(refusal)
-            specimen = validation.select_rows(X, np.zeros(1, np.intp))
-            frame = frames.kept_of(X, bool(scored))
-            self._ready[key] = Features(self.heads[key], sample, specimen, scored, frame)
+        key = candidate.transformer_key
+        if key in self._ready:
+            return self._ready[key]
+        raw = self.raw_sample
+        X = transformers.fit_transform(self.heads[key], raw.X, raw.y, raw.reserved)
+        sample = validation.training_sample(
+            candidate.unfitted(), X, raw.y, raw.reserved, raw.classes
+        )
+        sample = replace(sample, groups=raw.groups)
+        scored: dict[int, Sample] = {}
+        for other in (c for c in self.candidates if c.settings.has_given_prior):
+            if id(other.prior) not in scored and other.transformer_key == key:
+                scored[id(other.prior)], refusal = scored_by_prior(
+                    other.prior, X, sample, other.settings
+                )
+                if refusal:
+                    raise ValueError(refusal)
+        specimen = validation.select_rows(X, np.zeros(1, np.intp))
+        frame = frames.kept_of(X, bool(scored))
+        self._ready[key] = Features(self.heads[key], sample, specimen, scored, frame)
         return self._ready[key]
 
-    def _grouped(self, indices: Iterable[int], key: str) -> Iterable[list[int]]:
+    def _grouped(
+        self, indices: Iterable[int], key: Callable[[Candidate], Hashable]
+    ) -> dict[Any, list[int]]:
         groups = defaultdict(list)
         for index in indices:
-            groups[getattr(self.candidates[index], key)].append(index)
-        return groups.values()
+            groups[key(self.candidates[index])].append(index)
+        return groups
 
     def _tasks(
         self, features: Features, indices: list[int], known: dict[int, Row]
     ) -> Iterator[Task]:
-        sample, head = features.sample, features.head
+        sample = features.sample
+        head = features.head
         most = min(_MOST_POINTS, max(_TASK_ENTRIES // (3 * sample.signs.size), 1))
         shown = {
             "transformers": [to_jsonable(repr(step)) for _, step in (head.steps if head else ())],
             "n_reserved": int(sample.reserved.sum()),
             "search_seed": self.seed,
         }
-        for members in self._grouped(indices, "task_key"):
+        # A task's candidates differ in nothing but C and eta.
+        for members in self._grouped(indices, lambda c: c.key(PRIOR_FIT)).values():
             first = self.candidates[members[0]]
             settings = self._resolved(first.settings, sample)
             sample = features.scored.get(id(first.prior), features.sample)
-            request, counts = self.requests[settings.prior], self.counts[settings.prior]
+            request = self.requests[settings.prior]
+            counts = self.counts[settings.prior]
             record = SearchRecord(request.prior, self.method, counts, "", (), shown, self.pos_label)
-            by_point = defaultdict(list)
-            for index in members:
-                chosen = self.candidates[index].settings
-                by_point[chosen.C, chosen.eta].append(index)
+            by_point = self._grouped(members, lambda c: (c.settings.C, c.settings.eta))
             ordered = sorted(by_point, key=lambda point: point[::-1])
             for start in range(0, len(ordered), most):
                 points = {point: by_point[point] for point in ordered[start : start + most]}
@@ -186,12 +213,13 @@ class Plan:
     ) -> Iterator[list[tuple[Features, Task]]]:
         """The tasks for these candidates, in batches whose features fit in memory together."""
         wave: list[tuple[Features, Task]] = []
-        for members in self._grouped(indices, "transformer_key"):
+        for members in self._grouped(indices, lambda c: c.transformer_key).values():
             first = self.candidates[members[0]]
             held = sum(features.sample.X.size for features in self._ready.values())
             if held >= _WAVE_ENTRIES and first.transformer_key not in self._ready:
                 yield wave
-                wave, self._ready = [], {}
+                wave = []
+                self._ready = {}
             features = self._features(first)
             wave += [(features, task) for task in self._tasks(features, members, known)]
         yield wave

@@ -11,8 +11,9 @@ import numpy as np
 
 from pbsvm._typing import Array
 from pbsvm.runtime.threads import managed_threads
+from pbsvm.svm.fit import FitState
 from pbsvm.svm_bounds.certify import space_of
-from pbsvm.tuning.evaluation import Outcome, Task, predictions
+from pbsvm.tuning.evaluation import Outcome, Task, rightly_predicted
 from pbsvm.tuning.objectives import Row
 from pbsvm.tuning.plan import Plan
 
@@ -26,14 +27,16 @@ _MOST_TESTED = 4000
 
 def trials(plan: Plan) -> list[Array]:
     """The rows of each trial, the smallest first."""
-    given, masks = plan.given, list[Array]()
+    sample = plan.raw_sample
+    masks: list[Array] = []
     most = MOST_ROWS_FOR_SCORES if plan.objective.is_scored else MOST_ROWS_FOR_BOUNDS
-    whole, rows = replace(given, reserved=np.zeros(len(given), bool)), np.ones(len(given), bool)
+    whole = replace(sample, reserved=np.zeros(len(sample), bool))
+    rows = np.ones(len(sample), bool)
     while plan.search.prunes and rows.sum() > most:
         rows = whole.pick(whole.count(rows) // 4, plan.seed, "trial")
         weights = None if plan.weights is None else plan.weights[rows]
-        totals = np.bincount(given.labels[rows], weights, len(given.classes))
-        if not totals[given.labels].all() or given.count(rows & ~given.reserved) < _LEAST_DRAWS:
+        totals = np.bincount(sample.labels[rows], weights, len(sample.classes))
+        if not totals[sample.labels].all() or sample.count(rows & ~sample.reserved) < _LEAST_DRAWS:
             break
         masks.insert(0, rows)
     return masks
@@ -43,34 +46,42 @@ def trials(plan: Plan) -> list[Array]:
 def try_out(rows: Array, task: Task) -> Outcome:
     """Each candidate's estimates, by name, from a fit on these rows. Lower is better."""
     trial = task.only(rows).roughly()
-    fits, estimates = trial.train(), {}
     if task.objective.is_scored:
-        errors = []
-        for candidates, most in ((~rows, _MOST_TESTED), (rows, _MOST_TESTED // 4)):
-            test = candidates & (np.cumsum(candidates) % (candidates.sum() // most + 1) == 0)
-            is_right = np.zeros((len(fits), len(rows)))
-            is_right[:, test] = predictions(task, rows, fits, test) == task.sample.labels[test]
-            scores = (task.objective.score(task.sample, right, test) for right in is_right)
-            errors.append(np.array([1 - score["mean_test_score"] for score in scores]))
-        # With more rows, the test error moves towards the training error.
-        estimates = {
-            "error": errors[0].tolist(),
-            "hope": (0.7 * errors[0] + 0.3 * errors[1]).tolist(),
-        }
+        estimates = _estimated_errors(task, trial.train(), rows)
     else:
-        space, growth = space_of(fits[0]), len(rows) / rows.sum()
-        # A trial favours a large share for a learned prior, so each share is ranked on its own.
-        share = f" {task.settings.prior_size}" if task.settings.learns_prior else ""
-        for method in task.request.methods:
-            if not method.obstacle(fits[0]):
-                estimates[method.name + share] = method.estimate(
-                    space, fits, task.request, task.objective.figure, growth
-                )
+        estimates = _estimated_bounds(task, trial.train(), growth=len(rows) / rows.sum())
     return {
         member: {name: values[index] for name, values in estimates.items()}
         for index, members in enumerate(task.points.values())
         for member in members
     }, None
+
+
+def _estimated_errors(task: Task, fits: list[FitState], is_train: Array) -> dict[str, list[float]]:
+    def errors_on(rows: Array, most: int) -> Array:
+        is_test = rows & (np.cumsum(rows) % (rows.sum() // most + 1) == 0)
+        is_right = np.zeros((len(fits), len(rows)))
+        is_right[:, is_test] = rightly_predicted(task, is_train, fits, is_test)
+        scores = (task.objective.score(task.sample, right, is_test) for right in is_right)
+        return np.array([1 - score["mean_test_score"] for score in scores])
+
+    errors = errors_on(~is_train, _MOST_TESTED)
+    # With more rows, the test error moves towards the training error.
+    hopes = 0.7 * errors + 0.3 * errors_on(is_train, _MOST_TESTED // 4)
+    return {"error": errors.tolist(), "hope": hopes.tolist()}
+
+
+def _estimated_bounds(task: Task, fits: list[FitState], growth: float) -> dict[str, list[float]]:
+    space = space_of(fits[0])
+    # A trial favours a large share for a learned prior, so each share is ranked on its own.
+    share = f" {task.settings.prior_size}" if task.settings.learns_prior else ""
+    return {
+        method.name + share: method.estimate(
+            space, fits, task.request, task.objective.figure, growth
+        )
+        for method in task.request.methods
+        if not method.obstacle(fits[0])
+    }
 
 
 def rankings(rows: Mapping[int, Row], within: float) -> dict[str, list[int]]:

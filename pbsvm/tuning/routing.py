@@ -17,7 +17,7 @@ def _request(estimator: Estimator) -> bool | str | None:
     return get_routing_for_object(last_step(estimator)[1]).fit.requests["sample_weight"]
 
 
-def routing_of(search: Any, requests: Any) -> Any:
+def routing_of(search: Estimator, requests: Any) -> Any:
     """Until the classifier makes a request, the search takes the weights on its own."""
     if _request(search.estimator) is None:
         return requests
@@ -27,7 +27,7 @@ def routing_of(search: Any, requests: Any) -> Any:
     return router_to(last_step(search.estimator)[1], search).add_self_request(requests)
 
 
-def routed_weights(estimator: Estimator, sample_weight: Column, aliased: dict[str, Any]) -> Any:
+def routed_weights(estimator: Estimator, sample_weight: Column, aliased: dict[str, Any]) -> Column:
     request = _request(estimator) if is_routing() else None
     if unknown := sorted(aliased.keys() - {request}):
         raise TypeError(f"BoundSearch.fit got the unexpected arguments {unknown}.")
@@ -48,5 +48,6 @@ def routed_weights(estimator: Estimator, sample_weight: Column, aliased: dict[st
 def _has_asked_for_weights(step: Estimator) -> bool:
     """The requests that scikit-learn makes by itself, from version 1.10, do not count."""
     name = "enable_metadata_auto_requests"
-    with config_context(**{name: False} if name in get_config() else {}):
+    settings = {name: False} if name in get_config() else {}
+    with config_context(**settings):
         return bool(get_routing_for_object(step).consumes("fit", ["sample_weight"]))

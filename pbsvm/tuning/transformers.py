@@ -11,7 +11,7 @@ from pbsvm._typing import Array, Estimator, Table
 from pbsvm.data.validation import select_rows
 from pbsvm.wrapping import steps
 from pbsvm.wrapping.fitting import seeded
-from pbsvm.wrapping.parts import is_skipped
+from pbsvm.wrapping.parts import is_applied, is_skipped
 
 
 def configure(estimator: Estimator, params: dict[str, Any], seed: int) -> Pipeline | None:
@@ -22,9 +22,7 @@ def configure(estimator: Estimator, params: dict[str, Any], seed: int) -> Pipeli
     head = clone(estimator).set_params(**clone(params, safe=False))[:-1]
     for name, step in head.steps:
         guards.refuse_fitted(step, f"BoundSearch cannot certify step {name!r}")
-        if not is_skipped(step) and not (
-            hasattr(step, "transform") or hasattr(step, "fit_resample")
-        ):
+        if is_applied(step) and not hasattr(step, "transform"):
             raise ValueError(
                 f"BoundSearch cannot certify step {name!r}: it has no transform method."
             )
@@ -32,7 +30,7 @@ def configure(estimator: Estimator, params: dict[str, Any], seed: int) -> Pipeli
     return seeded(head, seed)
 
 
-def _active(head: Pipeline) -> list[Any]:
+def _active(head: Pipeline) -> list[Estimator]:
     return [step for _, step in head.steps if not is_skipped(step)]
 
 
@@ -40,7 +38,7 @@ def needs_fitting(head: Pipeline | None) -> bool:
     return head is not None and not all(isinstance(s, steps.FittedStep) for s in _active(head))
 
 
-def fit_transform(head: Pipeline | None, X: Table, y: Array, reserved: Array) -> Any:
+def fit_transform(head: Pipeline | None, X: Table, y: Array, reserved: Array) -> Table:
     """Fit the steps in place on the reserved rows, and transform all rows."""
     if head is None or not _active(head):
         return X
