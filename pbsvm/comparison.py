@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -16,17 +16,18 @@ from sklearn.svm import SVC
 from sklearn.utils.validation import check_array, check_consistent_length
 
 from pbsvm import guards
-from pbsvm._typing import Array, Column, Estimator, Label, Seed, Table
+from pbsvm._typing import Array, Column, Estimator, Label, Matrix, Seed, Table
 from pbsvm.baselines import certify_on_test_rows
 from pbsvm.bounds.pac_bayes.method import GIVEN, LEARNED
 from pbsvm.bounds.pac_bayes.theorem import FORMS
 from pbsvm.bounds.prices import CODES
 from pbsvm.certified import CertifiedClassifier
+from pbsvm.data import validation
 from pbsvm.data.frames import column_names
 from pbsvm.data.labels import as_labels
 from pbsvm.data.options import check_choice, check_delta, check_flag
 from pbsvm.data.sample import Sample, as_seed
-from pbsvm.data.validation import numeric_table, raw_sample, select_rows
+from pbsvm.data.validation import numeric_table, select_rows
 from pbsvm.estimator import PriorSVC
 from pbsvm.reports.certificate import Certificate
 from pbsvm.reports.comparison import Comparison, ComparisonRow
@@ -45,10 +46,20 @@ from pbsvm.wrapping.parts import split_model
 from pbsvm.wrapping.steps import in_fitted_order
 
 _HOLDOUT_GRID = {"C": [0.1, 1.0, 10.0]}
+_FIRST_PRIORS = ("zero", "expectation", "crossfit", "learned")
 # A classifier this well aligned with its learned prior was not moved by the counted rows.
 _UNMOVED = 0.999
-#: A route's name, its classifier, its certificate, and the rows that the classifier was trained on.
-_Result = tuple[str, Any, Certificate, int]
+
+
+class _Result(NamedTuple):
+    name: str
+    model: Estimator
+    certificate: Certificate
+    #: The rows that the model was trained on.
+    n_train: int
+
+
+_Route = Callable[[], _Result]
 
 
 @dataclass(frozen=True)
@@ -57,10 +68,10 @@ class _Routes:
 
     estimator: Estimator
     is_default: bool
-    given: Sample
-    #: The arguments of `CertifiedClassifier.fit` that are about groups and unlabelled rows.
+    raw_sample: Sample
     groups: Column
-    unlabeled: dict[str, Any]
+    X_unlabeled: Table
+    groups_unlabeled: Column
     delta: float
     per_class: bool
     pos_label: Label
@@ -72,69 +83,71 @@ class _Routes:
     def has_given_prior(self) -> bool:
         return prior_kind(last_step(self.estimator)[1].prior) == GIVEN.name
 
-    def to_run(self) -> list[Callable[[], _Result]]:
+    def to_run(self) -> list[_Route]:
         """Programs may pick a row by its position, so newer routes come last."""
-        routes: list[Any] = [self.holdout, self.compression, self.certified]
-        if self.unlabeled:
-            routes.append(partial(self.certified, **self.unlabeled))
+        routes: list[_Route] = [self.holdout, self.compression, self.certified]
+        if self.X_unlabeled is not None:
+            routes.append(partial(self.certified, refits=True))
         if self.has_given_prior:
             routes.insert(0, partial(self.prior_svc, GIVEN.name))
         else:
-            first = (
-                partial(self.prior_svc, p) for p in ("zero", "expectation", "crossfit", "learned")
-            )
+            first = [partial(self.prior_svc, prior) for prior in _FIRST_PRIORS]
             routes = [self.plain_svc, *first, *routes, partial(self.prior_svc, "anchored")]
-        return [*routes, self.default_search, partial(self.default_search, objective="accuracy")]
+        return [
+            *routes,
+            partial(self.search, "BoundSearch", self.model()),
+            partial(self.search, "BoundSearch, accuracy", self.model(), objective="accuracy"),
+        ]
 
-    def default_search(self, **options: Any) -> _Result:
-        search = self.search(self.model(), **options)
-        name = ", ".join(["BoundSearch", *options.values()])
-        return name, search, search.certificate_, len(self.given)
-
-    def model(self, **params: Any) -> Any:
+    def model(self, **params: Any) -> Estimator:
         """The estimator's steps and kernel, with what the routes tune put back to its default."""
         prefix, svc = last_step(self.estimator)
         if self.has_given_prior:
             return clone(self.estimator)
         defaults = {name: CODES[name].default for name in ("prior", "C", "prior_C", "eta")}
-        if svc.eta == 0 and "prior" not in params:  # The plain SVM was asked for.
+        if svc.eta == 0 and params.get("prior") != LEARNED.name:  # The plain SVM was asked for.
             del defaults["eta"]
         params = {prefix + name: value for name, value in (defaults | params).items()}
         return clone(self.estimator).set_params(**params)
 
-    def search(self, model: Estimator, **options: Any) -> BoundSearch:
+    def search(self, name: str, model: Estimator, **options: Any) -> _Result:
         options |= {"per_class": self.per_class, "pos_label": self.pos_label}
-        if "prior" in options:  # These routes are PAC-Bayes, which one against one lacks.
-            names = ("multi_class", "decision_function_shape")
-            model.set_params(**{last_step(model)[0] + name: "ovr" for name in names})
-            options["form"] = None if self.form == "tight" else self.form
         search = BoundSearch(model, None, self.delta, self.n_jobs, self.seed, **options)
         # The table shows a weak winner, so no warning is needed.
-        return search._fit(self.given.X, self.given.y, None, self.groups, {}, warns=False)
+        search._fit(self.raw_sample.X, self.raw_sample.y, None, self.groups, {}, warns=False)
+        return _Result(name, search, search.certificate_, len(self.raw_sample))
+
+    def pac_bayes_search(self, name: str, model: Estimator, prior: str) -> _Result:
+        # One against one has no PAC-Bayes bound.
+        last_step(model)[1].set_params(multi_class="ovr", decision_function_shape="ovr")
+        form = None if self.form == "tight" else self.form
+        return self.search(name, model, prior=prior, form=form)
 
     def prior_svc(self, prior: str) -> _Result:
         is_learned = prior == LEARNED.name
-        search = self.search(self.model(prior=prior) if is_learned else self.model(), prior=prior)
-        cert, n_train = search.certificate_, len(self.given)
+        model = self.model(prior=prior) if is_learned else self.model()
+        result = self.pac_bayes_search(f"PriorSVC, {prior} prior", model, prior)
+        cert = result.certificate
         if is_learned and cert.gibbs_terms.parts[0].alignment > _UNMOVED:
-            n_train -= cert.n_rows
-        return f"PriorSVC, {prior} prior", search, cert, n_train
+            return result._replace(n_train=result.n_train - cert.n_rows)
+        return result
 
     def compression(self) -> _Result:
-        search = self.search(self.model(eta=0.0), method="compression")
         name = "given prior, compression" if self.has_given_prior else "plain SVM, compression"
-        return name, search, search.certificate_, len(self.given)
+        return self.search(name, self.model(eta=0.0), method="compression")
 
     def plain_svc(self) -> _Result:
         """A search in SVC's feature space picks the settings, so that SVC is fitted only once."""
         model = self.model(eta=0.0, fit_intercept=True, intercept_scaling=1.0)
-        search = self.search(model, prior="zero")
+        result = self.pac_bayes_search("plain SVM, zero prior", model, "zero")
+        search = result.model
         if len(search.classes_) > 2:  # SVC's one-against-one vote has no PAC-Bayes bound.
-            return "plain SVM, zero prior", search, search.certificate_, len(self.given)
-        best, y = search.best_estimator_, self.given.y
+            return result
+        best = search.best_estimator_
+        y = self.raw_sample.y
         transformers, winner = split_model(best)
         head = list(best.steps[:-1]) if isinstance(best, Pipeline) else []
-        features = steps.transform(transformers, self.given.X)
+        features = steps.transform(transformers, self.raw_sample.X)
         if sparse.issparse(winner.support_vectors_):
             features = narrow_indices(features)
             head.append(("narrow_indices", FunctionTransformer(narrow_indices)))
@@ -142,33 +155,38 @@ class _Routes:
         fit, _ = read_svc(
             svc, features, y, search.reserved_, winner.get_params(), like=state.load(winner)
         )
-        cert = certify(
-            fit,
-            request_for(fit, "zero", form=self.form, delta=self.delta, per_class=self.per_class),
+        request = request_for(
+            fit, "zero", form=self.form, delta=self.delta, per_class=self.per_class
         )
-        return "SVC, zero prior", Pipeline([*head, ("certified_svc", svc)]), cert, len(y)
+        model = Pipeline([*head, ("certified_svc", svc)])
+        return _Result("SVC, zero prior", model, certify(fit, request), len(y))
 
-    def _tuned(self, is_test: Array) -> Any:
+    def _tuned(self, is_test: Array) -> Estimator:
         """The estimator with C tuned on the other rows, as far as there are enough of them."""
-        if len(np.unique(self.given.labels[~is_test])) < 2:
+        if len(np.unique(self.raw_sample.labels[~is_test])) < 2:
             return DummyClassifier()
         model = seeded(self.model(eta=0.0), self.seed)
-        return tuned(model, _HOLDOUT_GRID, self.given, ~is_test, None, self.n_jobs, most_folds=3)
+        return tuned(
+            model, _HOLDOUT_GRID, self.raw_sample, ~is_test, None, self.n_jobs, most_folds=3
+        )
 
     def holdout(self, share: float = 0.5, name: str = "hold-out on half the rows") -> _Result:
-        given = self.given
-        is_test = given.pick(max(int(share * given.count()), 1), self.seed, "holdout")
-        model, test = fit_on(self._tuned(is_test), given, ~is_test, {}), np.flatnonzero(is_test)
-        groups = None if given.groups is None else given.groups[test]
-        X, y = select_rows(given.X, test), given.y[test]
-        on_split = guards.remarks_on_seed(given)
+        sample = self.raw_sample
+        is_test = sample.pick(max(int(share * sample.count()), 1), self.seed, "holdout")
+        model = fit_on(self._tuned(is_test), sample, ~is_test, {})
+        test = np.flatnonzero(is_test)
+        groups = None if sample.groups is None else sample.groups[test]
+        X = select_rows(sample.X, test)
+        y = sample.y[test]
+        on_split = guards.remarks_on_seed(sample)
         cert = certify_on_test_rows(
             model, X, y, self.delta, self.per_class, groups, self.pos_label, on_split=on_split
         )
-        return name, model, cert, int(np.sum(~is_test))
+        return _Result(name, model, cert, int(np.sum(~is_test)))
 
-    def certified(self, **unlabeled: Any) -> _Result:
-        name = "CertifiedClassifier, refitted on every row" if unlabeled else "CertifiedClassifier"
+    def certified(self, refits: bool = False) -> _Result:
+        sample = self.raw_sample
+        name = "CertifiedClassifier, refitted on every row" if refits else "CertifiedClassifier"
         model = CertifiedClassifier(
             delta=self.delta,
             per_class=self.per_class,
@@ -176,19 +194,18 @@ class _Routes:
             n_jobs=self.n_jobs,
             random_state=self.seed,
         )
-        is_test = self.given.pick(
-            self.given.n_from_fraction(model.holdout_size), self.seed, "holdout"
-        )
+        is_test = sample.pick(sample.n_from_fraction(model.holdout_size), self.seed, "holdout")
         inner = self._tuned(is_test)
         if isinstance(inner, DummyClassifier):
             return self.holdout(model.holdout_size, name)
         model.set_params(estimator=None if self.is_default else inner)
-        model.fit(self.given.X, self.given.y, groups=self.groups, **unlabeled)
-        n_train = len(self.given) if unlabeled else int(np.sum(~model.holdout_))
-        return name, model, model.certificate_, n_train
+        unlabeled = {"X_unlabeled": self.X_unlabeled, "groups_unlabeled": self.groups_unlabeled}
+        model.fit(sample.X, sample.y, groups=self.groups, **(unlabeled if refits else {}))
+        n_train = len(sample) if refits else int(np.sum(~model.holdout_))
+        return _Result(name, model, model.certificate_, n_train)
 
 
-def narrow_indices(X: Table) -> Any:
+def narrow_indices(X: Table) -> Matrix:
     """Sparse rows with the 32-bit indices that SVC needs. Pickled comparisons name this."""
     X = sparse.csr_matrix(check_array(X, accept_sparse="csr", dtype=float, copy=True))
     X.sum_duplicates()
@@ -247,44 +264,63 @@ def compare(
     Comparison
         A row for each route.
     """
-    delta, y = check_delta(delta), as_labels(y)
+    delta = check_delta(delta)
+    y = as_labels(y)
     check_choice("form", form, FORMS)
+    y_test = _test_labels(X_test, y_test)
+    sample = validation.raw_sample(X, y, groups, classes_for(estimator))
+    per_class = check_flag("per_class", per_class)
+    X_test = in_fitted_order(X_test, column_names(X), estimator)
+    X_unlabeled = in_fitted_order(X_unlabeled, column_names(X), estimator)
+    guards.check_unlabeled(sample, groups, X_unlabeled, groups_unlabeled)
+    routes = _Routes(
+        estimator=_estimator_or_default(estimator, X),
+        is_default=estimator is None,
+        raw_sample=sample,
+        groups=groups,
+        X_unlabeled=X_unlabeled,
+        groups_unlabeled=groups_unlabeled,
+        delta=delta,
+        per_class=per_class,
+        pos_label=pos_label,
+        seed=as_seed(random_state),
+        n_jobs=n_jobs,
+        form=form,
+    )
+    if share_delta:
+        routes = replace(routes, delta=delta / len(routes.to_run()))
+    rows, results = zip(*(_run(route, X_test, y_test) for route in routes.to_run()), strict=True)
+    certificates = {result.name: result.certificate for result in results}
+    estimators = {result.name: result.model for result in results}
+    return Comparison(rows, certificates, estimators, delta, bool(share_delta))
+
+
+def _test_labels(X_test: Table, y_test: Column) -> Array | None:
     if (X_test is None) != (y_test is None):
         raise ValueError("Give both X_test and y_test, or neither.")
     if y_test is not None:
         y_test = as_labels(y_test)
         check_consistent_length(X_test, y_test)
-    given, per_class = (
-        raw_sample(X, y, groups, classes_for(estimator)),
-        check_flag("per_class", per_class),
-    )
-    X_test = in_fitted_order(X_test, column_names(X), estimator)
-    X_unlabeled = in_fitted_order(X_unlabeled, column_names(X), estimator)
-    guards.check_unlabeled(given, groups, X_unlabeled, groups_unlabeled)
-    unlabeled = {"X_unlabeled": X_unlabeled, "groups_unlabeled": groups_unlabeled}
-    if is_default := estimator is None:
+    return y_test
+
+
+def _estimator_or_default(estimator: Estimator, X: Table) -> Estimator:
+    if estimator is None:
         is_dense = not sparse.issparse(numeric_table(X, "compare"))
-        estimator = make_pipeline(StandardScaler(with_mean=is_dense), PriorSVC())
+        return make_pipeline(StandardScaler(with_mean=is_dense), PriorSVC())
     if last_step(estimator)[1].kernel == "precomputed":
         raise ValueError("compare splits the rows, so give it the kernel as a function.")
-    routes = _Routes(
-        estimator, is_default, given, groups, {} if X_unlabeled is None else unlabeled,
-        delta, per_class, pos_label, as_seed(random_state), n_jobs, form,
-    )  # fmt: skip
-    if share_delta:
-        routes = replace(routes, delta=delta / len(routes.to_run()))
+    return estimator
 
-    rows, certificates, estimators = [], {}, {}
-    for route in routes.to_run():
-        began = time.perf_counter()
-        name, model, cert, n_train = route()
-        seconds = time.perf_counter() - began
-        gibbs = cert.gibbs_bound if cert.gibbs_terms.is_randomised else None
-        error = None
-        if y_test is not None:
-            error = float(np.mean(model.predict(steps.protected(model, X_test)) != y_test))
-        rows.append(
-            ComparisonRow(name, n_train, cert.n_samples, cert.error_bound, gibbs, seconds, error)
-        )
-        certificates[name], estimators[name] = cert, model
-    return Comparison(tuple(rows), certificates, estimators, delta, bool(share_delta))
+
+def _run(route: _Route, X_test: Table, y_test: Array | None) -> tuple[ComparisonRow, _Result]:
+    began = time.perf_counter()
+    result = route()
+    seconds = time.perf_counter() - began
+    name, model, cert, n_train = result
+    gibbs = cert.gibbs_bound if cert.gibbs_terms.is_randomised else None
+    error = None
+    if y_test is not None:
+        error = float(np.mean(model.predict(steps.protected(model, X_test)) != y_test))
+    row = ComparisonRow(name, n_train, cert.n_samples, cert.error_bound, gibbs, seconds, error)
+    return row, result
