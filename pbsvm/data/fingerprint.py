@@ -39,7 +39,8 @@ def as_table(X: Table) -> tuple[Matrix, list[list[str]]]:
     cells = cells.reshape(len(cells), -1)
     if cells.dtype.kind in "biuf":
         return cells.astype(float, copy=False), []
-    table, vocabularies = np.empty(cells.shape), []
+    table = np.empty(cells.shape)
+    vocabularies = []
     for j, column in enumerate(cells.T):
         if any(isinstance(cell, np.ndarray) for cell in column):
             # An array prints only some of its digits and entries, and a list prints them all.

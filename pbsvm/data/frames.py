@@ -18,7 +18,7 @@ def column_names(X: Table) -> list[Any] | None:
     return list(X.column_names if hasattr(X, "column_names") else X.columns)
 
 
-def pick_columns(X: Table, names: Sequence[Any]) -> Any:
+def pick_columns(X: Table, names: Sequence[Any]) -> Table:
     return X[list(names)] if hasattr(X, "iloc") else X.select(list(names))
 
 
@@ -34,7 +34,7 @@ def is_reordering(index: Any, other: Any) -> bool:
     return index.nlevels == other.nlevels and set(index) == set(other)
 
 
-def kept_of(X: Table, has_given_prior: bool) -> Any:
+def kept_of(X: Table, has_given_prior: bool) -> Table:
     """What a later bound needs of a frame: a copy for a given prior to score, or else its index."""
     if has_given_prior and is_frame(X):
         return deepcopy(X)

@@ -18,7 +18,7 @@ _PROJECTIONS = 6
 _UNLIKELY = 1e-6
 
 
-def comparable(X: object) -> Matrix:
+def comparable(X: Table) -> Matrix:
     """X as finite numbers, with a number for each word that is the same in every table."""
     table, vocabularies = as_table(X)
     if sparse.issparse(table):
@@ -56,7 +56,7 @@ def hash_rows(X: Matrix, rounded: Callable[[Array, Index], Array]) -> Array:
     return sparse.csr_array((entries, X.indices, X.indptr), X.shape) @ multipliers
 
 
-def row_hashes(X: object) -> Array:
+def row_hashes(X: Table) -> Array:
     """Hashes of a user's rows that survive a change to float32. Pickles hold these."""
     return hash_rows(comparable(X), lambda values, _: values.astype(np.float32).astype(float))
 
@@ -73,7 +73,9 @@ class Overlap:
     """
 
     def __init__(self, rows: Array, known: Array, n_sources: int | None = None) -> None:
-        self.rows, self.known, self.n_sources = rows, known, n_sources or len(known)
+        self.rows = rows
+        self.known = known
+        self.n_sources = n_sources or len(known)
         distinct, self._ids = np.unique(np.concatenate([rows, known]), return_inverse=True)
         # For each distinct row, these are its copies in either table.
         self._in_rows = np.bincount(self._ids[: len(rows)], minlength=len(distinct))
@@ -126,10 +128,12 @@ class Overlap:
         Were both tables independent draws from one population, the copies of each distinct row
         would fall into either at random. This holds however often rows repeat by nature.
         """
-        copies, share = self._in_rows + self._in_known, len(self.rows) / len(self._ids)
+        copies = self._in_rows + self._in_known
+        share = len(self.rows) / len(self._ids)
         sizes, counts = np.unique(copies[copies > 1], return_counts=True)
         chances = np.minimum(1 - share**sizes - (1 - share) ** sizes, 1 - 1e-12)
-        n_shared, expected = np.count_nonzero(self._in_rows * self._in_known), counts @ chances
+        n_shared = np.count_nonzero(self._in_rows * self._in_known)
+        expected = counts @ chances
         # This is Chernoff's bound on either tail of the number of shared rows.
         tilts = np.sign(n_shared - expected) * np.geomspace(0.01, 20, 50)
         log_tails = np.log1p(np.outer(np.expm1(tilts), chances)) @ counts - tilts * n_shared
@@ -159,7 +163,8 @@ def _nearest(points: Array, among: Array) -> Array:
     # One axis rules out most points, far faster than the tree does.
     axis = np.sort(among[:, 0])
     above = np.append(axis, np.inf)[np.searchsorted(axis, points[:, 0] - _SAME)]
-    close, found = np.flatnonzero(above <= points[:, 0] + _SAME), np.full(len(points), -1)
+    close = np.flatnonzero(above <= points[:, 0] + _SAME)
+    found = np.full(len(points), -1)
     distances, nearest = KDTree(among).query(points[close], distance_upper_bound=_SAME)
     found[close] = np.where(distances < np.inf, nearest, -1)
     return found

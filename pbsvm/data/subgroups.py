@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from pbsvm._typing import Column, Table
+from pbsvm._typing import Column, Label, Table
 from pbsvm.bounds.scope import Subgroups
 from pbsvm.data.frames import column_names, is_frame
 from pbsvm.data.labels import is_missing, to_jsonable
@@ -55,7 +55,7 @@ def _columns(table: Table) -> list[tuple[Any, Any]]:
     return [(str(n) if isinstance(n, tuple) else to_jsonable(n), column) for n, column in columns]
 
 
-def _cells(column: Column, name: Any, n_rows: int) -> list[Any]:
+def _cells(column: Column, name: Label, n_rows: int) -> list[Any]:
     """The cells as Python objects, with None for each one that is missing."""
     if hasattr(column, "to_pylist"):
         cells = column.to_pylist()
@@ -71,13 +71,13 @@ def _cells(column: Column, name: Any, n_rows: int) -> list[Any]:
     return [_without_missing(cell) for cell in cells]
 
 
-def _without_missing(cell: Any) -> Any:
+def _without_missing(cell: Label) -> Label:
     if isinstance(cell, tuple):
         return tuple(map(_without_missing, cell))
     return None if isinstance(cell, Hashable) and is_missing(cell) else cell
 
 
-def _distinct(cells: list[Any], name: Any) -> list[Any]:
+def _distinct(cells: list[Any], name: Label) -> list[Any]:
     try:
         return list(dict.fromkeys(cells))
     except TypeError as error:
@@ -91,7 +91,7 @@ def _ordered(distinct: list[Any], column: Column) -> list[Any]:
     categories = getattr(getattr(column, "dtype", None), "categories", None)
     places = {c: i for i, c in enumerate(categories)} if np.iterable(categories) else {}
 
-    def key(cell: Any) -> tuple[Any, ...]:
+    def key(cell: Label) -> tuple[Any, ...]:
         if cell is None:
             return (3,)
         if isinstance(cell, tuple):
@@ -104,7 +104,7 @@ def _ordered(distinct: list[Any], column: Column) -> list[Any]:
         return sorted(distinct, key=lambda cell: (cell is None, str(cell)))
 
 
-def _value(cell: Any, is_float32: bool) -> Any:
+def _value(cell: Label, is_float32: bool) -> Label:
     """The cell as a certificate names it."""
     if isinstance(cell, tuple):
         return tuple(_value(part, is_float32) for part in cell)

@@ -10,7 +10,7 @@ from sklearn.base import BaseEstimator
 from sklearn.frozen import FrozenEstimator
 from sklearn.utils import get_tags
 
-from pbsvm._typing import Estimator
+from pbsvm._typing import Estimator, Matrix, Table
 from pbsvm.data.overlap import Overlap, comparable
 from pbsvm.data.sample import Sample
 from pbsvm.reports.statements import Remarks, assumed
@@ -23,12 +23,14 @@ _DEEPEST = 12
 _SHAPE_ONLY = {"n_features_in_", "feature_names_in_"}
 
 
-def _find_fitted(thing: Any) -> str | None:
+def _find_fitted(thing: object) -> str | None:
     """The class of a fitted or frozen estimator that the thing holds or calls, if one is seen."""
-    level, seen = [] if isinstance(thing, FittedStep) else [thing], {id(thing): thing}
+    level = [] if isinstance(thing, FittedStep) else [thing]
+    seen = {id(thing): thing}
     for _ in range(_DEEPEST):
-        for item in filter(_has_learned, level):
-            return type(item).__name__
+        for item in level:
+            if _has_learned(item):
+                return type(item).__name__
         found = {id(part): part for item in level for part in _parts(item) if id(part) not in seen}
         seen |= found
         # A given prior and its steps are fitted on purpose, and have a guard of their own.
@@ -36,7 +38,7 @@ def _find_fitted(thing: Any) -> str | None:
     return None
 
 
-def refuse_fitted(thing: Any, subject: str) -> None:
+def refuse_fitted(thing: object, subject: str) -> None:
     if name := _find_fitted(thing):
         raise ValueError(
             f"{subject}: it holds a {name} that is frozen or already fitted, perhaps on the "
@@ -55,7 +57,7 @@ def refuse_fitted_steps(steps: list[Estimator]) -> None:
             )
 
 
-def _has_learned(thing: Any) -> bool:
+def _has_learned(thing: object) -> bool:
     if not hasattr(type(thing), "fit"):
         return False
     return isinstance(thing, FrozenEstimator) or any(
@@ -66,7 +68,7 @@ def _has_learned(thing: Any) -> bool:
     )
 
 
-def _parts(thing: Any) -> list[Any]:
+def _parts(thing: object) -> list[Any]:
     if isinstance(thing, list | tuple | set | frozenset):
         return list(thing)
     if isinstance(thing, dict):
@@ -105,7 +107,7 @@ def check_fit_params(params: dict[str, Any], sample: Sample) -> Remarks:
     return assumed(f"The fit parameters {sorted(names)} carry no trace of the held-out rows.")
 
 
-def _leaves(value: Any) -> Iterator[Any]:
+def _leaves(value: object) -> Iterator[Any]:
     """The arrays, tables and other things inside any containers."""
     if isinstance(value, dict):
         value = tuple(value.values())
@@ -124,7 +126,7 @@ def _has_rows(value: Any) -> bool:
     return len(value) > 2 and all(np.isscalar(cell) or cell is None for row in rows for cell in row)
 
 
-def _holds_held_out_rows(value: Any, held_out: Any, sample: Sample) -> bool:
+def _holds_held_out_rows(value: Table, held_out: Matrix, sample: Sample) -> bool:
     table = comparable(value)
     # The labels give away a table of all the rows that has been scaled or encoded.
     if table.shape == (len(sample), 1) and not abs(table - comparable(sample.y)).max():

@@ -108,12 +108,14 @@ def _always_differ(
 def _steps_depend_on_batch(steps: Sequence[Estimator], X: Table, transformed: Table) -> bool:
     n_rows = count_rows(X)
     batch = np.arange(n_rows - 1, -1, -max(n_rows // 16, 2))
-    together, digits = select_rows(transformed, batch), 1e-12
     if _is_float32(transformed) or _is_float32(X):
         # A step can magnify float32 rounding without limit, so the batch keeps its size.
-        together, digits = transform(steps, X, batch), 1e-6
+        together = transform(steps, X, batch)
+        digits = 1e-6
         probes = _changed_batches(batch)
     else:
+        together = select_rows(transformed, batch)
+        digits = 1e-12
         probes = ((rows, np.arange(len(rows))) for rows in (batch, batch[:2]))
     together = comparable(together)
     for rows, kept in probes:
@@ -121,7 +123,8 @@ def _steps_depend_on_batch(steps: Sequence[Estimator], X: Table, transformed: Ta
         if apart.shape != (len(rows), together.shape[1]):
             return True
         used = np.flatnonzero(abs(together).sum(axis=0) + abs(apart).sum(axis=0))
-        before, after = dense(together[:, used]), dense(apart[:, used])
+        before = dense(together[:, used])
+        after = dense(apart[:, used])
         # Beside a share of each column's spread, the allowance covers the last digits of its
         # values, and a column that holds nothing but the rounding of other columns.
         spreads = np.ptp(before, axis=0)
@@ -150,17 +153,19 @@ def check_svm(
     """`certified` gives class indices, and -1 for the rows that are too close to call."""
     if not _is_overridden(svm, package):
         return
-    X, tables = fit.sample.X, [fit.sample.X]
+    X = fit.sample.X
+    tables = [X]
     if not callable(svm.kernel):
         # A model may remember the rows themselves, so points between and beyond them are tried.
         first, second = np.random.default_rng(0).integers(X.shape[0], size=(2, 200))
         tables += [(X[first] + X[second]) / 2, 2 * X[first] - X[second]]
     for rows in tables:
-        labels, predicted = certified(rows), np.ravel(ask(svm, "predict", rows))
+        labels = certified(rows)
+        predicted = np.ravel(ask(svm, "predict", rows))
         _compare(svm, fit.sample.classes[labels[labels >= 0]], predicted[labels >= 0])
 
 
-def check_wrapper(model: Estimator, certified: Callable[[Any], Array], X: Table) -> None:
+def check_wrapper(model: Estimator, certified: Callable[[Table], Array], X: Table) -> None:
     """`certified` gives the labels that the wrapper's certificate is about."""
     if _is_overridden(model, "pbsvm"):
         _compare(model, certified(X), np.ravel(model.predict(X)))

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -28,16 +27,19 @@ _SUBSAMPLE_ENTRIES = 2**20
 
 def notes_on_repeats(sample: Sample, kind: str = "rows") -> Remarks:
     """A note if the rows, which the note calls `kind`, look like copies of each other."""
-    X, labels = as_table(sample.X)[0], sample.labels
+    X = as_table(sample.X)[0]
+    labels = sample.labels
     if sample.is_grouped:  # The rows within one group may well repeat.
-        X, labels, kind = X[sample.first_rows], labels[sample.first_rows], f"groups' first {kind}"
+        X = X[sample.first_rows]
+        labels = labels[sample.first_rows]
+        kind = f"groups' first {kind}"
     if not (repeats := _surplus_repeats(X, labels)):
         return Remarks()
     return noted(
         f"{repeats} of the {len(labels)} {kind} are duplicates or near-duplicates of others. This "
         "is only a hint, as counts and categories can repeat by chance. But the certificate "
         "assumes independent rows: if these are copies, drop them, and if they are repeated "
-        "subjects, give each subject one group.",
+        "subjects, give each subject one group."
     )
 
 
@@ -45,7 +47,8 @@ def _surplus_repeats(X: Matrix, labels: Array) -> int:
     """The rows that repeat an earlier one, or 0 if chance could account for them."""
     n_rows = X.shape[0]
     step = max(min(X.size // _SUBSAMPLE_ENTRIES, n_rows // 200), 1)
-    subsample, labels = X[::step], labels[::step]
+    subsample = X[::step]
+    labels = labels[::step]
     with np.errstate(all="ignore"):
         widths = _CELL * column_spreads(subsample)
         widths = np.where((widths > 0) & (widths < np.inf), widths, _CELL)
@@ -56,7 +59,8 @@ def _surplus_repeats(X: Matrix, labels: Array) -> int:
             return 0
         # Columns that are independent within each class are not so overall. By Cauchy and Schwarz,
         # this covers pairs from one class and from two.
-        table, chance = sparse.csr_array(subsample), 0.0
+        table = sparse.csr_array(subsample)
+        chance = 0.0
         for rows in (np.flatnonzero(labels == label) for label in np.unique(labels)):
             within_class = _collision_chance(table[rows], widths) if len(rows) > 1 else 0.0
             chance += len(rows) / len(labels) * np.sqrt(within_class)
@@ -68,7 +72,8 @@ def _collision_chance(X: Matrix, widths: Array) -> float:
     """The chance that two rows agree in every column, were the columns independent."""
     n_rows, n_columns = X.shape
     cells = np.rint(X.data / widths[X.indices])
-    columns, cells = X.indices[cells != 0], cells[cells != 0]
+    columns = X.indices[cells != 0]
+    cells = cells[cells != 0]
     values, ranks = np.unique(cells, return_inverse=True)
     keys, counts = np.unique(columns.astype(np.int64) * len(values) + ranks, return_counts=True)
     zeros = n_rows - np.bincount(columns, minlength=n_columns)
@@ -94,12 +99,12 @@ def _notes_on_order(sample: Sample) -> Remarks:
         return noted(
             f"{sign}, so the groups' names seem to be sorted by their content. A fixed seed then "
             "picks groups by their content, and the confidence may not hold. Rename the groups at "
-            "random, or draw random_state at random, and do so only once.",
+            "random, or draw random_state at random, and do so only once."
         )
     return noted(
         f"{sign}, so the rows seem to be sorted. A fixed seed then picks fixed positions, and the "
         "confidence may not hold. Shuffle the rows, or draw random_state at random, and do so only "
-        "once.",
+        "once."
     )
 
 
@@ -127,7 +132,7 @@ def _trend_in_sizes(sample: Sample) -> str | None:
     return f"The groups with the first names are the {'smaller' if correlation > 0 else 'larger'}"
 
 
-def notes_on_index(X: Table, **columns: Any) -> Remarks:
+def notes_on_index(X: Table, **columns: Column) -> Remarks:
     """A note for each argument that has X's pandas index in another order."""
     notes = Remarks()
     for name, column in columns.items():
@@ -143,9 +148,10 @@ def notes_on_index(X: Table, **columns: Any) -> Remarks:
 
 def regroup(fit: FitState, groups: Column, uses_fitted_priors: bool) -> FitState:
     """The fit with its rows in these groups, unless a draw that matters can have split one."""
-    before, sample = fit.sample, fit.sample.grouped(groups)
     if groups is None:
         return fit
+    before = fit.sample
+    sample = before.grouped(groups)
     pairs = np.unique(sample.draws * len(sample) + before.draws)
     is_same_partition = len(pairs) == sample.count() == before.count()
     if is_same_partition and (fit.search or fit.learned):

@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 from sklearn.pipeline import Pipeline
 
-from pbsvm._typing import Array, Estimator, Table
+from pbsvm._typing import Array, Estimator, Matrix, Table
+from pbsvm.data.frames import is_frame
 from pbsvm.data.overlap import Overlap, comparable, row_hashes
 from pbsvm.reports.certificate import Certificate
 from pbsvm.reports.statements import Remarks, warned
@@ -92,14 +93,16 @@ def _overlaps(model: Estimator, X: Table) -> Iterator[tuple[Overlap, Array, bool
             pair for pair in tables if pair[0].shape[1] == rows.shape[1] and pair[0].shape[0] > 1
         ]
         for table, owner in sorted(tables, key=lambda pair: -pair[0].shape[0])[:_MOST_TABLES]:
-            positions, n_trained = np.arange(table.shape[0]), None
+            positions = np.arange(table.shape[0])
+            n_trained = None
             if hasattr(owner, "shape_fit_") and table is getattr(owner, "support_vectors_", None):
-                positions, n_trained = owner.support_, owner.shape_fit_[0]
+                positions = owner.support_
+                n_trained = owner.shape_fit_[0]
             overlap = Overlap.of_tables(rows, comparable(table), n_trained)
             yield overlap, positions, overlap.is_surprising
 
 
-def _is_own_kernel_matrix(rows: Any) -> bool:
+def _is_own_kernel_matrix(rows: Matrix) -> bool:
     """Only the training rows' matrix against themselves is symmetric."""
     if not (rows.shape[0] == rows.shape[1] > 3 and rows.max() > rows.min()):
         return False
@@ -128,15 +131,14 @@ def views(
                 break
 
 
-def _is_function(thing: Any) -> bool:
+def _is_function(thing: object) -> bool:
     return isinstance(thing, FunctionType | partial)
 
 
-def _transformed(step: Estimator, X: Table) -> Any:
+def _transformed(step: Estimator, X: Table) -> Table:
     """The step's output, or None if it is an unfitted template or takes other input than X."""
-    was_given_arrays = hasattr(step, "n_features_in_") and not hasattr(step, "feature_names_in_")
-    if was_given_arrays and hasattr(X, "columns"):
-        X = np.asarray(X)  # The wrapper round this pipeline does the same.
+    if is_frame(X) and hasattr(step, "n_features_in_") and not hasattr(step, "feature_names_in_"):
+        X = np.asarray(X)  # The step was fitted on arrays, which its wrapper must have made.
     with suppress(Exception):
         return steps.transform([step], X)
     return None

@@ -69,12 +69,14 @@ def _refuse_shared_groups(labeled: list[Any], unlabeled: list[Any]) -> None:
 
 
 def _refuse_repeats(labeled: Sample, unlabeled: Sample) -> None:
-    old, new = comparable(labeled.X), comparable(unlabeled.X)
+    old = comparable(labeled.X)
+    new = comparable(unlabeled.X)
     if old.shape[1] != new.shape[1]:
         raise ValueError(
             f"X_unlabeled has {new.shape[1]} features, but the labelled rows have {old.shape[1]}."
         )
-    overlap, positions = Overlap.of_tables(new, old), np.arange(len(labeled))
+    overlap = Overlap.of_tables(new, old)
+    positions = np.arange(len(labeled))
     # Only the draws are independent, so one row stands for each group.
     draws = overlap
     if labeled.is_grouped:
@@ -92,10 +94,10 @@ def _refuse_repeats(labeled: Sample, unlabeled: Sample) -> None:
             "agree on rows that they were fitted on, so the bound would be false. Pass only other "
             "rows."
         )
-    n_draws, n_distinct = len(draws.rows), draws.n_distinct
-    if sharing < 0 and n_distinct < 0.75 * n_draws:
+    n_draws = len(draws.rows)
+    if sharing < 0 and draws.n_distinct < 0.75 * n_draws:
         raise ValueError(
-            f"X_unlabeled repeats {n_distinct} distinct rows to make {n_draws}, and the labelled "
-            "rows do not repeat like that. Copies are not independent draws, so the bound would "
-            "be false. Pass each subject once, or give groups and groups_unlabeled."
+            f"X_unlabeled repeats {draws.n_distinct} distinct rows to make {n_draws}, and the "
+            "labelled rows do not repeat like that. Copies are not independent draws, so the bound "
+            "would be false. Pass each subject once, or give groups and groups_unlabeled."
         )

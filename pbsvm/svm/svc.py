@@ -1,6 +1,7 @@
 """scikit-learn's own SVC, read as a fit of ours and checked against the rows that a user gives."""
 
 import copy
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -49,7 +50,8 @@ class SvcFit(FitState):
 
     def clear_winners(self, X: Matrix, scores: Array | None = None) -> Array:
         """For each row, the index of the class that clearly wins all its pairs, or else -1."""
-        predictor, labels = self.model.predictor, np.empty(X.shape[0], np.intp)
+        predictor = self.model.predictor
+        labels = np.empty(X.shape[0], np.intp)
         for batch in predictor.row_batches(len(labels)):
             values = predictor.scores(X[batch]) if scores is None else scores[batch]
             # Intel's SVC may predict in float32.
@@ -73,30 +75,42 @@ def read_svc(
 
     If a search chose the SVC's settings, `like` is its winner, whose groups and prices carry over.
     """
-    given = _svc_sample(svc, X, y, reserved)
-    frame = frames.kept_of(X, has_given_prior=False)
-    settings, n_classes = _svc_settings(svc, given, defaults), len(given.classes)
-    kernel, (support, X) = settings.feature_map, _support_rows(svc, given.X)
-    dual = np.zeros((len(given), n_classes - 1))
-    np.add.at(dual, support, dense(svc.dual_coef_).T)
-    support_labels = np.repeat(range(n_classes), svc.n_support_)
-    if n_classes > 2 and not np.array_equal(given.labels[support], support_labels):
-        raise _not_the_training_rows()
-    predictor = _predictor(svc, kernel, X, dual, given.labels)
-    model = Model(dual, predictor, svc.n_iter_, np.nan, getattr(svc, "fit_status_", 0) == 0)
-    params = svc.get_params(deep=False) | {"gamma_": settings.gamma_value}
-    sample = replace(given, X=X, groups=like.sample.groups if like else None)
-    search, name = like.search if like else None, type(svc).__name__
-    fit = SvcFit(sample, settings, model, search=search, name=name, params=params, svc=svc)
-    fit = replace(fit, frame=frame)
+    claimed = _svc_sample(svc, X, y, reserved)
+    settings = _svc_settings(svc, claimed, defaults)
+    support, rows = _support_rows(svc, claimed.X)
+    dual = _dual(svc, support, claimed.labels)
+    predictor = _predictor(svc, settings.feature_map, rows, dual, claimed.labels)
+    converged = getattr(svc, "fit_status_", 0) == 0
+    fit = SvcFit(
+        replace(claimed, X=rows, groups=like.sample.groups if like else None),
+        settings,
+        Model(dual, predictor, svc.n_iter_, np.nan, converged),
+        search=like.search if like else None,
+        frame=frames.kept_of(X, has_given_prior=False),
+        name=type(svc).__name__,
+        params=svc.get_params(deep=False) | {"gamma_": settings.gamma_value},
+        svc=svc,
+    )
     _check_scores(fit)
-    if kernel.is_precomputed and model.converged:
+    if settings.feature_map.is_precomputed and converged:
         _check_optimal(fit)
-    return fit, given.X
+    return fit, claimed.X
+
+
+def _dual(svc: Estimator, support: Array, labels: Array) -> Array:
+    """The dual coefficients of every row, where the SVC has those of its support vectors."""
+    n_classes = len(svc.classes_)
+    support_labels = np.repeat(range(n_classes), svc.n_support_)
+    if n_classes > 2 and not np.array_equal(labels[support], support_labels):
+        raise _not_the_training_rows()
+    dual = np.zeros((len(labels), n_classes - 1))
+    np.add.at(dual, support, dense(svc.dual_coef_).T)
+    return dual
 
 
 def _predictor(svc: Estimator, kernel: Kernel, X: Matrix, dual: Array, labels: Array) -> Predictor:
-    coef, intercept = dense(svc.coef_).T if kernel.is_linear else dual, np.ravel(svc.intercept_)
+    coef = dense(svc.coef_).T if kernel.is_linear else dual
+    intercept = np.ravel(svc.intercept_)
     if len(svc.classes_) == 2:
         return Predictor(kernel, X, coef, intercept)
     return PairwisePredictor(kernel, X, coef, intercept, labels, len(svc.classes_))
@@ -105,7 +119,8 @@ def _predictor(svc: Estimator, kernel: Kernel, X: Matrix, dual: Array, labels: A
 def support_predictor(svc: Estimator) -> Predictor:
     """An SVC with a built-in kernel, read from its support vectors alone."""
     X = validation.canonical(svc.support_vectors_, False)
-    labels, dual = np.repeat(range(len(svc.classes_)), svc.n_support_), dense(svc.dual_coef_).T
+    labels = np.repeat(range(len(svc.classes_)), svc.n_support_)
+    dual = dense(svc.dual_coef_).T
 
     def with_gamma(gamma: float) -> Predictor:
         return _predictor(svc, Kernel(svc.kernel, gamma, svc.degree, svc.coef0), X, dual, labels)
@@ -140,9 +155,8 @@ def _not_the_training_rows() -> ValueError:
 
 def _svc_sample(svc: Estimator, X: Table, y: Column, reserved: Column) -> Sample:
     # By name, as Intel's patch_sklearn() puts its own subclass in the place of sklearn.svm.SVC.
-    if ("sklearn", "SVC") not in {
-        (c.__module__.split(".")[0], c.__name__) for c in type(svc).__mro__
-    }:
+    ancestors = {(c.__module__.split(".")[0], c.__name__) for c in type(svc).__mro__}
+    if ("sklearn", "SVC") not in ancestors:
         raise TypeError(
             f"svc_bound takes a fitted sklearn.svm.SVC, not {type(svc).__name__}. Use BoundSearch "
             "for a pipeline, and holdout_bound for any other classifier."
@@ -151,16 +165,16 @@ def _svc_sample(svc: Estimator, X: Table, y: Column, reserved: Column) -> Sample
     if svc.dual_coef_.shape[0] != len(svc.classes_) - 1:
         raise ValueError("This SVC lost a class whose rows all had weight zero. Drop those rows.")
     X = validate_data(svc, X, reset=False, **validation.MATRIX)
-    X, y = validation.canonical(X, svc.kernel == "precomputed"), as_labels(y)
+    X = validation.canonical(X, svc.kernel == "precomputed")
+    y = as_labels(y)
     check_consistent_length(X, y)
     if X.shape != tuple(svc.shape_fit_):
         raise _not_the_training_rows()
     labels = label_indices(y, svc.classes_)
     if (labels < 0).any():
         raise ValueError(f"y has labels that are not among the SVC's classes, {svc.classes_}.")
-    return Sample(
-        X, labels, typed_like(svc.classes_, y), validation.check_reserved(reserved, len(y))
-    )
+    reserved = validation.check_reserved(reserved, len(y))
+    return Sample(X, labels, typed_like(svc.classes_, y), reserved)
 
 
 def _svc_settings(svc: Estimator, sample: Sample, defaults: dict[str, Any]) -> Settings:
@@ -168,7 +182,8 @@ def _svc_settings(svc: Estimator, sample: Sample, defaults: dict[str, Any]) -> S
     shared = {name: getattr(svc, name) for name in SHARED_WITH_SVC}
     twin = defaults | shared | {"eta": 0, "intercept_scaling": 1}
     checked = check_settings(twin | {"C": 1} if np.inf == svc.C else twin, sample.classes)
-    settings, X = SvcSettings(**vars(replace(checked, C=float(svc.C)))), sample.X
+    settings = SvcSettings(**vars(replace(checked, C=float(svc.C))))
+    X = sample.X
     if not settings.takes_gamma_from_rows:
         return settings.resolved(X)
     spread = X.multiply(X).mean() - X.mean() ** 2 if sparse.issparse(X) else X.var()
@@ -178,7 +193,8 @@ def _svc_settings(svc: Estimator, sample: Sample, defaults: dict[str, Any]) -> S
 
 def _support_rows(svc: Estimator, X: Matrix) -> tuple[Array, Matrix]:
     """Where the support vectors are in X, and X with any rounding in those rows undone."""
-    vectors, support = svc.support_vectors_, svc.support_
+    vectors = svc.support_vectors_
+    support = svc.support_
     if not vectors.shape[0] or abs(sparse.csr_array(X[support] - vectors)).max() == 0:
         return support, X
     known = validation.canonical(vectors, False)
@@ -194,7 +210,7 @@ def _support_rows(svc: Estimator, X: Matrix) -> tuple[Array, Matrix]:
     return support, np.vstack([X, dense(vectors)])[order]
 
 
-def ask(model: Estimator, method: Any, rows: Matrix) -> Array:
+def ask(model: Estimator, method: str | Callable[..., Array], rows: Matrix) -> Array:
     """Call a model on checked rows, which no longer have the names of their columns."""
     if not sparse.issparse(model.support_vectors_) and not callable(model.kernel):
         rows = dense(rows)
@@ -216,11 +232,13 @@ def _check_optimal(fit: SvcFit) -> None:
     """An SVC stores nothing of a precomputed matrix, but it is the optimum for the right one."""
     costs = fit.svc.C * fit.svc.class_weight_[fit.sample.labels]
     for problem in fit.problems():
-        K, alpha = problem.predictor.rows, np.abs(problem.dual[:, 0])
+        K = problem.predictor.rows
+        alpha = np.abs(problem.dual[:, 0])
         margins = (problem.signs * problem.predictor.scores(K))[:, 0]
         # libsvm holds kernel values as float32.
         slack = 2 * fit.svc.tol + 1e-3 + 1e-7 * np.abs(K.diagonal()).max() * alpha.sum()
-        is_support, is_on_margin = alpha > 0, np.abs(margins - 1) <= slack
+        is_support = alpha > 0
+        is_on_margin = np.abs(margins - 1) <= slack
         is_free = is_support & (alpha < costs[problem.rows] * (1 - 1e-9))
         # Under sample weights a row at its limit looks free, so any sign of the margin will do.
         shows_margin = (is_support & is_on_margin).any() or not is_support.all()

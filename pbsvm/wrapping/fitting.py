@@ -13,7 +13,7 @@ from sklearn.utils import get_tags, metadata_routing
 from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, get_routing_for_object
 from sklearn.utils.validation import has_fit_parameter
 
-from pbsvm._typing import Array, Estimator, Table
+from pbsvm._typing import Array, Column, Estimator, Table
 from pbsvm.data.sample import Sample
 from pbsvm.data.validation import count_rows, select_rows
 from pbsvm.wrapping.folds import keep_groups_whole, restrict_fixed_folds
@@ -21,7 +21,7 @@ from pbsvm.wrapping.parts import sub_estimators
 from pbsvm.wrapping.threshold import ThresholdedClassifier
 
 
-def seeded(estimator: Estimator, seed: int) -> Any:
+def seeded(estimator: Estimator, seed: int) -> Estimator:
     """An unfitted copy, in which every step and splitter that had no seed has this one."""
     copy = clone(estimator)
     _seed(copy, seed)
@@ -32,7 +32,8 @@ def _seed(estimator: Estimator, seed: int) -> None:
     for inner in sub_estimators(estimator):
         _seed(inner, seed)
     params = estimator.get_params(deep=False)
-    state, shuffles = params.get("random_state", 0), params.get("shuffle") is not False
+    state = params.get("random_state", 0)
+    shuffles = params.get("shuffle") is not False
     cv = params.get("cv")
     if state is None and (shuffles or "cv" not in params):
         estimator.set_params(random_state=seed)
@@ -48,11 +49,10 @@ def is_routing() -> bool:
     return bool(get_config()["enable_metadata_routing"])
 
 
-def router_to(estimator: Estimator, owner: Any) -> Any:
+def router_to(estimator: Estimator, owner: Estimator) -> MetadataRouter:
     mapping = MethodMapping().add(caller="fit", callee="fit")
-    return MetadataRouter(owner=type(owner).__name__).add(
-        estimator=estimator, method_mapping=mapping
-    )
+    router = MetadataRouter(owner=type(owner).__name__)
+    return router.add(estimator=estimator, method_mapping=mapping)
 
 
 def is_pairwise(estimator: Estimator) -> bool:
@@ -63,23 +63,23 @@ def has_tags(estimator: Estimator) -> bool:
     return isinstance(estimator, BaseEstimator | ThresholdedClassifier)
 
 
-def select_columns(X: Table, columns: Array) -> Any:
+def select_columns(X: Table, columns: Array) -> Table:
     """Of a precomputed kernel matrix."""
     return (X.tocsr() if hasattr(X, "tocsr") else np.asarray(X))[:, np.flatnonzero(columns)]
 
 
-def fit_on(estimator: Estimator, sample: Sample, rows: Array, params: dict[str, Any]) -> Any:
+def fit_on(estimator: Estimator, sample: Sample, rows: Array, params: dict[str, Any]) -> Estimator:
     """Fit the estimator, in place, on the marked rows and their share of the fit parameters."""
     index = np.flatnonzero(rows)
-    X, y = select_rows(sample.X, index), sample.y[index]
+    X = select_rows(sample.X, index)
+    y = sample.y[index]
     if is_pairwise(estimator):
         X = select_columns(X, rows)
     params = split_params(params, rows)
     restrict_fixed_folds(estimator, rows)
     if sample.groups is not None:
-        training = Sample(
-            X, sample.labels[index], sample.classes, rows[index], sample.groups[index]
-        )
+        groups = sample.groups[index]
+        training = Sample(X, sample.labels[index], sample.classes, rows[index], groups)
         keep_groups_whole(estimator, training)
     if is_routing():
         router = router_to(estimator, estimator)
@@ -88,12 +88,12 @@ def fit_on(estimator: Estimator, sample: Sample, rows: Array, params: dict[str, 
         prefix = estimator.steps[-1][0] + "__"
         params = {name if "__" in name else prefix + name: value for name, value in params.items()}
     if sample.groups is not None:
-        params = _groups_param(estimator, sample.groups[index]) | params
+        params = _groups_param(estimator, groups) | params
     estimator.fit(X, y, **params)
     return estimator
 
 
-def _n_entries(value: Any) -> int | None:
+def _n_entries(value: object) -> int | None:
     is_array = isinstance(value, list | tuple) or len(getattr(value, "shape", ())) > 0
     return count_rows(value) if is_array else None
 
@@ -105,9 +105,8 @@ def split_params(params: dict[str, Any], rows: Array) -> dict[str, Any]:
     allowed = {None, len(rows)} | {sizes[name] for name in params if _is_table(params[name])}
     for name, size in sizes.items():
         is_for_training_rows = size == rows.sum() and size not in allowed
-        if is_for_training_rows or (
-            name.endswith("sample_weight") and size not in (None, len(rows))
-        ):
+        is_wrong_weights = name.endswith("sample_weight") and size not in (None, len(rows))
+        if is_for_training_rows or is_wrong_weights:
             raise ValueError(
                 f"{name} needs one entry for each of the {len(rows)} rows of X, held out or not; "
                 f"got {size}."
@@ -118,7 +117,7 @@ def split_params(params: dict[str, Any], rows: Array) -> dict[str, Any]:
     }
 
 
-def _is_table(value: Any) -> bool:
+def _is_table(value: object) -> bool:
     return len(getattr(value, "shape", ())) > 1
 
 
@@ -131,7 +130,7 @@ def params_from_outside(params: dict[str, Any], rows: Array) -> dict[str, Any]:
     }
 
 
-def groups_among(estimator: Estimator, params: dict[str, Any]) -> Any:
+def groups_among(estimator: Estimator, params: dict[str, Any]) -> Column:
     """The groups that a user has addressed to a step, or by an alias; or None."""
     aliases: list[Any] = []
     if params and is_routing():
@@ -153,15 +152,17 @@ def _groups_param(estimator: Estimator, groups: Array) -> dict[str, Array]:
     if is_routing():
         is_taken = True in _group_requests(get_routing_for_object(estimator), ("fit",))
         return {"groups": groups} if is_taken else {}
-    last, prefix = estimator, ""
+    last = estimator
+    prefix = ""
     while isinstance(last, Pipeline):
         if any(hasattr(step, "fit_resample") for _, step in last.steps):
             return {}  # The last step sees other rows.
-        prefix, last = f"{prefix}{last.steps[-1][0]}__", last.steps[-1][1]
+        prefix = f"{prefix}{last.steps[-1][0]}__"
+        last = last.steps[-1][1]
     return {prefix + "groups": groups} if has_fit_parameter(last, "groups") else {}
 
 
-def chosen_settings(fitted: Estimator, template: Estimator) -> Any:
+def chosen_settings(fitted: Estimator, template: Estimator) -> Estimator:
     """An unfitted copy of the template, with each search in it replaced by its winner."""
     if hasattr(fitted, "best_estimator_"):
         return chosen_settings(fitted.best_estimator_, fitted.best_estimator_)

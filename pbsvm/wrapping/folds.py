@@ -3,16 +3,12 @@
 from collections.abc import Iterator
 from copy import deepcopy
 from numbers import Integral
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 from sklearn.base import clone
 from sklearn.metrics import pairwise_distances_argmin
-from sklearn.model_selection import (
-    BaseCrossValidator,
-    PredefinedSplit,
-    StratifiedGroupKFold,
-)
+from sklearn.model_selection import BaseCrossValidator, PredefinedSplit, StratifiedGroupKFold
 from sklearn.pipeline import Pipeline
 from sklearn.utils.metadata_routing import get_routing_for_object
 
@@ -23,6 +19,8 @@ from pbsvm.wrapping.parts import is_skipped, sub_estimators
 
 #: The positions of the training rows, and those of the test rows.
 Fold = tuple[Array, ...]
+#: A `cv` as scikit-learn takes it: None, a number, a splitter or a list of folds.
+Cv: TypeAlias = Any
 
 
 class GroupFolds(BaseCrossValidator):
@@ -38,12 +36,15 @@ class GroupFolds(BaseCrossValidator):
 
     __metadata_request__split = {"groups": True}
 
-    def __init__(self, cv: Any, known: list[tuple[Array, Array]], shuffles: bool) -> None:
-        self.cv, self.known, self.shuffles = cv, known, shuffles
+    def __init__(self, cv: Cv, known: list[tuple[Array, Array]], shuffles: bool) -> None:
+        self.cv = cv
+        self.known = known
+        self.shuffles = shuffles
 
     def get_n_splits(self, X: Table = None, y: Column = None, groups: Column = None) -> int:
         if X is None:
-            X, y = self.known[0][0], None
+            X = self.known[0][0]
+            y = None
         return sum(1 for _ in self.split(X, y, groups))
 
     def split(self, X: Table, y: Column = None, groups: Column = None) -> Iterator[Fold]:
@@ -56,7 +57,8 @@ class GroupFolds(BaseCrossValidator):
             if len(known_labels) == n_rows and (
                 len(np.unique(known_labels * n_rows + labels)) == len(np.unique(known_labels))
             ):
-                labels, groups = known_labels, known_groups if groups is None else groups
+                labels = known_labels
+                groups = known_groups if groups is None else groups
                 break
         groups = np.arange(n_rows) if groups is None else groups
         for index, (train, test) in enumerate(self._whole_groups(labels, np.asarray(groups))):
@@ -75,22 +77,21 @@ class GroupFolds(BaseCrossValidator):
                 return folds
         # A splitter that ignores groups is given one row for each, in the order of the rows.
         first_rows = np.sort(first_rows)
+        folds = cv.split(first_rows, labels[first_rows], first_rows if takes_groups else None)
         return [
             tuple(np.flatnonzero(np.isin(numbers, numbers[first_rows[side]])) for side in fold)
-            for fold in cv.split(
-                first_rows, labels[first_rows], first_rows if takes_groups else None
-            )
+            for fold in folds
         ]
 
     def __repr__(self) -> str:
         return f"GroupFolds({self.cv!r})"
 
 
-def asks_for_groups(splitter: Any) -> bool:
+def asks_for_groups(splitter: Cv) -> bool:
     return bool(get_routing_for_object(splitter).split.requests.get("groups"))
 
 
-def _cv_of(estimator: Estimator) -> Any:
+def _cv_of(estimator: Estimator) -> Cv:
     """The estimator's `cv` if it is one that a splitter can replace, and otherwise False."""
     params = estimator.get_params(deep=False)
     cv = params.get("cv", False)
@@ -100,28 +101,28 @@ def _cv_of(estimator: Estimator) -> Any:
     return cv.cv if isinstance(cv, GroupFolds) else cv
 
 
-def _is_fixed(cv: Any) -> bool:
+def _is_fixed(cv: Cv) -> bool:
     return isinstance(cv, PredefinedSplit | list | tuple)
+
+
+def _positions(side: Column) -> Array:
+    return np.flatnonzero(side) if np.asarray(side).dtype == bool else np.asarray(side, np.intp)
 
 
 def restrict_fixed_folds(estimator: Estimator, is_training: Array) -> None:
     """Drop the held-out rows from any folds that a user gave, and renumber the others."""
-    cv, n_training = _cv_of(estimator), int(is_training.sum())
+    cv = _cv_of(estimator)
+    n_training = int(is_training.sum())
     if cv is False:
         for inner in sub_estimators(estimator):
             restrict_fixed_folds(inner, is_training)
     if not _is_fixed(cv):
         return
     if isinstance(cv, PredefinedSplit):
-        folds, n_rows = list(cv.split()), len(cv.test_fold)
+        folds = list(cv.split())
+        n_rows = len(cv.test_fold)
     else:
-        folds = [
-            [
-                np.flatnonzero(s) if np.asarray(s).dtype == bool else np.asarray(s, np.intp)
-                for s in fold
-            ]
-            for fold in cv
-        ]
+        folds = [[_positions(side) for side in fold] for fold in cv]
         n_rows = 1 + max((side.max(initial=0) for fold in folds for side in fold), default=0)
     if n_rows == n_training:  # These folds are about the training rows already.
         return
@@ -129,7 +130,8 @@ def restrict_fixed_folds(estimator: Estimator, is_training: Array) -> None:
         raise ValueError(f"The folds in cv are for {n_rows} rows, but X has {len(is_training)}.")
     positions = np.cumsum(is_training) - 1
     kept = [tuple(positions[side[is_training[side]]] for side in fold) for fold in folds]
-    if not (kept := [fold for fold in kept if all(map(len, fold))]):
+    kept = [fold for fold in kept if all(map(len, fold))]
+    if not kept:
         raise ValueError("No fold in cv has rows on both sides once the held-out rows are gone.")
     estimator.set_params(cv=kept)
 
@@ -154,7 +156,8 @@ def _has_cv(estimator: Estimator) -> bool:
 
 def _set_splitters(estimator: Estimator, known: list[tuple[Array, Array]]) -> None:
     """`known` has the labels and the groups of each fit that the estimator will get."""
-    cv, inner = _cv_of(estimator), sub_estimators(estimator)
+    cv = _cv_of(estimator)
+    inner = sub_estimators(estimator)
     if cv is not False and not _is_fixed(cv) and np.ptp(known[0][1]):
         splitter = GroupFolds(cv, known, shuffles=any(map(_has_cv, inner)))
         estimator.set_params(cv=splitter)

@@ -11,7 +11,7 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.model_selection import TunedThresholdClassifierCV
 from sklearn.pipeline import Pipeline
 
-from pbsvm._typing import Array, Estimator
+from pbsvm._typing import Array, Estimator, Label
 from pbsvm.data.labels import class_index
 from pbsvm.wrapping.threshold import ThresholdedClassifier, from_sklearn
 
@@ -65,10 +65,10 @@ def is_applied(step: Estimator) -> bool:
     return not is_skipped(step) and not hasattr(step, "fit_resample")
 
 
-def sub_estimators(estimator: Estimator) -> list[Any]:
+def sub_estimators(estimator: Estimator) -> list[Estimator]:
     """The estimators that a fit will train: among the parameters, in steps and in grids."""
 
-    def found_in(value: Any) -> list[Any]:
+    def found_in(value: object) -> list[Estimator]:
         if isinstance(value, list | tuple | dict):
             items = tunable(value) if isinstance(value, dict) else value
             return [inner for item in items for inner in found_in(item)]
@@ -78,7 +78,7 @@ def sub_estimators(estimator: Estimator) -> list[Any]:
     return found_in(estimator.get_params(deep=False))
 
 
-def pos_label_of(model: Estimator) -> Any:
+def pos_label_of(model: Estimator) -> Label:
     """The class that a fitted model, one that it wraps or its prior calls positive, or None."""
     for name in ("pos_label", "pos_label_", "_pos_label"):
         if getattr(model, name, None) is not None:
@@ -91,7 +91,7 @@ def pos_label_of(model: Estimator) -> Any:
     return None if inner is None else pos_label_of(inner)
 
 
-def inherited_pos_label(classes: Array, *models: Any) -> Any:
+def inherited_pos_label(classes: Array, *models: Estimator) -> Label:
     """The first of the classes that one of the models calls positive, or None."""
     for label in map(pos_label_of, models):
         # Another library's parameter of this name need not hold a class.
@@ -131,7 +131,7 @@ def parts_of(
             pending += [(item, part) for item in getattr(part, "__dict__", {}).values()]
 
 
-def reached_by_calling(thing: Any) -> list[Any]:
+def reached_by_calling(thing: object) -> list[Any]:
     """What a function reads from outside itself, or the functions that an object runs."""
     if isinstance(thing, MethodType):
         return [thing.__self__, thing.__func__]
@@ -150,10 +150,8 @@ def tunable(params: dict[str, Any]) -> list[Any]:
 def _variables(function: FunctionType) -> Iterator[Any]:
     """What a function reads from outside itself. The insides of libraries are not followed."""
     for cell in function.__closure__ or ():
-        try:
+        with suppress(ValueError):  # The variable may not be assigned yet.
             yield cell.cell_contents
-        except ValueError:  # The variable is not assigned yet.
-            continue
     is_ours = str(function.__module__).startswith("pbsvm.")
     if not is_ours and "site-packages" not in function.__code__.co_filename:
         yield from map(function.__globals__.get, _global_names(function.__code__))

@@ -23,7 +23,7 @@ class FittedStep(FrozenEstimator):
             self._fitted_columns = fitted_columns(self, X) or column_names(X)
         return self
 
-    def transform(self, X: Table) -> Any:
+    def transform(self, X: Table) -> Table:
         X = deepcopy(X) if _may_overwrite(self.estimator) else X
         return call_in_order(self.estimator.transform, X, fitted_columns(self, X), self.estimator)
 
@@ -31,7 +31,7 @@ class FittedStep(FrozenEstimator):
         return True
 
 
-def clone_keeping(estimator: Estimator, name: str) -> Any:
+def clone_keeping(estimator: Estimator, name: str) -> Estimator:
     """A clone in which this parameter is the very same object, and so is still fitted."""
     without = copy(estimator)
     setattr(without, name, None)
@@ -40,13 +40,10 @@ def clone_keeping(estimator: Estimator, name: str) -> Any:
     return cloned
 
 
-def protected(model: Estimator, X: Table) -> Any:
+def protected(model: Estimator, X: Table) -> Table:
     """X, or a copy of it if a step was told that it may overwrite its input."""
-    return (
-        deepcopy(X)
-        if any(map(_may_overwrite, split_model(model, past_rescoring=True).steps))
-        else X
-    )
+    steps = split_model(model, past_rescoring=True).steps
+    return deepcopy(X) if any(map(_may_overwrite, steps)) else X
 
 
 def _may_overwrite(step: Estimator) -> bool:
@@ -54,7 +51,7 @@ def _may_overwrite(step: Estimator) -> bool:
     return any(name.split("__")[-1] == "copy" and value is False for name, value in params.items())
 
 
-def transform(steps: Sequence[Estimator], X: Table, rows: Array | None = None) -> Any:
+def transform(steps: Sequence[Estimator], X: Table, rows: Array | None = None) -> Table:
     """The listed rows, or all, through fitted steps. They get a copy, which they may overwrite."""
     X = select_rows(X, np.arange(count_rows(X)) if rows is None else rows)
     for step in steps:
@@ -62,7 +59,7 @@ def transform(steps: Sequence[Estimator], X: Table, rows: Array | None = None) -
     return X
 
 
-def in_fitted_order(X: Table, names: Sequence[Any] | None, model: Estimator) -> Any:
+def in_fitted_order(X: Table, names: Sequence[Any] | None, model: Estimator) -> Table:
     """X with the columns that the model was fitted on, in their order, if it has them all."""
     columns = column_names(X)
     if columns is None or names is None or columns == list(names):
