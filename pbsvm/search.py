@@ -23,8 +23,8 @@ from pbsvm.svm import state
 from pbsvm.svm.given import classes_for
 from pbsvm.tuning.advice import warn_of_traps
 from pbsvm.tuning.defaults import SearchOptions
+from pbsvm.tuning.evaluation import Row
 from pbsvm.tuning.grid import ParamGrid
-from pbsvm.tuning.objectives import Row
 from pbsvm.tuning.plan import Plan
 from pbsvm.tuning.routing import routed_weights, routing_of
 from pbsvm.tuning.run import Leader, run

@@ -10,8 +10,8 @@ from pbsvm.bounds.prices import CODES, DEFAULT_INTERCEPT_SCALING
 from pbsvm.svm.settings import prior_kind
 from pbsvm.svm_bounds.priors import applicable_prior, priors_for
 from pbsvm.svm_bounds.request import PAC_BAYES, svm_methods
+from pbsvm.tuning.evaluation import OBJECTIVES
 from pbsvm.tuning.grid import ParamGrid, last_step
-from pbsvm.tuning.objectives import OBJECTIVES
 
 _Grid = dict[str, list[Any]]
 

@@ -24,9 +24,8 @@ from pbsvm.svm_bounds.pricing import PRIOR_FIT
 from pbsvm.svm_bounds.request import PAC_BAYES, make_request, svm_methods
 from pbsvm.tuning import grid, transformers
 from pbsvm.tuning.defaults import SearchOptions, bound_options, default_grid, method_for
-from pbsvm.tuning.evaluation import Task
+from pbsvm.tuning.evaluation import OBJECTIVES, Row, Task
 from pbsvm.tuning.grid import Candidate
-from pbsvm.tuning.objectives import OBJECTIVES, Row
 
 # A task holds three vectors of coefficients for each point, class and row.
 _MOST_POINTS = 32

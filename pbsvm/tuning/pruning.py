@@ -13,8 +13,7 @@ from pbsvm._typing import Array
 from pbsvm.runtime.threads import managed_threads
 from pbsvm.svm.fit import FitState
 from pbsvm.svm_bounds.certify import space_of
-from pbsvm.tuning.evaluation import Outcome, Task, rightly_predicted
-from pbsvm.tuning.objectives import Row
+from pbsvm.tuning.evaluation import Outcome, Row, Task, rightly_predicted
 from pbsvm.tuning.plan import Plan
 
 # Past this many rows, a trial on a quarter comes first. Bounds rank well on fewer rows than

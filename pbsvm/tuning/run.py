@@ -13,8 +13,7 @@ from pbsvm.runtime.threads import CancelToken
 from pbsvm.svm.fit import FitState
 from pbsvm.tuning import pruning
 from pbsvm.tuning.defaults import SearchOptions
-from pbsvm.tuning.evaluation import Fold, Outcome, Task, cross_validate, evaluate
-from pbsvm.tuning.objectives import Row, shortlisted
+from pbsvm.tuning.evaluation import Fold, Outcome, Row, Task, cross_validate, evaluate, shortlisted
 from pbsvm.tuning.plan import Features, Plan
 
 # Nothing is known of a dropped candidate on all the rows, but for the trivial bound.
