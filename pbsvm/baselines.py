@@ -86,10 +86,19 @@ def svc_bound(
     if fit.is_pairwise and method == "auto":
         method = None  # No setting of this SVC has a second method, so delta need not be shared.
     request = request_for(
-        fit, prior, method, delta=delta, form=form, scales=scales, weights=weights, tau=tau,
-        n_candidates=n_candidates, per_class=per_class, random_state=random_state,
+        fit,
+        prior,
+        method,
+        delta=delta,
+        form=form,
+        scales=scales,
+        weights=weights,
+        tau=tau,
+        n_candidates=n_candidates,
+        per_class=per_class,
+        random_state=random_state,
         pos_label=pos_label,
-    )  # fmt: skip
+    )
     guards.check_svm(fitted_svc, "sklearn", fit, fit.clear_winners)
     return certify(fit, request, groups, checked_X)
 

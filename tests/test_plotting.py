@@ -11,8 +11,8 @@ from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from pbsvm import BoundSearch, PriorSVC, compare, plotting
-from pbsvm.plotting import BoundCurveDisplay, BoundGridDisplay, ComparisonDisplay
+from pbsvm import BoundSearch, CertifiedClassifier, PriorSVC, compare, plotting
+from pbsvm.plotting import AcceptanceDisplay, BoundCurveDisplay, BoundGridDisplay, ComparisonDisplay
 
 X, Y = blobs(spread=3)
 
@@ -93,3 +93,19 @@ def test_each_display_documents_the_plot_method_that_it_inherits(name):
     sections = FunctionDoc(getattr(plotting, name).plot)
     assert [parameter.name for parameter in sections["Parameters"]] == ["ax"]
     assert sections["Returns"]
+
+
+def test_the_error_against_the_share_accepted():
+    rows, y = blobs(1200, spread=1.5)
+    model = CertifiedClassifier(PriorSVC(), max_error=0.1, holdout_size=0.5).fit(rows, y)
+    rows, y, cert = rows[model.holdout_], y[model.holdout_], model.certificate_
+    display = AcceptanceDisplay.from_estimator(model, rows, y)
+    assert display.certified_.get_xydata().tolist() == [[cert.accepted_share_bound, 0.1]]
+    test = cert.acceptance_terms
+    curve = display.line_.get_xydata()
+    assert curve[test.n_accepted - 1] == pytest.approx(
+        [test.n_accepted / 600, test.n_losses / test.n_accepted]
+    )
+    assert curve[-1] == pytest.approx([1, cert.n_errors / 600])
+    with pytest.raises(ValueError, match="max_error"):
+        AcceptanceDisplay.from_estimator(model.set_params(max_error=None).fit(rows, y), rows, y)
