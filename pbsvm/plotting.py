@@ -515,11 +515,12 @@ class AcceptanceDisplay(_Display):
             least = cast(float, cert.accepted_share_bound)
             most = cast(float, cert.accepted_error_bound)
             ax.fill_between([least, 1], most, color=_ORANGE, alpha=0.3, linewidth=0)
-            label = f"certified: at least {figures.down(least)} accepted, error at most {figures.up(most)}"
+            label = f"certified: share {figures.down(least)}, error {figures.up(most)}"
             (self.certified_,) = ax.plot(least, most, "D", color=_ORANGE, mec="black", label=label)
             last = np.flatnonzero(-values >= cert.threshold)[-1:]
             ax.plot(shares[last], errors[last], "o", color=_BLUE, label="observed at the threshold")
-            title = f"The true rates lie in the shaded area, with {printout.confidence(cert.delta)} confidence"
+            confidence = printout.confidence(cert.delta)
+            title = f"The true rates lie in the shaded area, with {confidence} confidence"
         top = 1.4 * max(errors[shares >= 0.05].max(), cert.required_level or 0)
         ax.set(xlim=(0, 1.02), ylim=(0, min(top, 1.02)))
         ax.set(xlabel="Share of rows accepted", ylabel="Error among the accepted rows")
