@@ -407,12 +407,14 @@ class CertifiedClassifier(
 
     def _set_acceptance(self, study: _Study, rule: Abstention, result: BoundResult) -> BoundResult:
         self._refuse_no_scores(rule)
-        confidence = Scorer.of(self.estimator_).confidence
-        scores, rounding = steady_scores(confidence, self._as_seen(study.X_test))
+        scores, rounding = steady_scores(self._confidence, self._as_seen(study.X_test))
         result, study.chosen["threshold"] = rule.tested(
             result, study.rows, scores, study.delta, rounding
         )
         return result
+
+    def _confidence(self, X: Table) -> Array:
+        return replace(Scorer.of(self.estimator_), assumed_classes=self.classes_).confidence(X)
 
     def _refuse_no_scores(self, rule: Holdout) -> None:
         if not (hasattr(self, "decision_function") or hasattr(self, "predict_proba")):
@@ -549,7 +551,7 @@ class CertifiedClassifier(
         check_is_fitted(self)
         if self.certificate_.error_terms.sets_threshold:
             return self._call("positive_scores", X).astype(float)
-        return self._call(Scorer.of(self.estimator_).confidence, X)
+        return self._call(self._confidence, X)
 
     def accepts(self, X: Table) -> Array:
         """The rows on which `predict` is guaranteed to err at most `max_error` of the time.

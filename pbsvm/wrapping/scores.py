@@ -43,6 +43,8 @@ class Scorer:
     source: Source
     #: Whether `predict` may follow a rule of its own, and so has the last word on each row.
     asks_predict: bool
+    #: The classes of a classifier that has no `classes_`.
+    assumed_classes: Array | None = None
 
     @classmethod
     def of(cls, model: Estimator, follows_predict: bool = True) -> "Scorer":
@@ -99,7 +101,7 @@ class Scorer:
                 return np.where(self._is_predicted(X), 1.0, -1.0)
 
     def _is_predicted(self, X: Table) -> Array:
-        classes = as_labels(self.classifier.classes_)
+        classes = as_labels(getattr(self.classifier, "classes_", self.assumed_classes))
         predicted = label_indices(as_labels(self.classifier.predict(X)), classes)
         return predicted[:, None] == np.arange(len(classes))
 

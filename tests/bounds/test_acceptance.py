@@ -306,3 +306,12 @@ def test_no_number_of_the_guarantee_can_be_edited(asked):
         if original | edit != original:
             with pytest.raises(ValueError, match="does not add up"):
                 Certificate.from_json(json.dumps(original | edit))
+
+
+def test_a_fitted_model_need_not_list_its_classes():
+    class Vendor:
+        predict = staticmethod(MODEL.predict)
+        predict_proba = staticmethod(MODEL.predict_proba)
+
+    model = CertifiedClassifier(Vendor(), prefit=True, max_error=0.1).fit(X, Y)
+    np.testing.assert_array_equal(model.accepts(X), prefit(max_error=0.1).fit(X, Y).accepts(X))
