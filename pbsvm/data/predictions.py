@@ -12,6 +12,11 @@ from pbsvm.data.labels import as_labels, is_missing, label_indices, to_jsonable,
 from pbsvm.data.sample import Sample
 from pbsvm.data.validation import as_float
 
+_ON_FAILURES = (
+    "Dropping the rows that a model failed on would flatter it, so give them a label that counts "
+    "as wrong, or the lowest score."
+)
+
 
 def read_predictions(
     y_true: Column, y_pred: Column, y_score: Column, threshold: float | None, rule: Holdout
@@ -71,12 +76,7 @@ def _cells(name: str, column: Column, n_rows: int | None) -> Array:
     cells = cells.ravel()
     is_absent = np.vectorize(is_missing)(cells) if cells.dtype == object else cells != cells
     if is_absent.any():
-        remedy = "Every row needs its label."
-        if name != "y_true":
-            remedy = (
-                "Dropping the rows that a model failed on would flatter it, so give them a label "
-                "that counts as wrong, or the lowest score."
-            )
+        remedy = "Every row needs its label." if name == "y_true" else _ON_FAILURES
         raise ValueError(f"{name} has missing values in {is_absent.sum()} rows. {remedy}")
     return cells
 
@@ -115,8 +115,11 @@ def refuse_scores(source: str, answers: Array, labels: Array) -> None:
 
 def _refuse_misspelt(answers: Array, classes: Array) -> None:
     """Such labels would all count as errors, and hide the mistake behind a valid bound."""
+    is_unknown = label_indices(answers, classes) < 0
     by_spelling = {_spelling(label): label for label in classes}
-    for answer in answers[label_indices(answers, classes) < 0]:
+    for answer in answers[is_unknown]:
+        if not _spelling(answer):
+            raise ValueError(f"y_pred has blank, missing values. {_ON_FAILURES}")
         is_other_type = isinstance(answer, str) != isinstance(classes[0], str)
         like = by_spelling.get(_spelling(answer))
         if like is not None or is_other_type:
@@ -126,6 +129,11 @@ def _refuse_misspelt(answers: Array, classes: Array) -> None:
                 f"{to_jsonable(classes[0] if like is None else like)!r:.60}: they differ in "
                 f"{difference}. Encode both alike."
             )
+    if is_unknown.all() and len(classes) > 1:
+        raise ValueError(
+            f"y_pred has none of y_true's labels: it has {answers.tolist()!r:.100}, for "
+            f"{classes.tolist()!r:.100}. Encode both alike."
+        )
 
 
 def _spelling(label: Label) -> str:

@@ -86,6 +86,8 @@ def with_first(column, cell):
         (NAMES[Y], {"y_pred": with_first(NAMES[SAID], 1)}, "y_pred.*mixed types"),
         (NAMES[Y], {"y_pred": with_first(NAMES[SAID], np.nan)}, "y_pred has missing values in 1"),
         (Y, {"y_pred": pd.array(with_first(SAID, None), "Int64")}, "y_pred has missing"),
+        (NAMES[Y], {"y_pred": with_first(NAMES[SAID], " ")}, "blank, missing"),
+        (NAMES[Y], {"y_pred": SAID.astype(str)}, "none of y_true's labels"),
         (with_first(Y, None), {"y_pred": SAID}, "y_true has missing"),
         (Y, {"y_score": with_first(SCORES, None), "threshold": 0}, "y_score has missing"),
         (Y, {"y_score": with_first(SCORES, np.inf), "min_precision": 0.5}, "finite"),
