@@ -6,14 +6,15 @@ import numpy as np
 from sklearn.utils.validation import check_consistent_length
 
 from pbsvm._typing import Array, Estimator, Table
+from pbsvm.data.frames import column_names
 from pbsvm.data.labels import as_labels, label_indices, to_jsonable, typed_like
 from pbsvm.data.predictions import refuse_scores
-from pbsvm.data.validation import naming_date_columns
+from pbsvm.data.validation import count_rows, naming_date_columns, select_rows
 from pbsvm.guards.given_prior import check_given
 from pbsvm.guards.predict import check_batches
 from pbsvm.guards.seen_rows import check_unseen, notes_on_missing_groups
-from pbsvm.reports.statements import Remarks
-from pbsvm.wrapping.steps import protected
+from pbsvm.reports.statements import Remarks, warned
+from pbsvm.wrapping.steps import fitted_columns, in_fitted_order, protected
 
 
 class Observation(NamedTuple):
@@ -35,7 +36,23 @@ def check_test_rows(
 ) -> Remarks:
     """For a model that was fitted elsewhere, and that the argument `name` must be new to."""
     remarks = check_unseen(model, X, name, y)
+    remarks += _notes_on_columns(model, X)
     return remarks if has_groups else remarks + notes_on_missing_groups(model)
+
+
+def _notes_on_columns(model: Estimator, X: Table) -> Remarks:
+    """A note if the model reads the columns by position, and X has them in another order."""
+    names = fitted_columns(model, X)
+    if names is None or column_names(X) == list(names):
+        return Remarks()
+    rows = select_rows(X, np.arange(min(count_rows(X), 256)))
+    as_given = model.predict(protected(model, rows))
+    if np.array_equal(as_given, model.predict(in_fitted_order(rows, names, model))):
+        return Remarks()
+    return warned(
+        "The columns are in another order than the model was fitted on, and it reads them by "
+        "position. The figures are about its answers for this order."
+    )
 
 
 def classes_of_test(model: Estimator, X: Table, y: Array) -> Array:

@@ -11,7 +11,14 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from pbsvm import BoundSearch, CertifiedClassifier, PriorSVC, adapt, disagreement_bound
+from pbsvm import (
+    BoundSearch,
+    CertifiedClassifier,
+    PriorSVC,
+    adapt,
+    disagreement_bound,
+    holdout_bound,
+)
 
 NAMES = ["a a", "b", "c", "d"]
 MOVED = ["b", "c", "a a", "d"]
@@ -110,3 +117,14 @@ def test_a_column_transformer_takes_any_order_and_others_keep_their_own_check():
             np.testing.assert_array_equal(model.predict(rows), expected)
     with pytest.raises(ValueError, match="same order"):
         CertifiedClassifier(LogisticRegression()).fit(X, Y).predict(X[MOVED])
+
+
+def test_test_rows_in_another_order_than_the_models_are_noted():
+    model = old(LikeLightGbm())
+    for certify in (
+        lambda rows: holdout_bound(model, rows, Y),
+        lambda rows: CertifiedClassifier(model, prefit=True).fit(rows, Y).certificate_,
+    ):
+        assert not certify(X).notes
+        with pytest.warns(UserWarning, match="reads them by position"):
+            assert "another order" in " ".join(certify(X[MOVED]).notes)
