@@ -220,18 +220,20 @@ class PriorSVC(ClassifierMixin, RequestsWeights, state.BasePriorSVC):
 
     def _scores(self, X: Table) -> Array:
         """For each class against the rest."""
-        (matrix, offsets), (kernel, rows) = self._rows(X), state.kernel_and_rows(self)
+        matrix, prior_scores = self._rows(X)
+        kernel, rows = state.kernel_and_rows(self)
         fitted = (self.support_, self.dual_coef_, self.intercept_)
-        scores = quick_values(kernel, rows, *fitted, matrix, offsets)
+        scores = quick_values(kernel, rows, *fitted, matrix, prior_scores)
         if scores is None:
             with managed_threads():
-                scores = state.predictor_of(self).scores(matrix, offsets)
+                scores = state.predictor_of(self).scores(matrix, prior_scores)
         return scores
 
     def _from_pairs(self, summary: Callable[[Any, Array], Array], X: Table) -> Array:
-        predictor, (matrix, offsets) = state.predictor_of(self), self._rows(X)
+        predictor = state.predictor_of(self)
+        matrix, prior_scores = self._rows(X)
         with managed_threads():
-            return predictor.summarise(partial(summary, predictor), matrix, offsets)
+            return predictor.summarise(partial(summary, predictor), matrix, prior_scores)
 
     def _class_indices(self, X: Table) -> Array:
         if state.is_one_against_one(self):

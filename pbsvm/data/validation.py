@@ -96,7 +96,8 @@ def training_sample(
     estimator: Estimator, X: Table, y: Column, reserved: Column, known: Array | None
 ) -> Sample:
     """A private copy of the rows. Records their features on the estimator."""
-    y, is_precomputed = as_labels(y), estimator.kernel == "precomputed"
+    y = as_labels(y)
+    is_precomputed = estimator.kernel == "precomputed"
     X = canonical(_private_matrix(estimator, X), is_precomputed)
     if is_precomputed and X.shape[0] != X.shape[1]:
         raise ValueError(

@@ -8,7 +8,7 @@ import numpy as np
 
 from pbsvm._typing import Array, Label
 from pbsvm.data.sample import Sample
-from pbsvm.svm.kernels.predictor import PairwisePredictor, Predictor
+from pbsvm.svm.kernels.predictor import PairwisePredictor, Predictor, half_difference
 from pbsvm.svm.settings import Settings
 from pbsvm.svm.training import FittedPrior, Model, expectation_prior, row_weights
 
@@ -75,40 +75,46 @@ class FitState:
     @property
     def offsets(self) -> Array | None:
         """A given prior's part of the training rows' scores, with the columns of `signs`."""
-        given = self.sample.prior_scores
-        return None if given is None else self.settings.eta * given
+        unscaled = self.sample.prior_scores
+        return None if unscaled is None else self.settings.eta * unscaled
 
     def predicted(self, scores: Array | None = None) -> Array:
         """The class index that `predict` gives each training row. Known scores save work."""
-        predictor, offsets = self.model.predictor, self.offsets
+        predictor = self.model.predictor
         if scores is None:
-            return predictor.summarise(predictor.decide, self.sample.X, offsets)
-        return predictor.decide(predictor.settled(scores, self.sample.X, offsets))
+            return predictor.summarise(predictor.decide, self.sample.X, self.offsets)
+        return predictor.decide(predictor.settled(scores, self.sample.X, self.offsets))
 
     def problems(self) -> Iterator[BinaryProblems]:
         """Each class against the rest, or else each pair of classes."""
-        sample, dual, predictor = self.sample, self.model.dual, self.model.predictor
-        alpha, offsets = self.alpha(), self.offsets
+        sample = self.sample
+        predictor = self.model.predictor
+        kernel = predictor.kernel
+        alpha = self.alpha()
+        prior_scores = self.offsets
         if not isinstance(predictor, PairwisePredictor):
-            rows, given = np.ones(len(sample), bool), 0.0 if offsets is None else offsets
-            yield BinaryProblems(rows, sample.signs, alpha, predictor, given)
+            rows = np.ones(len(sample), bool)
+            added = 0.0 if prior_scores is None else prior_scores
+            yield BinaryProblems(rows, sample.signs, alpha, predictor, added)
             return
         for index, (first, second) in enumerate(predictor.pairs()):
             rows = (sample.labels == first) | (sample.labels == second)
-            is_first, kernel = sample.labels[rows, None] == first, predictor.kernel
+            is_first = sample.labels[rows, None] == first
             entries = np.flatnonzero(rows)[:, None], np.where(is_first, second - 1, first)
-            coef = predictor.coef[:, [index]] if kernel.is_linear else dual[entries]
+            coef = predictor.coef[:, [index]] if kernel.is_linear else self.model.dual[entries]
             X = sample.only(rows, kernel.is_precomputed).X
             pair = Predictor(kernel, X, coef, predictor.intercept[[index]])
-            given = 0.0 if offsets is None else (offsets[rows, first] - offsets[rows, second]) / 2
-            signs = np.where(is_first, 1.0, -1.0)
-            yield BinaryProblems(rows, signs, alpha[entries], pair, np.reshape(given, (-1, 1)))
+            added = 0.0
+            if prior_scores is not None:
+                added = half_difference(prior_scores[rows], first, second)
+            yield BinaryProblems(rows, np.where(is_first, 1.0, -1.0), alpha[entries], pair, added)
 
     def alpha(self) -> Array:
         """The dual coefficients without the expectation prior's part."""
-        sample, settings, dual = self.sample, self.settings, self.model.dual
+        settings = self.settings
+        dual = self.model.dual
         if settings.prior != "expectation" or not settings.eta:
             return dual
-        prior = expectation_prior(sample, settings, row_weights(sample, settings, None))
+        prior = expectation_prior(self.sample, settings, row_weights(self.sample, settings, None))
         alpha = dual - settings.eta * prior
         return np.where(np.abs(alpha) < 1e-12 * np.abs(dual), 0.0, alpha)

@@ -16,6 +16,7 @@ from pbsvm.data.sample import Sample
 from pbsvm.runtime.progress import SolverLog
 from pbsvm.svm import solvers
 from pbsvm.svm.kernels.gram import Gram
+from pbsvm.svm.kernels.predictor import half_difference
 from pbsvm.svm.settings import Settings
 from pbsvm.svm.solvers.problem import Options, Problem, Solution
 
@@ -46,8 +47,7 @@ class Path:
     weights: Array
     #: The coefficients of w_p as a sum of rows.
     direction: Array
-    #: A given prior's scores.
-    given: Array | None
+    prior_scores: Array | None
 
     def solve(
         self, points: Sequence[Point], settings: Settings, log: SolverLog
@@ -57,33 +57,37 @@ class Path:
         if any(eta for _, eta in points) and self.direction.any():
             log.say(f"scoring {self.gram.size} rows against the prior")
             direction_scores = self.gram.dot(self.direction)
-        last_C, last_eta, solutions = 0.0, -1.0, list[Solution]()
-        for C, eta in points:
-            costs, problems = C * self.weights, []
+        solutions: list[Solution] = []
+        for (last_C, last_eta), (C, eta) in itertools.pairwise([(0.0, -1.0), *points]):
+            costs = C * self.weights
+            problems = []
             for j, signs in enumerate(self.signs.T):
-                start, scores = np.zeros(len(costs)), eta * direction_scores[:, j]
+                start = np.zeros(len(costs))
+                scores = eta * direction_scores[:, j]
                 if eta == last_eta:
                     # Dividing by the old costs first keeps the rows at a bound exactly at it.
                     old_costs = np.where(costs > 0, last_C * self.weights, 1.0)
                     start = solutions[j].coef / old_costs * costs
                     scores = scores + C / last_C * (solutions[j].scores - scores)
                 prior = eta * self.direction[:, j]
-                offsets = 0.0 if self.given is None else eta * self.given[:, j]
-                problems.append(Problem(self.gram, signs, costs, prior, start, scores, offsets))
+                added = 0.0 if self.prior_scores is None else eta * self.prior_scores[:, j]
+                problems.append(Problem(self.gram, signs, costs, prior, start, scores, added))
             solutions = solvers.solve_each(settings.solver, problems, options)
-            solved, last_C, last_eta = self._joined(problems, solutions), C, eta
+            solved = self._joined(problems, solutions)
             log.say(
                 f"done after {solved.n_iter.max()} rounds, duality gap {solved.duality_gap:.2e}"
             )
             yield solved
 
     def _joined(self, problems: list[Problem], solutions: list[Solution]) -> Solved:
-        pairs, kernel = list(zip(problems, solutions, strict=True)), self.gram.kernel
+        pairs = list(zip(problems, solutions, strict=True))
+        kernel = self.gram.kernel
         coef = dual = np.column_stack([p.prior + s.coef for p, s in pairs])
         intercept = kernel.offset * dual.sum(axis=0)
         if explicit := [s.weights for s in solutions if s.weights is not None]:
             weights = np.column_stack(explicit)
-            coef, intercept = weights[:-1], np.sqrt(kernel.offset) * weights[-1]
+            coef = weights[:-1]
+            intercept = np.sqrt(kernel.offset) * weights[-1]
         elif kernel.is_linear:
             coef = transposed_times(self.gram.X, dual)
         gap = sum(p.duality_gap(s.coef, s.scores) for p, s in pairs)
@@ -93,7 +97,8 @@ class Path:
 
 def pair_means(sample: Sample, weights: Array) -> Array:
     """For each pair, the coefficients of the weighted mean of yφ(x) over its rows."""
-    labels, columns = sample.labels[:, None], np.arange(len(sample.classes) - 1)
+    labels = sample.labels[:, None]
+    columns = np.arange(len(sample.classes) - 1)
     totals = np.bincount(sample.labels, weights, len(sample.classes))
     is_first = labels <= columns
     sums = totals[labels] + totals[columns + is_first]
@@ -110,33 +115,39 @@ def solve_pairs(
     log: SolverLog,
 ) -> list[Solved]:
     """Each pair is solved at every point before the next one, so its kernel values serve all."""
-    n_classes, scores = len(sample.classes), sample.prior_scores
-    members = [np.flatnonzero(sample.labels == label) for label in range(n_classes)]
-    pairs = list(itertools.combinations(range(n_classes), 2))
+    members = [np.flatnonzero(sample.labels == label) for label in range(len(sample.classes))]
+    pairs = list(itertools.combinations(range(len(members)), 2))
     duals = np.zeros((len(points), *direction.shape))
     linear = np.zeros((len(points), sample.X.shape[1] if gram.kernel.is_linear else 0, len(pairs)))
     intercepts, gaps = np.zeros((2, len(points), len(pairs)))
-    n_iter, converged = np.zeros(gaps.shape, int), np.ones(gaps.shape, bool)
+    n_iter = np.zeros(gaps.shape, int)
+    converged = np.ones(gaps.shape, bool)
     for index, (first, second) in enumerate(pairs):
         if not len(rows := np.concatenate([members[first], members[second]])):
             continue
         is_first = sample.labels[rows] == first
-        signs, columns = np.where(is_first, 1.0, -1.0), np.where(is_first, second - 1, first)
-        given = (
-            None if scores is None else (scores[rows, first] - scores[rows, second])[:, None] / 2
-        )
-        prior = direction[rows, columns, None]
-        path = Path(gram.only(rows), signs[:, None], weights[rows], prior, given)
+        signs = np.where(is_first, 1.0, -1.0)[:, None]
+        columns = np.where(is_first, second - 1, first)
+        scores = None
+        if sample.prior_scores is not None:
+            scores = half_difference(sample.prior_scores[rows], first, second)
+        path = Path(gram.only(rows), signs, weights[rows], direction[rows, columns, None], scores)
         for k, solved in enumerate(path.solve(points, settings, log)):
-            duals[k, rows, columns], intercepts[k, index] = solved.dual[:, 0], solved.intercept[0]
-            gaps[k, index], n_iter[k, index] = solved.duality_gap, solved.n_iter[0]
+            duals[k, rows, columns] = solved.dual[:, 0]
+            intercepts[k, index] = solved.intercept[0]
+            gaps[k, index] = solved.duality_gap
+            n_iter[k, index] = solved.n_iter[0]
             converged[k, index] = solved.converged
             if gram.kernel.is_linear:
                 linear[k, :, index] = solved.coef[:, 0]
     coefs = linear if gram.kernel.is_linear else duals
-    return [
-        Solved(
-            duals[k], coefs[k], intercepts[k], n_iter[k], gaps[k].sum(), bool(converged[k].all())
-        )
-        for k in range(len(points))
-    ]
+    fields = zip(
+        duals,
+        coefs,
+        intercepts,
+        n_iter,
+        gaps.sum(axis=1),
+        converged.all(axis=1).tolist(),
+        strict=True,
+    )
+    return list(itertools.starmap(Solved, fields))

@@ -122,78 +122,89 @@ def prior_kind(prior: Any) -> str:
     return str(prior)
 
 
-def check_settings(params: Mapping[str, Any], classes: Array) -> Settings:
-    def number(name: str, is_legal: Callable[[float], bool], legal: str) -> float:
-        value = params[name]
+@dataclass(frozen=True)
+class _Parameters:
+    """Each method returns the named parameter, or raises an error that says what it may be."""
+
+    values: Mapping[str, Any]
+
+    def number(self, name: str, is_legal: Callable[[float], bool], legal: str) -> float:
+        value = self.values[name]
         if not (
             isinstance(value, Real) and abs(as_float(value)) < 1e100 and is_legal(float(value))
         ):
             raise ValueError(f"{name} must be {legal}; got {value!r:.80}.")
         return float(value)
 
-    def positive(name: str) -> float:
-        return number(name, lambda value: value > 0, "a finite, positive number")
+    def positive(self, name: str) -> float:
+        return self.number(name, lambda value: value > 0, "a finite, positive number")
 
-    def whole(name: str, least: int, legal: str) -> int:
-        return int(number(name, lambda value: value >= least and value.is_integer(), legal))
+    def whole(self, name: str, least: int, legal: str) -> int:
+        return int(self.number(name, lambda value: value >= least and value.is_integer(), legal))
 
-    def choice(name: str, legal: tuple[Any, ...], otherwise: str = "") -> Any:
-        value = params[name]
+    def choice(self, name: str, legal: tuple[Any, ...], otherwise: str = "") -> Any:
+        value = self.values[name]
         if not isinstance(value, str | int | np.bool_) or value not in legal:
             raise ValueError(f"{name} must be one of {list(legal)}{otherwise}; got {value!r}.")
         return legal[legal.index(value)]
 
+
+def check_settings(params: Mapping[str, Any], classes: Array) -> Settings:
+    read = _Parameters(params)
     kernel = params["kernel"]
     if isinstance(kernel, str) and kernel == "sigmoid":
         raise ValueError(
             "The sigmoid kernel is not positive semi-definite, so it has no certificate. Use one "
             f"of {list(KERNELS)}."
         )
+    for_psd = "at least 0, for a positive semi-definite kernel"
     if isinstance(params["gamma"], str):
-        gamma = choice("gamma", ("scale", "auto"), ", or a number")
+        gamma = read.choice("gamma", ("scale", "auto"), ", or a number")
     else:
-        gamma = number("gamma", lambda g: g >= 0, "at least 0, for a positive semi-definite kernel")
-    has_intercept = choice("fit_intercept", (True, False))
-    multi_class = choice("multi_class", ("ovr", "ovo"))
-    shape = choice("decision_function_shape", ("ovr", "ovo"))
+        gamma = read.number("gamma", lambda g: g >= 0, for_psd)
+    has_intercept = read.choice("fit_intercept", (True, False))
+    multi_class = read.choice("multi_class", ("ovr", "ovo"))
+    shape = read.choice("decision_function_shape", ("ovr", "ovo"))
     if shape == "ovo" and multi_class == "ovr" and len(classes) > 2:
         raise ValueError('decision_function_shape="ovo" needs multi_class="ovo".')
     return Settings(
-        C=positive("C"),
-        eta=number("eta", lambda eta: eta >= 0, "finite and not negative (0 is the plain SVM)"),
-        kernel=kernel if callable(kernel) else choice("kernel", KERNELS, ", or a function"),
-        gamma=gamma,
-        degree=whole(
-            "degree", 0, "a whole number, at least 0, for a positive semi-definite kernel"
+        C=read.positive("C"),
+        eta=read.number(
+            "eta", lambda eta: eta >= 0, "finite and not negative (0 is the plain SVM)"
         ),
-        coef0=number("coef0", math.isfinite, "a finite number"),
+        kernel=kernel if callable(kernel) else read.choice("kernel", KERNELS, ", or a function"),
+        gamma=gamma,
+        degree=read.whole("degree", 0, f"a whole number, {for_psd}"),
+        coef0=read.number("coef0", math.isfinite, "a finite number"),
         fit_intercept=has_intercept,
-        intercept_scaling=positive("intercept_scaling") if has_intercept else 0.0,
+        intercept_scaling=read.positive("intercept_scaling") if has_intercept else 0.0,
         class_weight=_class_weight(params["class_weight"], classes),
         prior=prior_kind(params["prior"]),
-        prior_size=number("prior_size", lambda size: 0 < size < 1, "a share between 0 and 1"),
-        prior_C=positive("prior_C"),
-        solver=choice("solver", SOLVERS),
-        tol=positive("tol"),
-        max_iter=whole("max_iter", -1, "a whole number, or -1 for an automatic limit"),
-        cache_size=positive("cache_size"),
+        prior_size=read.number("prior_size", lambda size: 0 < size < 1, "a share between 0 and 1"),
+        prior_C=read.positive("prior_C"),
+        solver=read.choice("solver", SOLVERS),
+        tol=read.positive("tol"),
+        max_iter=read.whole("max_iter", -1, "a whole number, or -1 for an automatic limit"),
+        cache_size=read.positive("cache_size"),
         multi_class=multi_class if len(classes) > 2 else "ovr",
     )
 
 
-def _class_weight(given: Any, classes: Array) -> Any:
-    if given is None or (isinstance(given, str) and given == "balanced"):
-        return given
-    if not isinstance(given, Mapping):
-        raise ValueError(f'class_weight must be None, "balanced" or a dict; got {given!r}.')
+def _class_weight(class_weight: Any, classes: Array) -> Any:
+    if class_weight is None or (isinstance(class_weight, str) and class_weight == "balanced"):
+        return class_weight
+    if not isinstance(class_weight, Mapping):
+        raise ValueError(f'class_weight must be None, "balanced" or a dict; got {class_weight!r}.')
     labels = classes.tolist()
     # Extra keys are harmless if every class has one: a fold may lack a rare class.
-    unknown = [to_jsonable(label) for label in given if label not in labels]
-    if unknown and not all(label in given for label in labels):
+    unknown = [to_jsonable(label) for label in class_weight if label not in labels]
+    if unknown and not all(label in class_weight for label in labels):
         raise ValueError(
             f"class_weight names {unknown}, but the classes are {to_jsonable(labels)}."
         )
-    weights = [given.get(label, 1.0) for label in labels]
+    weights = [class_weight.get(label, 1.0) for label in labels]
     if not all(isinstance(weight, Real) and 0 <= as_float(weight) < 1e100 for weight in weights):
-        raise ValueError(f"class_weight's values must be finite and not negative; got {given!r}.")
+        raise ValueError(
+            f"class_weight's values must be finite and not negative; got {class_weight!r}."
+        )
     return tuple(map(float, weights))

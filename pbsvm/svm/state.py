@@ -110,19 +110,25 @@ class BasePriorSVC(BaseEstimator):
 
 def store(svc: Estimator, fit: FitState) -> None:
     """Make the estimator the fitted one. Its coefficients live in the public attributes alone."""
-    sample, settings, model = fit.sample, fit.settings, fit.model
+    sample = fit.sample
+    settings = fit.settings
+    model = fit.model
     svc.classes_ = sample.classes
     svc.support_ = np.flatnonzero(model.dual.any(axis=1))
     if settings.is_one_against_one:  # As in SVC, `n_support_` then marks off the classes.
         svc.support_ = svc.support_[np.argsort(sample.labels[svc.support_], kind="stable")]
     svc.n_support_ = np.bincount(sample.labels[svc.support_], minlength=len(sample.classes))
     svc.dual_coef_ = np.ascontiguousarray(model.dual[svc.support_].T)
-    svc.intercept_, svc.gamma_ = model.predictor.intercept, settings.gamma_value
-    svc.n_iter_, svc.duality_gap_, learned = model.n_iter, model.duality_gap, None
+    svc.intercept_ = model.predictor.intercept
+    svc.gamma_ = settings.gamma_value
+    svc.n_iter_ = model.n_iter
+    svc.duality_gap_ = model.duality_gap
     if settings.feature_map.is_linear:
         svc.coef_ = np.ascontiguousarray(model.predictor.coef.T)
+    learned = None
     if fit.learned is not None:
-        svc.prior_rows_, prior = ~fit.learned.unseen, fit.learned.predictor
+        svc.prior_rows_ = ~fit.learned.unseen
+        prior = fit.learned.predictor
         learned = {"unseen": fit.learned.unseen, "coef": prior.coef, "intercept": prior.intercept}
     svc._state = {
         "version": VERSION,
@@ -165,14 +171,18 @@ def _is_fitted_svm(part: Any) -> bool:
 
 
 def _reduced(original: Any, copies: dict[int, Any]) -> Any:
-    svc, state, (kernel, X) = copy(original), _current(original), kernel_and_rows(original)
+    svc = copy(original)
+    state = _current(original)
+    kernel, X = kernel_and_rows(original)
     kept = svc.support_[:0] if kernel.is_linear else svc.support_
     if state["has_rows"] and not hasattr(svc, "_seen_rows"):
         remember_rows(svc, X, np.ones(X.shape[0], bool))
     if kernel.is_precomputed:  # `support_` picks the columns of new rows, and must stay.
-        X, kept = X[:, :0], np.arange(len(X))
+        X = X[:, :0]
+        kept = np.arange(len(X))
     else:
-        svc.support_, svc.dual_coef_ = np.arange(len(kept)), svc.dual_coef_[:, : len(kept)]
+        svc.support_ = np.arange(len(kept))
+        svc.dual_coef_ = svc.dual_coef_[:, : len(kept)]
     if kernel.is_linear:
         svc.n_support_ = np.zeros_like(svc.n_support_)
     if state["given"] is not None:
@@ -233,13 +243,15 @@ def _dual(svc: Estimator, n_rows: int) -> Array:
 def predictor_of(svc: Estimator) -> Predictor:
     """The predictor, with the very coefficients that the public attributes hold."""
     state = _current(svc)
-    sample, settings = Sample(**state["sample"]), Settings(**state["settings"])
+    sample = Sample(**state["sample"])
+    settings = Settings(**state["settings"])
     coef = svc.coef_.T if settings.feature_map.is_linear else _dual(svc, len(sample))
     return as_predictor(sample, settings, coef, svc.intercept_)
 
 
 def load(svc: Estimator) -> FitState:
-    state, predictor = _current(svc), predictor_of(svc)
+    state = _current(svc)
+    predictor = predictor_of(svc)
     if not state["has_rows"]:
         raise ValueError(
             "This copy came from for_prediction, which drops the training rows that a bound needs. "

@@ -95,7 +95,9 @@ class Trainer:
         prior_rows: Array | None = None,
         log: SolverLog | None = None,
     ) -> None:
-        self.sample, self.settings, self.weights = sample, settings, weights
+        self.sample = sample
+        self.settings = settings
+        self.weights = weights
         self.log = log or SolverLog(False)
         self.learned: FittedPrior | None = None
         if sample.prior_scores is not None:
@@ -104,14 +106,17 @@ class Trainer:
             self.direction = expectation_prior(sample, settings, weights)
         else:
             (svm,) = _fit_rows(sample, settings, prior_rows, [(settings.prior_C, 0)], None, log)
-            self.direction, self.weights = svm.dual, np.where(prior_rows, 0.0, weights)
+            self.direction = svm.dual
+            self.weights = np.where(prior_rows, 0.0, weights)
             self.learned = FittedPrior(~prior_rows, svm.predictor)
 
     @np.errstate(over="ignore", invalid="ignore")
     def fit(self, points: Sequence[Point]) -> list[Model]:
-        sample, settings, log = self.sample, self.settings, self.log
-        cache_bytes, allow_float32 = settings.cache_size * 2**20, settings.solver != "cvxpy"
-        gram = Gram(settings.feature_map, sample.X, cache_bytes, allow_float32)
+        sample = self.sample
+        settings = self.settings
+        log = self.log
+        allow_float32 = settings.solver != "cvxpy"
+        gram = Gram(settings.feature_map, sample.X, settings.cache_size * 2**20, allow_float32)
         if settings.is_one_against_one:
             found = solve_pairs(gram, sample, self.weights, self.direction, points, settings, log)
         else:
@@ -120,11 +125,11 @@ class Trainer:
         return list(map(self._model, found))
 
     def _model(self, solved: Solved) -> Model:
-        gap, coef, intercept = solved.duality_gap, solved.coef, solved.intercept
-        if not all(np.isfinite(part).all() for part in (gap, coef, intercept)):
+        gap = float(solved.duality_gap)
+        if not all(np.isfinite(part).all() for part in (gap, solved.coef, solved.intercept)):
             raise overflow("The model's coefficients or decision values")
-        predictor = as_predictor(self.sample, self.settings, coef, intercept)
-        return Model(solved.dual, predictor, solved.n_iter, float(gap), solved.converged)
+        predictor = as_predictor(self.sample, self.settings, solved.coef, solved.intercept)
+        return Model(solved.dual, predictor, solved.n_iter, gap, solved.converged)
 
 
 def _dual_shape(sample: Sample, settings: Settings) -> tuple[int, ...]:

@@ -11,6 +11,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy import sparse
 
 from pbsvm._typing import Array, Matrix
@@ -30,6 +31,11 @@ _CLOSE = 1e-11
 def largest(scores: Array) -> Array:
     """Each row's class index: by the sign of one score, or the first largest of several."""
     return (scores[:, 0] > 0).astype(np.intp) if scores.shape[1] == 1 else scores.argmax(axis=1)
+
+
+def half_difference(class_scores: Array, first: ArrayLike, second: ArrayLike) -> Array:
+    """A given prior's score for each pair of classes, from its scores for the classes."""
+    return (class_scores[:, np.ravel(first)] - class_scores[:, np.ravel(second)]) / 2
 
 
 def _slack(largest_values: Array | float, coef: Array, intercept: Array) -> Array:
@@ -184,8 +190,7 @@ class PairwisePredictor(Predictor):
         return self.totals(scores > 0, scores <= 0) + sums / (3 * (np.abs(sums) + 1))
 
     def by_problem(self, class_scores: Array) -> Array:
-        first, second = np.triu_indices(self.n_classes, 1)
-        return (class_scores[:, first] - class_scores[:, second]) / 2
+        return half_difference(class_scores, *np.triu_indices(self.n_classes, 1))
 
     def _is_close_call(self, scores: Array, slack: Array) -> Array:
         return np.abs(scores).min(axis=1) < slack[:, 0]
