@@ -41,7 +41,7 @@ def adapt(old: Estimator, **params: Any) -> Pipeline:
     >>> model.score(X[230:], y[230:]) > 0.85
     True
     """
-    if given.classes_of(old) is None:
+    if not given.is_classifier(old) or given.classes_of(old) is None:
         raise ValueError(
             f"adapt takes a fitted classifier; got {old!r:.80}. For a weight vector or a function, "
             "use PriorSVC(prior=...)."

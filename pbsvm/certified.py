@@ -24,7 +24,7 @@ from pbsvm.bounds.method import BoundResult
 from pbsvm.bounds.recall import RequiredRecall, TwoClassRule
 from pbsvm.data import validation
 from pbsvm.data.frames import column_names
-from pbsvm.data.labels import as_labels, to_jsonable
+from pbsvm.data.labels import as_labels, label_indices, to_jsonable
 from pbsvm.data.options import check_delta, check_flag, check_rule
 from pbsvm.data.overlap import remember_rows
 from pbsvm.data.sample import Sample, as_seed
@@ -303,7 +303,7 @@ class CertifiedClassifier(
 
     def _known_classes(self, X: Table, y: Column) -> Array | None:
         if not self.prefit:
-            return given.classes_for(self.estimator)
+            return given.classes_for(self.estimator, X, y)
         y = as_labels(y)
         if not len(y):
             return None
@@ -343,9 +343,10 @@ class CertifiedClassifier(
         from_outside = fitting.params_from_outside(params, sample.reserved)
         study.remarks += guards.check_fit_params(from_outside, sample)
         self._choose_template(study, params)
-        missing = to_jsonable(list(np.setdiff1d(sample.y, sample.y[sample.reserved])))
-        if given.classes_for(study.template) is not None:
-            missing = []  # The prior knows them.
+        lacking = np.setdiff1d(sample.y, sample.y[sample.reserved])
+        if len(lacking) and (known := self._known_classes(sample.X, sample.y)) is not None:
+            lacking = lacking[label_indices(lacking, known) < 0]
+        missing = to_jsonable(list(lacking))
         cause = (
             f"Every row of the classes {missing} was held out, so the estimator never saw them. "
             "Give more rows of those classes, or lower holdout_size."

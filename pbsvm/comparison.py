@@ -268,7 +268,7 @@ def compare(
     y = as_labels(y)
     check_choice("form", form, FORMS)
     y_test = _test_labels(X_test, y_test)
-    sample = validation.raw_sample(X, y, groups, classes_for(estimator))
+    sample = validation.raw_sample(X, y, groups, classes_for(estimator, X, y))
     per_class = check_flag("per_class", per_class)
     X_test = in_fitted_order(X_test, column_names(X), estimator)
     X_unlabeled = in_fitted_order(X_unlabeled, column_names(X), estimator)

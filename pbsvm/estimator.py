@@ -187,7 +187,7 @@ class PriorSVC(ClassifierMixin, RequestsWeights, state.BasePriorSVC):
             The fitted estimator.
         """
         with validation.fresh_fit(self, X), managed_threads():
-            sample = validation.training_sample(self, X, y, reserved, given.classes_of(self.prior))
+            sample = validation.training_sample(self, X, y, reserved, given.classes_for(self, X, y))
             sample_weight = validation.check_sample_weight(sample_weight, len(sample))
             settings = check_settings(vars(self), sample.classes)
             settings = settings.resolved(sample.X, sample_weight)
@@ -215,7 +215,7 @@ class PriorSVC(ClassifierMixin, RequestsWeights, state.BasePriorSVC):
         matrix = validation.new_matrix(self, X, state.kernel_and_rows(self)[0].is_precomputed)
         if (prior := state.given_prior(self)) is None:
             return matrix, None
-        scores = given.scores(prior, X, matrix, self.classes_, state.follows_predict(self))
+        scores = given.scores(prior, X, matrix, self.classes_, state.is_legacy(self))
         return matrix, state.fitted_eta(self) * scores
 
     def _scores(self, X: Table) -> Array:

@@ -185,7 +185,7 @@ class BoundSearch(MetaEstimatorMixin, ClassifierMixin, RequestsWeights, BaseEsti
         warns: bool,
     ) -> Self:
         with validation.fresh_fit(self, X):
-            sample = validation.raw_sample(X, y, groups, classes_for(self.estimator))
+            sample = validation.raw_sample(X, y, groups, classes_for(self.estimator, X, y))
             sample_weight = routed_weights(self.estimator, sample_weight, aliased)
             weights = validation.check_sample_weight(sample_weight, len(sample))
             validate_data(self, X, skip_check_array=True)

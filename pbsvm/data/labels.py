@@ -45,7 +45,7 @@ def as_labels(y: Column) -> Array:
 def encode_labels(y: Array, known: Array | None = None) -> tuple[Array, Array]:
     """The sorted classes, of which there must be two or more, and each row's index into them.
 
-    If a given prior has `known` classes, these are the classes, whether y has them all or not.
+    The classes that a given prior has `known` are among them, whether y has them or not.
     """
     if not len(y):
         raise ValueError("There are no rows (0 samples). Give rows of at least two classes.")
@@ -54,13 +54,7 @@ def encode_labels(y: Array, known: Array | None = None) -> tuple[Array, Array]:
     if y.dtype.kind not in "biuU" or 2 * len(classes) > len(y):
         check_classification_targets(y)
     if known is not None:
-        if len(unknown := classes[label_indices(classes, known) < 0]):
-            raise ValueError(
-                f"y has the classes {to_jsonable(list(unknown))}, which the prior does not know: "
-                f"its classes are {to_jsonable(list(known))}. Encode the labels alike, or drop "
-                "those rows."
-            )
-        classes = np.unique(typed_like(known, y))
+        classes = _joined(classes, typed_like(known, y))
         labels = label_indices(y, classes)
     if len(classes) < 2:
         raise ValueError(
@@ -68,6 +62,23 @@ def encode_labels(y: Array, known: Array | None = None) -> tuple[Array, Array]:
             "least two classes."
         )
     return classes, labels
+
+
+def _joined(classes: Array, known: Array) -> Array:
+    unknown = classes[label_indices(classes, known) < 0]
+    if not len(unknown):
+        return np.unique(known)
+    finding = (
+        f"y has the classes {to_jsonable(list(unknown))}, which the prior does not know: its "
+        f"classes are {to_jsonable(list(known))}."
+    )
+    if len(classes) - len(unknown) < 2:
+        raise ValueError(
+            f"{finding} They share fewer than two, so they seem to be encoded differently. Encode "
+            "the labels alike, or give rows of two classes that the prior knows."
+        )
+    warnings.warn(f"{finding} A new class is learned from a score of 0.", UserWarning, stacklevel=2)
+    return np.union1d(known, unknown)
 
 
 def label_indices(y: Array, classes: Array) -> Array:
@@ -141,12 +152,19 @@ def to_jsonable(value: Any, depth: int = 0) -> Any:
     if isinstance(value, float) and math.isfinite(value):
         return value
     if isinstance(value, Mapping) and depth < _DEEPEST:
-        return {str(key): to_jsonable(item, depth + 1) for key, item in value.items()}
+        return {str(key): _entry(str(key), item, depth + 1) for key, item in value.items()}
     if isinstance(value, list | tuple) and depth < _DEEPEST:
         return [to_jsonable(item, depth + 1) for item in value]
     if isinstance(value, np.random.RandomState | np.random.Generator):
         return type(value).__name__
     return getattr(value, "__qualname__", None) or " ".join(str(value).split())
+
+
+def _entry(key: str, item: Any, depth: int) -> Any:
+    """A given prior's weights would swamp the other settings, so long ones are only named."""
+    entry = to_jsonable(item, depth)
+    is_weights = key.split("__")[-1] == "prior" and not hasattr(item, "get_params")
+    return f"{type(item).__name__}(...)" if is_weights and len(str(entry)) > 200 else entry
 
 
 def group_names(groups: Column, n_rows: int, name: str = "groups") -> list[Any]:

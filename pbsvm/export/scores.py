@@ -14,7 +14,6 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.tree import DecisionTreeClassifier
 
 from pbsvm._typing import Array, Estimator
-from pbsvm.data.labels import label_indices
 from pbsvm.data.matrices import dense
 from pbsvm.export.check import Output, check_part
 from pbsvm.export.graph import Graph, Tensor, refusal
@@ -50,13 +49,14 @@ def decision_values(graph: Graph, model: Estimator, X: Tensor) -> str:
             scores = decision_values(graph, model.estimator_, X)
         return graph.op("Sub", scores, model.threshold_ if model.positive else -model.threshold_)
     if isinstance(model, state.BasePriorSVC):
-        scores = _predictor_scores(graph, _of_svm(model), X.name)
+        predictor = _of_svm(model)
+        scores = _predictor_scores(graph, predictor, X.name)
         if (prior := state.given_prior(model)) is None:
             return scores
-        offsets = graph.op("Mul", _prior_scores(graph, prior, X, model), state.fitted_eta(model))
+        added = graph.op("Mul", _prior_scores(graph, prior, X, model), state.fitted_eta(model))
         if is_voting(model):
-            offsets = graph.op("MatMul", offsets, incidence(len(model.classes_)).T / 2)
-        return graph.op("Add", scores, offsets)
+            added = graph.op("MatMul", added, predictor.by_problem(np.eye(len(model.classes_))))
+        return graph.op("Add", scores, added)
     if hasattr(model, "decision_function_shape"):
         return _predictor_scores(graph, _of_svm(model), X.name)
     if type(model).__module__.startswith("sklearn.") and hasattr(model, "coef_"):
@@ -150,22 +150,21 @@ def _squared_distances(graph: Graph, X: str, rows: Array, gamma: float) -> str:
 
 def _prior_scores(graph: Graph, prior: Any, X: Tensor, svc: Estimator) -> str:
     """The counterpart of `given.scores`."""
-    known = given.classes_of(prior)
-    if known is None and callable(prior):
-        raise refusal(prior, "a prior that is a function has no ONNX form.")
-    if known is None:
-        weights = _columns(prior)
-        weights = np.diff(weights) / 2 if weights.shape[1] == 2 else weights
+    if not given.is_classifier(prior):
+        if callable(prior):
+            raise refusal(prior, "a prior that is a function has no ONNX form.")
+        weights = given.in_columns(given.weights_of(prior).T, svc.classes_, None)
         return graph.op("MatMul", X.name, weights)
-    scorer = Scorer.of(prior, state.follows_predict(svc))
+    scorer = Scorer.of(prior, not state.is_legacy(svc))
     X = features_of(graph, scorer, [X])
     scores = class_scores(graph, scorer, X)
     # The outermost PriorSVC's check covers those within it, so a chain is scored only once.
     if not is_ours(scorer.classifier):
         expected = replace(scorer, steps=[]).scores
         check_part(graph, scorer.classifier, [X], {"scores": Output(scores, expected)})
-    scores = graph.op("Gather", scores, label_indices(svc.classes_, known), axis=1)
-    return graph.op("MatMul", scores, [[-0.5], [0.5]]) if len(known) == 2 else scores
+    known = given.classes_of(prior)
+    own_columns = np.eye(len(scorer.classifier.classes_))
+    return graph.op("MatMul", scores, given.in_columns(own_columns, svc.classes_, known))
 
 
 def class_scores(graph: Graph, scorer: Scorer, X: Tensor) -> str:

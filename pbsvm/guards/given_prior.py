@@ -52,7 +52,7 @@ def refuse_changed_prior(fit: FitState) -> None:
         return
     try:
         now = given.scores(
-            fit.given, _training_rows(fit), fit.sample.X, fit.sample.classes, fit.follows_predict
+            fit.given, _training_rows(fit), fit.sample.X, fit.sample.classes, fit.is_legacy
         )
     except ValueError:
         if fit.frame is None and fit.feature_names is not None:

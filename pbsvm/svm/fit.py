@@ -58,9 +58,9 @@ class FitState:
     search: SearchRecord | None = None
     #: Why no certificate may rest on these rows, if a given prior has shown a reason.
     refusal: str | None = None
-    #: The given prior, and the argument of `Scorer.of` with which it is scored.
+    #: The given prior, and whether it is scored as it was before version 4.
     given: Any = None
-    follows_predict: bool = True
+    is_legacy: bool = False
     #: What `frames.kept_of` leaves of the frame that `fit` was given. It is never stored.
     frame: Any = None
     feature_names: Array | None = None

@@ -1,28 +1,39 @@
 """A user's own prior: its classes, and its scores on a margin's scale."""
 
+import json
+from collections.abc import Mapping
+from contextlib import suppress
+from datetime import date
 from typing import Any
 
 import numpy as np
+from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
+from sklearn.utils import check_array
 
-from pbsvm._typing import Array, Estimator, Matrix, Table
+from pbsvm._typing import Array, Column, Estimator, Matrix, Table
+from pbsvm.data.frames import column_names, index_of, is_frame
 from pbsvm.data.labels import as_labels, label_indices
 from pbsvm.data.matrices import dense
-from pbsvm.data.validation import refuse_regressor
+from pbsvm.data.validation import MATRIX, count_rows, refuse_regressor
+from pbsvm.svm.kernels.predictor import half_difference
 from pbsvm.svm.state import BasePriorSVC
-from pbsvm.wrapping.parts import split_model
+from pbsvm.wrapping.parts import Split, split_model
 from pbsvm.wrapping.scores import Scorer
 from pbsvm.wrapping.steps import call_in_order, fitted_columns, transform
 
 
 def is_classifier(prior: Any) -> bool:
-    return hasattr(prior, "predict") or hasattr(prior, "fit")
+    return not is_frame(prior) and (hasattr(prior, "predict") or hasattr(prior, "fit"))
 
 
 def classes_of(prior: Any) -> Array | None:
-    """A classifier's classes, in its own order. Other priors take theirs from the labels."""
+    """Those of a classifier, a dict or a labelled frame, in its own order. Otherwise None."""
+    if isinstance(prior, Mapping):
+        return _as_classes(list(prior))
     if not is_classifier(prior):
-        return None
+        is_labelled = is_frame(prior) and not _is_default(index_of(prior))
+        return _as_classes(list(prior.index)) if is_labelled else None
     classifier = split_model(prior).classifier
     refuse_regressor(classifier, "The prior")
     if not hasattr(classifier, "classes_"):
@@ -34,62 +45,142 @@ def classes_of(prior: Any) -> Array | None:
     return as_labels(classifier.classes_)
 
 
+def _is_default(names: Any) -> bool:
+    """Whether a frame's index or columns name no classes: there is one, or none were chosen."""
+    if names is None or len(names) < 2:
+        return True
+    if type(names).__name__ == "RangeIndex":
+        return (names.start, names.step, names.name) == (0, 1, None)
+    return list(names) == [f"column_{number}" for number in range(len(names))]
+
+
+def _as_classes(names: list[Any]) -> Array:
+    is_dated = all(isinstance(name, date | np.datetime64) for name in names)
+    with suppress(ValueError):
+        classes = as_labels(np.array(names, "datetime64[us]" if is_dated else object))
+        if len(np.unique(classes)) == len(names) > 1:
+            return classes
+    raise ValueError(
+        f"The prior must name two or more classes, once each and in one type; got {names!r:.200}."
+    )
+
+
+def _classes_in_columns(scores: Table, labels: Array) -> Array | None:
+    """The classes that a function's scores name, if any."""
+    names = column_names(scores)
+    if names is None or _is_default(scores.columns if hasattr(scores, "iloc") else names):
+        return None
+    if not isinstance(labels[0], str):
+        with suppress(AttributeError, ValueError):  # polars can name a column only with text.
+            names = [json.loads(name.lower()) for name in names]
+    return _as_classes(names)
+
+
+def _split(estimator: Estimator) -> Split:
+    """The steps and the classifier of an unfitted pipeline or search."""
+    steps, last = split_model(estimator)
+    if hasattr(last, "estimator") and (hasattr(last, "cv") or hasattr(last, "param_grid")):
+        inner_steps, last = _split(last.estimator)
+        steps = steps + inner_steps
+    return Split(steps, last)
+
+
 def prior_of(estimator: Estimator) -> Any:
     """The `prior` of the PriorSVC at the end of an unfitted pipeline or search, or None."""
-    last = split_model(estimator).classifier
-    if hasattr(last, "estimator") and (hasattr(last, "cv") or hasattr(last, "param_grid")):
-        return prior_of(last.estimator)
+    last = _split(estimator).classifier
     return last.prior if isinstance(last, BasePriorSVC) else None
 
 
-def classes_for(estimator: Estimator) -> Array | None:
-    """The classes that an unfitted estimator's given prior knows, if any."""
-    return classes_of(prior_of(estimator))
+def classes_for(estimator: Estimator, X: Table, y: Column) -> Array | None:
+    """The classes that an unfitted estimator's given prior knows, if it names any."""
+    prior = prior_of(estimator)
+    if is_classifier(prior) or not callable(prior):
+        return classes_of(prior)
+    # A function names its classes only when it is called. The fit itself reports any failure.
+    with suppress(Exception):
+        for step in _split(estimator).steps:
+            X = clone(step).fit(transform([], X), y).transform(transform([], X))
+        rows = transform([], X, np.arange(min(count_rows(X), 2)))
+        scores = prior(rows if is_frame(rows) else check_array(rows, **MATRIX))
+        return _classes_in_columns(scores, as_labels(y))
+    return None
 
 
-def scores(
-    prior: Any, X: Table, matrix: Matrix, classes: Array, follows_predict: bool = True
-) -> Array:
-    """o(x), with a column for each class, or one for two. `matrix` is X once it is checked."""
-    known = classes_of(prior)
-    if known is not None and not (
-        len(known) == len(classes) and min(label_indices(classes, known)) >= 0
-    ):
-        raise ValueError(f"The prior's classes {known} are not those of the search, {classes}.")
+def scores(prior: Any, X: Table, matrix: Matrix, classes: Array, is_legacy: bool = False) -> Array:
+    """o(x), with a column for each class, or one for two. `matrix` is X once it is checked.
+
+    Fits from before version 4 are `is_legacy`: they took a frame by position, whatever its labels.
+    """
+    known = None
     try:
         # The prior gets a copy, and a frame keeps the names of its columns.
-        rows = transform([], X if hasattr(X, "columns") else matrix)
-        if known is not None:
-            names = fitted_columns(prior, rows) if follows_predict else None
-            values = call_in_order(Scorer.of(prior, follows_predict).scores, rows, names, prior)
+        rows = transform([], X if is_frame(X) else matrix)
+        if is_classifier(prior):
+            known = classes_of(prior)
+            names = None if is_legacy else fitted_columns(prior, rows)
+            values = call_in_order(Scorer.of(prior, not is_legacy).scores, rows, names, prior)
+        elif callable(prior):
+            values = prior(rows)
+            known = None if is_legacy else _classes_in_columns(values, classes)
         else:
-            values = prior(rows) if callable(prior) else matrix @ _weights(prior, X, matrix).T
+            known = None if is_legacy else classes_of(prior)
+            _check_columns(prior, X, matrix.shape[1])
+            values = matrix @ weights_of(prior).T
         values = np.asarray(dense(values), float)
     except (ValueError, TypeError, KeyError, IndexError) as error:
         raise ValueError(
             f"The prior cannot score X. It must take the same columns, in the same order. {error}"
         ) from error
-    n_rows = matrix.shape[0]
-    if len(classes) == 2 and values.shape in ((n_rows,), (n_rows, 1)):
-        values = np.column_stack([-values, values])
-    if values.shape != (n_rows, len(classes)):
+    return in_columns(_checked(values, matrix.shape[0], classes, known), classes, known)
+
+
+def _checked(values: Array, n_rows: int, classes: Array, known: Array | None) -> Array:
+    n_classes = len(classes if known is None else known)
+    if n_classes == 2 and values.shape == (n_rows,):
+        values = values[:, None]
+    if values.shape != (n_rows, n_classes) and (n_classes, values.shape) != (2, (n_rows, 1)):
         raise ValueError(
-            f"The prior must give each of the {n_rows} rows a score for each of the "
-            f"{len(classes)} classes, or one score for two classes; got shape {values.shape}."
+            f"The prior must give each of the {n_rows} rows a score for each of the {n_classes} "
+            f"classes, or one score for two classes; got shape {values.shape}. If its classes are "
+            "not those of y, label them: give a dict from class to vector, a frame indexed by "
+            "class, or a function that returns a frame with the classes as columns. A RangeIndex "
+            "from 0 labels nothing."
         )
     if not (np.abs(values) < 1e100).all():
         raise ValueError("The prior's scores must be finite, but it gave NaN or infinity.")
-    values = values if known is None else values[:, label_indices(classes, known)]
-    return (values[:, 1:] - values[:, :1]) / 2 if len(classes) == 2 else values
+    return values
 
 
-def _weights(prior: Any, X: Table, matrix: Matrix) -> Array:
-    weights = np.atleast_2d(np.asarray(dense(prior), float))
-    if weights.ndim > 2 or weights.shape[1] != matrix.shape[1]:
-        raise ValueError(
-            f"Its weights have shape {np.shape(prior)}, for {matrix.shape[1]} features."
-        )
-    names = list(prior.keys()) if hasattr(prior, "keys") else [None]
-    if isinstance(names[0], str) and names != list(getattr(X, "columns", names)):
-        raise ValueError(f"Its weights are for the columns {names!r:.200}.")
-    return weights
+def in_columns(values: Array, classes: Array, known: Array | None) -> Array:
+    """A prior's scores or weights, from its own columns to those of `Sample.signs`.
+
+    A class that it does not know gets 0.
+    """
+    if values.shape[1] == 1:
+        values = np.hstack([-values, values])
+    if known is not None:
+        if min(positions := label_indices(known, classes)) < 0:
+            raise ValueError(
+                f"The prior's classes {known} are not those of the search or the fit, {classes}."
+            )
+        own_values = values
+        values = np.zeros((len(values), len(classes)))
+        values[:, positions] = own_values
+    return half_difference(values, 1, 0) if len(classes) == 2 else values
+
+
+def weights_of(prior: Any) -> Array:
+    """A row for each of the prior's own classes, or one row for two."""
+    if isinstance(prior, Mapping):
+        return np.array([np.asarray(dense(vector), float).ravel() for vector in prior.values()])
+    return np.atleast_2d(np.asarray(dense(prior), float))
+
+
+def _check_columns(prior: Any, X: Table, width: int) -> None:
+    is_dict = isinstance(prior, Mapping)
+    if (shape := weights_of(prior).shape)[1:] != (width,):
+        raise ValueError(f"Its weights have shape {shape}, for {width} features.")
+    for weights in prior.values() if is_dict else [prior]:
+        names = list(weights.keys()) if hasattr(weights, "keys") else [None]
+        if isinstance(names[0], str) and names != list(getattr(X, "columns", names)):
+            raise ValueError(f"Its weights are for the columns {names!r:.200}.")

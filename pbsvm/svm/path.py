@@ -82,7 +82,8 @@ class Path:
     def _joined(self, problems: list[Problem], solutions: list[Solution]) -> Solved:
         pairs = list(zip(problems, solutions, strict=True))
         kernel = self.gram.kernel
-        coef = dual = np.column_stack([p.prior + s.coef for p, s in pairs])
+        dual = np.column_stack([p.prior + s.coef for p, s in pairs])
+        coef = dual
         intercept = kernel.offset * dual.sum(axis=0)
         if explicit := [s.weights for s in solutions if s.weights is not None]:
             weights = np.column_stack(explicit)
@@ -93,6 +94,50 @@ class Path:
         gap = sum(p.duality_gap(s.coef, s.scores) for p, s in pairs)
         n_iter = np.array([s.n_iter for s in solutions])
         return Solved(dual, coef, intercept, n_iter, gap, all(s.converged for s in solutions))
+
+
+def _left_to_prior(sample: Sample, weights: Array) -> Array:
+    """The classes that no row speaks for, in a fit that corrects a given prior."""
+    is_absent = np.bincount(sample.labels, weights, len(sample.classes)) == 0
+    return is_absent & (sample.prior_scores is not None)
+
+
+def solve_against_rest(
+    gram: Gram,
+    sample: Sample,
+    weights: Array,
+    direction: Array,
+    points: Sequence[Point],
+    settings: Settings,
+    log: SolverLog,
+) -> list[Solved]:
+    """A class that is left to the prior gets the mean of the other classes' corrections.
+
+    Trained on negatives alone, it would be forgotten. Of two classes, neither is then corrected.
+    """
+    is_left = _left_to_prior(sample, weights)
+    if len(is_left) == 2 or not is_left.any():
+        weights = np.zeros(len(sample)) if is_left.any() else weights
+        path = Path(gram, sample.signs, weights, direction, sample.prior_scores)
+        return list(path.solve(points, settings, log))
+    assert sample.prior_scores is not None
+    kept = ~is_left
+    path = Path(
+        gram, sample.signs[:, kept], weights, direction[:, kept], sample.prior_scores[:, kept]
+    )
+    own = np.eye(len(kept), dtype=int)[kept]
+    shares = own + is_left / kept.sum()
+    return [
+        Solved(
+            s.dual @ shares,
+            s.coef @ shares,
+            s.intercept @ shares,
+            s.n_iter @ own,
+            s.duality_gap,
+            s.converged,
+        )
+        for s in path.solve(points, settings, log)
+    ]
 
 
 def pair_means(sample: Sample, weights: Array) -> Array:
@@ -122,8 +167,10 @@ def solve_pairs(
     intercepts, gaps = np.zeros((2, len(points), len(pairs)))
     n_iter = np.zeros(gaps.shape, int)
     converged = np.ones(gaps.shape, bool)
+    is_left = _left_to_prior(sample, weights)
     for index, (first, second) in enumerate(pairs):
-        if not len(rows := np.concatenate([members[first], members[second]])):
+        rows = np.concatenate([members[first], members[second]])
+        if is_left[first] or is_left[second] or not len(rows):
             continue
         is_first = sample.labels[rows] == first
         signs = np.where(is_first, 1.0, -1.0)[:, None]

@@ -4,7 +4,7 @@ Pickles outlive releases. They name no internal class, so those may change. The 
 the fields of `Sample`, `Settings` and `SearchRecord`, change only with `VERSION` and an upgrade.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from copy import copy, deepcopy
 from dataclasses import replace
@@ -15,6 +15,7 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
 from pbsvm._typing import Array, Estimator, Matrix
+from pbsvm.data.frames import is_frame
 from pbsvm.data.labels import to_jsonable
 from pbsvm.data.overlap import remember_rows
 from pbsvm.data.sample import Sample
@@ -52,7 +53,7 @@ def _keep_scores_and_splits(state: dict[str, Any]) -> dict[str, Any]:
     selection = state["selection"]
     if selection is not None and state["sample"]["groups"] is not None:
         selection = selection | {"notes": (*selection["notes"], statements.NUMBERED_BY_APPEARANCE)}
-    return state | {"follows_predict": False, "selection": selection}
+    return state | {"is_legacy": True, "selection": selection}
 
 
 #: The step from each version to the next.
@@ -83,13 +84,14 @@ class BasePriorSVC(BaseEstimator):
         super().__setstate__({"multi_class": "ovr", "decision_function_shape": "ovr"} | state)
 
     def __repr__(self, N_CHAR_MAX: int = 700) -> str:
-        """A prior that has a prior of its own is only named.
+        """A prior that has a prior of its own is only named, as is a dict or a frame.
 
         scikit-learn takes twice as long for each further level of nested estimators.
         """
         shown = self
         svms = (part for part, _ in parts_of(self.prior) if isinstance(part, BasePriorSVC))
-        if any(hasattr(svm.prior, "predict") for svm in svms):
+        is_table = isinstance(self.prior, Mapping) or is_frame(self.prior)
+        if is_table or any(hasattr(svm.prior, "predict") for svm in svms):
             shown = copy(self)
             shown.prior = _Named(type(self.prior).__name__)
         return BaseEstimator.__repr__(shown, N_CHAR_MAX)
@@ -139,7 +141,7 @@ def store(svc: Estimator, fit: FitState) -> None:
         "converged": model.converged,
         "learned": learned,
         "given": _private_copy(svc.prior) if settings.has_given_prior else None,
-        "follows_predict": True,
+        "is_legacy": False,
         "refusal": fit.refusal,
         "has_rows": True,
         "folds": [],
@@ -217,9 +219,9 @@ def kernel_and_rows(svc: Estimator) -> tuple[Kernel, Matrix]:
     return Settings(**state["settings"]).feature_map, state["sample"]["X"]
 
 
-def follows_predict(svc: Estimator) -> bool:
-    """The argument of `Scorer.of` with which the estimator's given prior is scored."""
-    return _current(svc)["follows_predict"]
+def is_legacy(svc: Estimator) -> bool:
+    """Whether the estimator's given prior is scored as it was before version 4."""
+    return _current(svc)["is_legacy"]
 
 
 def fitted_eta(svc: Estimator) -> float:
@@ -272,7 +274,7 @@ def load(svc: Estimator) -> FitState:
         search=state["selection"] and SearchRecord(**state["selection"]),
         refusal=state["refusal"],
         given=state["given"],
-        follows_predict=state["follows_predict"],
+        is_legacy=state["is_legacy"],
         frame=getattr(svc, "_frame", None),
         feature_names=getattr(svc, "feature_names_in_", None),
         name=state["name"],

@@ -15,7 +15,7 @@ from pbsvm.svm import solvers
 from pbsvm.svm.kernels.gram import Gram
 from pbsvm.svm.kernels.kernel import overflow
 from pbsvm.svm.kernels.predictor import PairwisePredictor, Predictor
-from pbsvm.svm.path import Path, Point, Solved, pair_means, solve_pairs
+from pbsvm.svm.path import Point, Solved, pair_means, solve_against_rest, solve_pairs
 from pbsvm.svm.settings import Settings
 
 NEARLY_HARD_C = 1e6
@@ -120,8 +120,9 @@ class Trainer:
         if settings.is_one_against_one:
             found = solve_pairs(gram, sample, self.weights, self.direction, points, settings, log)
         else:
-            path = Path(gram, sample.signs, self.weights, self.direction, sample.prior_scores)
-            found = list(path.solve(points, settings, log))
+            found = solve_against_rest(
+                gram, sample, self.weights, self.direction, points, settings, log
+            )
         return list(map(self._model, found))
 
     def _model(self, solved: Solved) -> Model:
