@@ -24,13 +24,20 @@ def adapt(old: Estimator, **params: Any) -> Pipeline:
     old : fitted classifier, Pipeline, search or CertifiedClassifier
         It must have been made without the new rows. It is copied, and never changed.
     **params
-        For `PriorSVC`. If the old classifier is an SVM, its kernel settings are the defaults.
+        For `PriorSVC`. If the old classifier is an SVM, its kernel settings are the defaults. If it
+        has class weights or a threshold, `class_weight` is "balanced" by default.
 
     Returns
     -------
     Pipeline
         Unfitted: the old model's fitted steps, which are never refitted, and then a step
         "priorsvc" whose prior is the old model's last step.
+
+    Notes
+    -----
+    A class that the new labels lack is kept, and a new one is learned, with a warning. The old
+    model's guarantee does not carry over: ``CertifiedClassifier(adapt(old), min_recall=...)``
+    gives a new one.
 
     Examples
     --------
@@ -58,7 +65,7 @@ def adapt(old: Estimator, **params: Any) -> Pipeline:
         svm.prior = own_copy
     last._pos_label = pos_label_of(old)
     names = [name for name, _ in make_pipeline(*inner, PriorSVC()).steps]
-    svc = PriorSVC(prior=last, **_kernel_settings(svm) | params)
+    svc = PriorSVC(prior=last, **_kernel_settings(svm) | _class_weight(last) | params)
     return Pipeline(list(zip(names, [*steps, svc], strict=True)))
 
 
@@ -69,6 +76,14 @@ def _pass_on_records(old: Estimator, first: Any) -> None:
             first._seen_rows = record
         if "certificate_" in getattr(part, "__dict__", {}) and hasattr(part, "feature_names_in_"):
             first._fitted_columns = list(part.feature_names_in_)
+
+
+def _class_weight(old: Estimator) -> dict[str, Any]:
+    """A correction that sought plain accuracy would undo the old model's care for a rare class."""
+    has_weights = getattr(old, "class_weight", None) is not None
+    is_boosted = getattr(old, "scale_pos_weight", None) not in (None, 1)
+    is_thresholded = isinstance(old, ThresholdedClassifier)
+    return {"class_weight": "balanced"} if has_weights or is_boosted or is_thresholded else {}
 
 
 def _kernel_settings(svm: Estimator) -> dict[str, Any]:

@@ -55,11 +55,12 @@ class PriorSVC(ClassifierMixin, RequestsWeights, state.BasePriorSVC):
         As in LinearSVC, the intercept is the weight of a constant feature with this value.
     class_weight : dict or "balanced", default=None
         Changes the fit. The certificate is still about the plain error.
-    prior : {"expectation", "learned"}, classifier, array or callable, default="expectation"
+    prior : {"expectation", "learned"} or a prior of your own, default="expectation"
         w_p is the mean of yφ(x), or a plain SVM fitted on a random share of the rows. Or give your
-        own, made without these rows: a fitted classifier, a weight vector (a row for each class,
-        if there are several), or a function of X that returns scores. The decision values are then
-        eta × its scores plus a fitted correction. It is never refitted or changed.
+        own, made without these rows: a fitted classifier, weights (a dict from class to vector, a
+        frame indexed by class, or an array in sorted order), or a function of X that returns
+        scores (in a frame, to name their classes). The decision values are then eta × its scores
+        plus a fitted correction. It is never refitted or changed. See `docs/priors.md`.
     prior_size : float, default=0.5
         That share, reserved rows included.
     prior_C : float, default=1.0
@@ -198,7 +199,7 @@ class PriorSVC(ClassifierMixin, RequestsWeights, state.BasePriorSVC):
             (model,) = trainer.fit([(settings.C, settings.eta)])
             frame = frames.kept_of(X, settings.has_given_prior)
             fit = FitState(sample, settings, model, trainer.learned, refusal=refusal, frame=frame)
-            state.store(self, fit)
+            state.store(self, given.attached(self.prior, fit))
         return self
 
     @property
@@ -213,7 +214,7 @@ class PriorSVC(ClassifierMixin, RequestsWeights, state.BasePriorSVC):
     def _rows(self, X: Table) -> tuple[Matrix, Array | None]:
         """X as checked, and a given prior's part of its scores."""
         matrix = validation.new_matrix(self, X, state.kernel_and_rows(self)[0].is_precomputed)
-        if (prior := state.given_prior(self)) is None:
+        if (prior := state.called_prior(self)) is None:
             return matrix, None
         scores = given.scores(prior, X, matrix, self.classes_, state.is_legacy(self))
         return matrix, state.fitted_eta(self) * scores
@@ -226,11 +227,11 @@ class PriorSVC(ClassifierMixin, RequestsWeights, state.BasePriorSVC):
         scores = quick_values(kernel, rows, *fitted, matrix, prior_scores)
         if scores is None:
             with managed_threads():
-                scores = state.predictor_of(self).scores(matrix, prior_scores)
+                scores = state.whole_predictor(self).scores(matrix, prior_scores)
         return scores
 
     def _from_pairs(self, summary: Callable[[Any, Array], Array], X: Table) -> Array:
-        predictor = state.predictor_of(self)
+        predictor = state.whole_predictor(self)
         matrix, prior_scores = self._rows(X)
         with managed_threads():
             return predictor.summarise(partial(summary, predictor), matrix, prior_scores)

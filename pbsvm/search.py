@@ -20,7 +20,7 @@ from pbsvm.estimator import PriorSVC
 from pbsvm.reports.certificate import Certificate
 from pbsvm.reports.statements import Remarks
 from pbsvm.svm import state
-from pbsvm.svm.given import classes_for
+from pbsvm.svm.given import attached, classes_for
 from pbsvm.tuning.advice import warn_of_traps
 from pbsvm.tuning.defaults import SearchOptions
 from pbsvm.tuning.evaluation import Row
@@ -294,7 +294,7 @@ def _fitted_svc(plan: Plan, winner: Leader, on_index: Remarks) -> PriorSVC:
     if fit.settings.learns_prior:
         svc.set_params(random_state=plan.candidates[number].seed)
     validate_data(svc, features.specimen, skip_check_array=True)
-    state.store(svc, replace(fit, search=record, frame=features.frame))
+    state.store(svc, attached(svc.prior, replace(fit, search=record, frame=features.frame)))
     return svc
 
 

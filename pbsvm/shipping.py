@@ -19,7 +19,8 @@ def for_prediction(model: Estimator) -> Any:
     """Copy a model without the training rows that only its bound needs.
 
     Support vectors are training rows, and stay; ``eta=0`` keeps the fewest. The linear kernel
-    keeps none. Other steps, and a given prior that is not a `PriorSVC`, are copied as they are.
+    keeps none, and takes a linear prior into `coef_` and `intercept_`, which leaves `prior` None.
+    Other steps, and any other given prior that is not a `PriorSVC`, are copied as they are.
 
     Parameters
     ----------
@@ -44,8 +45,12 @@ def for_prediction(model: Estimator) -> Any:
             f"for_prediction needs a fitted PriorSVC, and this {type(model).__name__} holds none."
         )
     copy = state.without_training_rows(model)
-    for part, _ in list(parts_of(copy)):
+    parts = [part for part, _ in parts_of(copy)]
+    dropped_priors = [state.drop_linear_prior(part) for part in parts]
+    for part in parts:
         attributes = getattr(part, "__dict__", {})
+        if isinstance(part, PriorSVC) and any(dropped_priors) and "classes_" not in attributes:
+            part.prior = None  # A wrapper's unfitted estimator would keep a second matrix.
         attributes.pop("_seen_rows", None)
         if isinstance(part, GroupFolds):
             part.known = []  # This held each row's label and group.

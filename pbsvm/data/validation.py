@@ -82,7 +82,18 @@ def canonical(X: Matrix, is_precomputed: bool) -> Matrix:
 
 
 def _private_matrix(estimator: Estimator, X: Table) -> Matrix:
-    X = validate_data(estimator, X, accept_sparse="csr", dtype=[np.float64, np.float32])
+    try:
+        X = validate_data(estimator, X, accept_sparse="csr", dtype=[np.float64, np.float32])
+    except ValueError as error:
+        if not (hasattr(estimator.prior, "predict") and re.search("NaN|string", str(error))):
+            raise
+        raise ValueError(
+            f"{str(error).splitlines()[0]}\nThe old model may take categories or missing values, "
+            "but its correction is an SVM, which needs finite numbers. Add a step before it. For "
+            'missing values: model.steps.insert(-1, ("impute", SimpleImputer())), which the old '
+            "model then sees too. For categories, let a step put the old model's scores beside the "
+            "encoded columns, and give a prior that picks them out, as docs/priors.md shows."
+        ) from error
     if sparse.issparse(X):
         return X.astype(np.float64, copy=True)
     # The copy is made in chunks, as Ctrl-C cannot interrupt a large one.

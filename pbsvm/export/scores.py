@@ -51,7 +51,7 @@ def decision_values(graph: Graph, model: Estimator, X: Tensor) -> str:
     if isinstance(model, state.BasePriorSVC):
         predictor = _of_svm(model)
         scores = _predictor_scores(graph, predictor, X.name)
-        if (prior := state.given_prior(model)) is None:
+        if (prior := state.called_prior(model)) is None:
             return scores
         added = graph.op("Mul", _prior_scores(graph, prior, X, model), state.fitted_eta(model))
         if is_voting(model):
@@ -106,7 +106,9 @@ def _of_svm(svm: Estimator) -> Predictor:
         )
         raise refusal(svm, f'it has {kernel}, and ONNX takes "rbf", "linear" and "poly".')
     return (
-        state.predictor_of(svm) if isinstance(svm, state.BasePriorSVC) else support_predictor(svm)
+        state.whole_predictor(svm)
+        if isinstance(svm, state.BasePriorSVC)
+        else support_predictor(svm)
     )
 
 

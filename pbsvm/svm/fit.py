@@ -1,7 +1,7 @@
 """A fitted SVM, with all that its certificate depends on."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -47,6 +47,14 @@ class BinaryProblems:
     offsets: Array | float = 0.0
 
 
+def with_linear_prior(predictor: Predictor, linear_prior: Array | None) -> Predictor:
+    """One matrix for a linear correction and its prior. See `FitState.linear_prior`."""
+    if linear_prior is None:
+        return predictor
+    coef = np.asfortranarray(predictor.coef + linear_prior[:-1])
+    return replace(predictor, coef=coef, intercept=predictor.intercept + linear_prior[-1])
+
+
 @dataclass(frozen=True)
 class FitState:
     sample: Sample
@@ -61,6 +69,9 @@ class FitState:
     #: The given prior, and whether it is scored as it was before version 4.
     given: Any = None
     is_legacy: bool = False
+    #: If the prior and the kernel are both linear: eta times the prior's weights, with a column
+    #: for each problem and the intercepts in the last row. `predict` then never calls the prior.
+    linear_prior: Array | None = None
     #: What `frames.kept_of` leaves of the frame that `fit` was given. It is never stored.
     frame: Any = None
     feature_names: Array | None = None
@@ -80,7 +91,9 @@ class FitState:
 
     def predicted(self, scores: Array | None = None) -> Array:
         """The class index that `predict` gives each training row. Known scores save work."""
-        predictor = self.model.predictor
+        predictor = with_linear_prior(self.model.predictor, self.linear_prior)
+        if self.linear_prior is not None:
+            return predictor.summarise(predictor.decide, self.sample.X)
         if scores is None:
             return predictor.summarise(predictor.decide, self.sample.X, self.offsets)
         return predictor.decide(predictor.settled(scores, self.sample.X, self.offsets))

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Mapping
 from contextlib import suppress
+from dataclasses import replace
 from datetime import date
 from typing import Any
 
@@ -14,13 +15,15 @@ from sklearn.utils import check_array
 from pbsvm._typing import Array, Column, Estimator, Matrix, Table
 from pbsvm.data.frames import column_names, index_of, is_frame
 from pbsvm.data.labels import as_labels, label_indices
-from pbsvm.data.matrices import dense
+from pbsvm.data.matrices import dense, times
 from pbsvm.data.validation import MATRIX, count_rows, refuse_regressor
+from pbsvm.svm import state
+from pbsvm.svm.fit import FitState
 from pbsvm.svm.kernels.predictor import half_difference
-from pbsvm.svm.state import BasePriorSVC
 from pbsvm.wrapping.parts import Split, split_model
-from pbsvm.wrapping.scores import Scorer
+from pbsvm.wrapping.scores import Scorer, Source
 from pbsvm.wrapping.steps import call_in_order, fitted_columns, transform
+from pbsvm.wrapping.threshold import ThresholdedClassifier
 
 
 def is_classifier(prior: Any) -> bool:
@@ -88,7 +91,7 @@ def _split(estimator: Estimator) -> Split:
 def prior_of(estimator: Estimator) -> Any:
     """The `prior` of the PriorSVC at the end of an unfitted pipeline or search, or None."""
     last = _split(estimator).classifier
-    return last.prior if isinstance(last, BasePriorSVC) else None
+    return last.prior if isinstance(last, state.BasePriorSVC) else None
 
 
 def classes_for(estimator: Estimator, X: Table, y: Column) -> Array | None:
@@ -152,21 +155,24 @@ def _checked(values: Array, n_rows: int, classes: Array, known: Array | None) ->
 
 
 def in_columns(values: Array, classes: Array, known: Array | None) -> Array:
-    """A prior's scores or weights, from its own columns to those of `Sample.signs`.
+    """A prior's scores or weights, from its own columns to those of `Sample.signs`."""
+    values = _by_class(values, classes, known)
+    return half_difference(values, 1, 0) if len(classes) == 2 else values
 
-    A class that it does not know gets 0.
-    """
+
+def _by_class(values: Array, classes: Array, known: Array | None) -> Array:
+    """A column for each class in order, with zeros for one that the prior does not know."""
     if values.shape[1] == 1:
         values = np.hstack([-values, values])
-    if known is not None:
-        if min(positions := label_indices(known, classes)) < 0:
-            raise ValueError(
-                f"The prior's classes {known} are not those of the search or the fit, {classes}."
-            )
-        own_values = values
-        values = np.zeros((len(values), len(classes)))
-        values[:, positions] = own_values
-    return half_difference(values, 1, 0) if len(classes) == 2 else values
+    if known is None:
+        return values
+    if min(positions := label_indices(known, classes)) < 0:
+        raise ValueError(
+            f"The prior's classes {known} are not those of the search or the fit, {classes}."
+        )
+    table = np.zeros((len(values), len(classes)))
+    table[:, positions] = values
+    return table
 
 
 def weights_of(prior: Any) -> Array:
@@ -184,3 +190,44 @@ def _check_columns(prior: Any, X: Table, width: int) -> None:
         names = list(weights.keys()) if hasattr(weights, "keys") else [None]
         if isinstance(names[0], str) and names != list(getattr(X, "columns", names)):
             raise ValueError(f"Its weights are for the columns {names!r:.200}.")
+
+
+def attached(prior: Any, fit: FitState) -> FitState:
+    """The fit with its given prior, if any, in the form in which it is stored."""
+    if (expected := fit.sample.prior_scores) is None:
+        return fit
+    classes = fit.sample.classes
+    if not (is_classifier(prior) or callable(prior)):
+        # As an array in the order of the classes, it can be stored without its container.
+        prior = _by_class(weights_of(prior).T, classes, classes_of(prior)).T
+    fit = replace(fit, given=prior)
+    if not fit.settings.feature_map.is_linear or (weights := _linear_weights(prior)) is None:
+        return fit
+    weights = in_columns(weights, classes, classes_of(prior))
+    # A model may do more than its weights show, such as putting a frame's columns in order.
+    errors = times(fit.sample.X, weights[:-1]) + weights[-1] - expected
+    if np.abs(errors).max() > 1e-9 * np.abs(expected).max():
+        return fit
+    return replace(fit, linear_prior=fit.settings.eta * fit.model.predictor.by_problem(weights))
+
+
+def _linear_weights(prior: Any) -> Array | None:
+    """If its scores are linear in X: a column of weights for each, with the intercept last."""
+    if not is_classifier(prior):
+        return None if callable(prior) else np.vstack([prior.T, np.zeros(len(prior))])
+    scorer = Scorer.of(prior)
+    model = scorer.classifier
+    threshold = 0.0
+    if isinstance(model, ThresholdedClassifier):
+        threshold = model.threshold_ if model.positive else -model.threshold_
+        model = model.estimator_
+    is_known = type(model).__module__.split(".")[0] in ("sklearn", "pbsvm")
+    is_direct = scorer.source is Source.DECISION_VALUES and not scorer.steps
+    if not (is_known and is_direct and hasattr(model, "coef_")):
+        return None
+    if not isinstance(model, state.BasePriorSVC):
+        coef = weights_of(model.coef_).T
+        return np.vstack([coef, np.broadcast_to(model.intercept_ - threshold, coef.shape[1])])
+    whole = state.whole_predictor(model)
+    is_whole = state.called_prior(model) is None
+    return np.vstack([whole.coef, whole.intercept - threshold]) if is_whole else None

@@ -188,13 +188,9 @@ def solve_pairs(
             if gram.kernel.is_linear:
                 linear[k, :, index] = solved.coef[:, 0]
     coefs = linear if gram.kernel.is_linear else duals
-    fields = zip(
-        duals,
-        coefs,
-        intercepts,
-        n_iter,
-        gaps.sum(axis=1),
-        converged.all(axis=1).tolist(),
-        strict=True,
-    )
-    return list(itertools.starmap(Solved, fields))
+    return [
+        Solved(
+            duals[k], coefs[k], intercepts[k], n_iter[k], gaps[k].sum(), bool(converged[k].all())
+        )
+        for k in range(len(points))
+    ]

@@ -20,12 +20,12 @@ from pbsvm.data.labels import to_jsonable
 from pbsvm.data.overlap import remember_rows
 from pbsvm.data.sample import Sample
 from pbsvm.reports import statements
-from pbsvm.svm.fit import FitState, SearchRecord
+from pbsvm.svm.fit import FitState, SearchRecord, with_linear_prior
 from pbsvm.svm.kernels.kernel import Kernel
 from pbsvm.svm.kernels.predictor import Predictor
 from pbsvm.svm.settings import Settings
 from pbsvm.svm.training import FittedPrior, Model, as_predictor, warn_if_stopped
-from pbsvm.wrapping.parts import parts_of
+from pbsvm.wrapping.parts import parts_of, pos_label_of
 from pbsvm.wrapping.steps import clone_keeping
 
 VERSION = 4
@@ -53,7 +53,7 @@ def _keep_scores_and_splits(state: dict[str, Any]) -> dict[str, Any]:
     selection = state["selection"]
     if selection is not None and state["sample"]["groups"] is not None:
         selection = selection | {"notes": (*selection["notes"], statements.NUMBERED_BY_APPEARANCE)}
-    return state | {"is_legacy": True, "selection": selection}
+    return state | {"is_legacy": True, "linear_prior": None, "selection": selection}
 
 
 #: The step from each version to the next.
@@ -140,7 +140,8 @@ def store(svc: Estimator, fit: FitState) -> None:
         "params": to_jsonable(svc.get_params(deep=False) | {"gamma_": svc.gamma_}),
         "converged": model.converged,
         "learned": learned,
-        "given": _private_copy(svc.prior) if settings.has_given_prior else None,
+        "given": _private_copy(fit.given),
+        "linear_prior": fit.linear_prior,
         "is_legacy": False,
         "refusal": fit.refusal,
         "has_rows": True,
@@ -203,6 +204,25 @@ def given_prior(svc: Estimator) -> Any:
     return _current(svc)["given"] if _is_fitted_svm(svc) else None
 
 
+def called_prior(svc: Estimator) -> Any:
+    """The given prior whose scores must be added to those of `whole_predictor`, or None."""
+    state = _current(svc)
+    return state["given"] if state["linear_prior"] is None else None
+
+
+def drop_linear_prior(svc: Estimator) -> bool:
+    """Move a linear prior into `coef_` and `intercept_`. Return whether there was one."""
+    if not _is_fitted_svm(svc) or _current(svc)["linear_prior"] is None:
+        return False
+    whole = whole_predictor(svc)
+    svc.coef_ = whole.coef.T
+    svc.intercept_ = whole.intercept
+    svc._pos_label = pos_label_of(svc)
+    svc.prior = None
+    svc._state = _current(svc) | {"given": None, "linear_prior": None}
+    return True
+
+
 def _current(svc: Estimator) -> dict[str, Any]:
     check_is_fitted(svc)
     state = svc._state
@@ -251,6 +271,11 @@ def predictor_of(svc: Estimator) -> Predictor:
     return as_predictor(sample, settings, coef, svc.intercept_)
 
 
+def whole_predictor(svc: Estimator) -> Predictor:
+    """The one that `predict` uses, which includes a linear prior."""
+    return with_linear_prior(predictor_of(svc), _current(svc)["linear_prior"])
+
+
 def load(svc: Estimator) -> FitState:
     state = _current(svc)
     predictor = predictor_of(svc)
@@ -275,6 +300,7 @@ def load(svc: Estimator) -> FitState:
         refusal=state["refusal"],
         given=state["given"],
         is_legacy=state["is_legacy"],
+        linear_prior=state["linear_prior"],
         frame=getattr(svc, "_frame", None),
         feature_names=getattr(svc, "feature_names_in_", None),
         name=state["name"],
