@@ -7,8 +7,9 @@ import pandas as pd
 import pytest
 from samples import blobs
 from sklearn.compose import make_column_transformer
-from sklearn.ensemble import RandomForestClassifier
+from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
 from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.model_selection import FixedThresholdClassifier, GridSearchCV
@@ -175,3 +176,38 @@ def test_a_long_chain_prints_is_stored_in_little_space_and_knows_its_first_rows(
     np.testing.assert_array_equal(pickle.loads(pickle.dumps(model)).predict(X), model.predict(X))
     with pytest.raises(ValueError, match="training rows"):
         adapt(model).fit(*arrays(0, 30))[-1].bound()
+
+
+def rare(seed, n):
+    random = np.random.default_rng(seed)
+    y = random.random(n) < 0.1
+    return random.normal(size=(n, 4)) + 0.6 * y[:, None], y
+
+
+@pytest.mark.parametrize(
+    "old",
+    [
+        SVC(class_weight="balanced"),
+        scaled(LogisticRegression(class_weight={True: 9})),
+        FixedThresholdClassifier(LogisticRegression(), threshold=0.1),
+        CertifiedClassifier(LogisticRegression(), min_recall=0.6),
+    ],
+)
+def test_a_screening_model_lends_balanced_weights(old):
+    X, y = rare(2, 2000)
+    old.fit(*rare(0, 1000))
+    twice = adapt(adapt(old).fit(*rare(1, 300))).fit(*rare(3, 300))
+    assert twice.predict(X[y]).mean() > 0.5
+    assert adapt(old, class_weight=None).fit(*rare(1, 300)).predict(X[y]).mean() < 0.3
+    assert adapt(SVC().fit(X[:100], y[:100]))[-1].class_weight is None
+
+
+def test_input_that_only_the_old_model_takes_is_explained():
+    X, y = frame(0)
+    gaps = X.drop(columns="site").mask(X[["a"]].to_numpy() > np.array([[1, 9, 9, 9]]))
+    for rows in (X.astype({"site": "category"}), gaps):
+        model = adapt(HistGradientBoostingClassifier(max_iter=5).fit(rows, y))
+        with pytest.raises(ValueError, match="correction is an SVM"):
+            model.fit(rows, y)
+    model.steps.insert(-1, ("impute", SimpleImputer().set_output(transform="pandas")))
+    assert model.fit(gaps, y).score(gaps, y) > 0.8

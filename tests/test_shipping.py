@@ -6,13 +6,15 @@ import numpy as np
 import pytest
 from samples import blobs
 from scipy import sparse
+from sklearn.base import clone
 from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
-from sklearn.svm import SVC
+from sklearn.svm import SVC, LinearSVC
 
-from pbsvm import BoundSearch, CertifiedClassifier, PriorSVC, adapt, for_prediction
+from pbsvm import BoundSearch, CertifiedClassifier, PriorSVC, adapt, for_prediction, to_onnx
+from pbsvm.wrapping.parts import parts_of, pos_label_of
 
 (X, Y), NEW = blobs(400, 3, features=20, spread=4), blobs(300, 3, features=20, seed=1)[0]
 
@@ -74,3 +76,40 @@ def test_wrappers_keep_their_certificate_and_nothing_that_grows_with_the_rows():
 def test_it_needs_a_fitted_prior_svc(model):
     with pytest.raises(ValueError, match="needs a fitted PriorSVC"):
         for_prediction(model)
+
+
+@pytest.mark.parametrize("n_classes", [2, 3])
+@pytest.mark.parametrize(
+    "first", [LinearSVC(), PriorSVC(kernel="linear"), PriorSVC(kernel="linear", prior=None)]
+)
+def test_a_chain_of_linear_corrections_ships_as_one_matrix(first, n_classes):
+    def rows(seed):
+        return blobs(60, n_classes, features=400, spread=4, seed=seed)
+
+    new = rows(9)[0]
+    if getattr(first, "prior", "") is None:
+        first = clone(first).set_params(prior=dict(enumerate(np.eye(n_classes, 400))))
+    model = first.fit(*rows(0))
+    expected = model.decision_function(new)
+    for seed in range(1, 4):
+        model = adapt(model, eta=0.9).fit(*rows(seed))
+        expected = 0.9 * expected + (new @ model[-1].coef_.T + model[-1].intercept_).squeeze()
+    np.testing.assert_allclose(model.decision_function(new), expected, atol=1e-9)
+    wrappers = [CertifiedClassifier(adapt(model, multi_class="ovo")), BoundSearch(adapt(model), {})]
+    if n_classes == 2:
+        screening = CertifiedClassifier(adapt(model), min_recall=0.5, pos_label=0).fit(*rows(5))
+        wrappers.append(adapt(screening))
+    matrix_bytes = model[-1].coef_.nbytes
+    for whole in (model, *(wrapper.fit(*rows(4)) for wrapper in wrappers)):
+        copy = for_prediction(whole)
+        assert_same(copy, whole, new)
+        assert (
+            sum(
+                np.shape(getattr(part, "T", 0))[:1] == (400,) and part.size > 0
+                for part, _ in parts_of(copy)
+            )
+            == 1
+        )
+        assert pos_label_of(copy) == pos_label_of(whole)
+        tables = to_onnx(whole, new).graph.initializer
+        assert sum(table.ByteSize() for table in tables) < matrix_bytes + 1000
