@@ -40,3 +40,10 @@ def populations(name: str) -> dict[str, Data]:
         str(population): (rows.iloc[:, 1:-1].to_numpy(float), rows["label"].to_numpy())
         for population, rows in table.groupby(table.columns[0])
     }
+
+
+def newsgroups() -> tuple[np.ndarray, np.ndarray, dict[str, np.ndarray]]:
+    """The posts' embeddings, their labels, and the embedding of each class's name."""
+    stored = np.load(FOLDER / "newsgroups.npz")
+    names = zip(stored["classes"].tolist(), stored["name_embeddings"].astype(float), strict=True)
+    return stored["X"].astype(float), stored["y"], dict(names)
