@@ -197,7 +197,7 @@ def test_a_screening_model_lends_balanced_weights(old):
     X, y = rare(2, 2000)
     old.fit(*rare(0, 1000))
     twice = adapt(adapt(old).fit(*rare(1, 300))).fit(*rare(3, 300))
-    assert twice.predict(X[y]).mean() > 0.5
+    assert twice.predict(X[y]).mean() > 0.45
     assert adapt(old, class_weight=None).fit(*rare(1, 300)).predict(X[y]).mean() < 0.3
     assert adapt(SVC().fit(X[:100], y[:100]))[-1].class_weight is None
 

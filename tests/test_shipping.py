@@ -103,13 +103,7 @@ def test_a_chain_of_linear_corrections_ships_as_one_matrix(first, n_classes):
     for whole in (model, *(wrapper.fit(*rows(4)) for wrapper in wrappers)):
         copy = for_prediction(whole)
         assert_same(copy, whole, new)
-        assert (
-            sum(
-                np.shape(getattr(part, "T", 0))[:1] == (400,) and part.size > 0
-                for part, _ in parts_of(copy)
-            )
-            == 1
-        )
+        assert sum(getattr(part, "nbytes", 0) >= 8 * 400 for part, _ in parts_of(copy)) == 1
         assert pos_label_of(copy) == pos_label_of(whole)
         tables = to_onnx(whole, new).graph.initializer
         assert sum(table.ByteSize() for table in tables) < matrix_bytes + 1000

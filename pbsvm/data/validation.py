@@ -91,8 +91,8 @@ def _private_matrix(estimator: Estimator, X: Table) -> Matrix:
             f"{str(error).splitlines()[0]}\nThe old model may take categories or missing values, "
             "but its correction is an SVM, which needs finite numbers. Add a step before it. For "
             'missing values: model.steps.insert(-1, ("impute", SimpleImputer())), which the old '
-            "model then sees too. For categories, let a step put the old model's scores beside the "
-            "encoded columns, and give a prior that picks them out, as docs/priors.md shows."
+            "model then sees too. For categories, add the old model's scores as a column, encode "
+            "the others in a step, and give a prior that picks the scores out: see docs/priors.md."
         ) from error
     if sparse.issparse(X):
         return X.astype(np.float64, copy=True)

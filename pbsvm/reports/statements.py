@@ -54,7 +54,12 @@ UNCHANGED_PRIOR = (
     "The given prior is a fixed function of one row, and does not change after the fit: no "
     "variable or model that it reads is reassigned or refitted."
 )
+#: Only certificates of earlier releases hold this one.
 CLASSES_OF_PRIOR = "The classes are those that the given prior knows."
+CLASSES_OF_PRIOR_OR_ROWS = (
+    "The list of classes was known in advance: those that the given prior knows, and any others "
+    "that occur in the rows."
+)
 KNOWN_CLASSES = "The list of classes was known in advance, and every class occurs in the rows."
 CHOSEN_ONCE = (
     "Delta, the bound's options, the reserved rows and any random split were chosen once, without "
@@ -141,7 +146,7 @@ HEADINGS = {
         FIXED_THRESHOLD,
     ),
     "Natural prevalence": (NATURAL_MIX,),
-    "Pre-specified classes": (KNOWN_CLASSES, CLASSES_OF_PRIOR),
+    "Pre-specified classes": (KNOWN_CLASSES, CLASSES_OF_PRIOR, CLASSES_OF_PRIOR_OR_ROWS),
     "Pre-specified subgroups": (KNOWN_SUBGROUPS,),
     "Random split": (RANDOM_POSITIONS, RANDOM_NAMES),
     "Valid kernel": (SAME_MATRIX, USER_KERNEL),
@@ -168,7 +173,7 @@ def noted(*notes: str) -> Remarks:
 
 
 def on_classes(are_all_present: bool) -> str:
-    return KNOWN_CLASSES if are_all_present else CLASSES_OF_PRIOR
+    return KNOWN_CLASSES if are_all_present else CLASSES_OF_PRIOR_OR_ROWS
 
 
 def on_independence(is_grouped: bool) -> str:

@@ -127,11 +127,9 @@ def test_an_absent_class_and_a_new_one_against_the_primal(scheme, by_weight):
     known = W * [[1], [1], [0], [1]]
     model = PriorSVC(prior=labelled("dict", kept=[3, 0, 1]), kernel="linear", tol=1e-7)
     model.set_params(multi_class=scheme, decision_function_shape=scheme)
+    arguments = (X, LETTERS[Y], rows) if by_weight else (X[rows], LETTERS[Y[rows]])
     with pytest.warns(UserWarning, match=r"classes \['c'\], which the prior does not know"):
-        if by_weight:
-            model.fit(X, LETTERS[Y], sample_weight=rows)
-        else:
-            model.fit(X[rows], LETTERS[Y[rows]])
+        model.fit(*arguments)
     if scheme == "ovr":
         found = [correction(rows, np.where(c == Y, 1, -1), X @ known[c]) for c in (0, 2, 3)]
         found.insert(1, np.mean(found, axis=0))
@@ -192,12 +190,13 @@ def test_wrappers_keep_every_class_in_order(form, scheme):
         CertifiedClassifier(svc, per_class=True).fit(*rows),
         CertifiedClassifier(search).fit(*rows),
         BoundSearch(pipeline, {"priorsvc__C": [0.1, 1]}, objective="accuracy").fit(*rows),
-        CertifiedClassifier(svc).fit(*rows, holdout=rows[1] == "a"),
+        CertifiedClassifier(svc).fit(X, LETTERS[Y], holdout=Y == 1),
         CertifiedClassifier(svc).fit(*rows, holdout=rows[1] == "c"),
     ):
         assert list(model.classes_) == list(model.certificate_.classes) == [*"abcd"]
         by_scores = LETTERS[model.decision_function(NEW).argmax(axis=1)]
-        assert np.mean(by_scores == model.predict(NEW)) > (0.95 if scheme == "ovo" else 0.999)
+        # As in SVC, the scores may break a tied vote otherwise.
+        assert np.mean(by_scores == model.predict(NEW)) > (0.9 if scheme == "ovo" else 0.999)
         assert np.mean(model.predict(NEW[NEW_Y == 1]) == "b") > 0.4
     assert "['c'] was held out" in str(model.certificate_.notes)
 
