@@ -27,6 +27,7 @@ EXAMPLES = {
     "decision_boundary": "",
     "grid_search": "cross-validated error",
     "published_theorems": "five scales",
+    "router": "of them wrongly",
     "two_cohorts": "made without these rows",
     "quick_start": "SVC: test error",
     "sensitivity_specificity": "sensitivity: recall of class 'malignant'",
