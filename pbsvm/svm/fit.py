@@ -44,7 +44,7 @@ class BinaryProblems:
     #: A guess at the plain SVM's dual coefficients.
     dual: Array
     predictor: Predictor
-    offsets: Array | float = 0.0
+    prior_scores: Array | float = 0.0
 
 
 def with_linear_prior(predictor: Predictor, linear_prior: Array | None) -> Predictor:
@@ -84,7 +84,7 @@ class FitState:
         return isinstance(self.model.predictor, PairwisePredictor)
 
     @property
-    def offsets(self) -> Array | None:
+    def prior_scores(self) -> Array | None:
         """A given prior's part of the training rows' scores, with the columns of `signs`."""
         unscaled = self.sample.prior_scores
         return None if unscaled is None else self.settings.eta * unscaled
@@ -95,8 +95,8 @@ class FitState:
         if self.linear_prior is not None:
             return predictor.summarise(predictor.decide, self.sample.X)
         if scores is None:
-            return predictor.summarise(predictor.decide, self.sample.X, self.offsets)
-        return predictor.decide(predictor.settled(scores, self.sample.X, self.offsets))
+            return predictor.summarise(predictor.decide, self.sample.X, self.prior_scores)
+        return predictor.decide(predictor.settled(scores, self.sample.X, self.prior_scores))
 
     def problems(self) -> Iterator[BinaryProblems]:
         """Each class against the rest, or else each pair of classes."""
@@ -104,7 +104,7 @@ class FitState:
         predictor = self.model.predictor
         kernel = predictor.kernel
         alpha = self.alpha()
-        prior_scores = self.offsets
+        prior_scores = self.prior_scores
         if not isinstance(predictor, PairwisePredictor):
             rows = np.ones(len(sample), bool)
             added = 0.0 if prior_scores is None else prior_scores

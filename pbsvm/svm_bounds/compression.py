@@ -124,8 +124,8 @@ class CompressionEvidence:
         sums = gram.dot(coef) - offset * coef.sum(axis=0)
         intercepts = offset * np.array([math.fsum(column) for column in coef.T])
         sizes = lengths @ np.abs(coef)
-        margins = problems.signs * (sums + intercepts + problems.offsets)
-        added = abs(intercepts) + abs(problems.offsets) + 1
+        margins = problems.signs * (sums + intercepts + problems.prior_scores)
+        added = abs(intercepts) + abs(problems.prior_scores) + 1
         errors = self.rounding * np.outer(lengths, sizes) + 1e-15 * added
         radii = _radii(np.abs(coef), costs, margins, errors)
         lowest = margins - errors - np.outer(np.sqrt(lengths**2 + offset), radii)
@@ -152,7 +152,7 @@ class CompressionEvidence:
         both = start if self.kernel.is_linear else np.hstack([start, problems.predictor.coef])
         scores = gram.dot(both)
         w_sums = (scores - self.kernel.offset * both.sum(axis=0))[:, signs.shape[1] :]
-        prior_scores = np.broadcast_to(problems.offsets, signs.shape)
+        prior_scores = np.broadcast_to(problems.prior_scores, signs.shape)
         zeros = np.zeros(len(signs))
         solved = []
         for j, column in enumerate(signs.T):

@@ -121,7 +121,7 @@ class Given(Construction):
         norm = basis.space.norm(fit.model.predictor)[1]
         if eta and norm < np.inf:
             leads = basis.space.leads(
-                fit.model.predictor, 0.0 if fit.offsets is None else fit.offsets
+                fit.model.predictor, 0.0 if fit.prior_scores is None else fit.prior_scores
             )
             return [GivenObjective(theorem, scope, leads, grid, eta, norm) for scope in scopes]
         # With eta=0 only the scale 0 fits the classifier, and then μ is free.
