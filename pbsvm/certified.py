@@ -90,7 +90,8 @@ class CertifiedClassifier(
     Parameters
     ----------
     estimator : classifier, pipeline or search, default=None
-        None is a scaled `PriorSVC`, with C and gamma tuned by cross-validation.
+        None is a scaled `PriorSVC`, with C and gamma tuned by cross-validation. With `min_recall`
+        or `min_precision`, it has balanced class weights and is tuned for the ROC curve's area.
     holdout_size : float or int, default=0.25
         The share of the rows, or of the groups, to hold out; or their number.
     delta : float, default=0.05

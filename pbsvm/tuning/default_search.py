@@ -1,6 +1,7 @@
 """Plain cross-validation of a PriorSVC, for the routes that hold rows out and so tune for free."""
 
 import time
+from dataclasses import replace
 from functools import partial
 from typing import Any, Self
 
@@ -20,13 +21,18 @@ from sklearn.preprocessing import StandardScaler
 
 from pbsvm._typing import Array, Column, Estimator, Table
 from pbsvm.bounds.holdout import Holdout
+from pbsvm.bounds.recall import TwoClassRule
 from pbsvm.data import validation
+from pbsvm.data.labels import as_labels
 from pbsvm.data.sample import Sample
 from pbsvm.svm.state import BasePriorSVC
 from pbsvm.tuning.defaults import SearchOptions
+from pbsvm.tuning.evaluation import Row
 from pbsvm.tuning.grid import last_step
 from pbsvm.tuning.plan import Plan
 from pbsvm.tuning.run import cross_validated
+
+Params = dict[str, Any]
 
 
 class SharedGridSearchCV(GridSearchCV):
@@ -37,22 +43,49 @@ class SharedGridSearchCV(GridSearchCV):
     """
 
     def fit(self, X: Table, y: Column = None, **params: Any) -> Self:
-        (prefix, svc), candidates = last_step(self.estimator), list(ParameterGrid(self.param_grid))
-        names = {name for candidate in candidates for name in candidate}
-        is_usual = self.scoring is None and self.refit is True and not self.return_train_score
-        is_usual = is_usual and params.keys() <= {prefix + "sample_weight", "groups"}
-        heads = [step for _, step in getattr(self.estimator, "steps", [])[:-1]]
-        is_usual = is_usual and [type(step) for step in heads] == [StandardScaler]
-        if not (is_usual and all(name.startswith(prefix) for name in names)):
+        candidates = list(ParameterGrid(self.param_grid))
+        if not self._is_usual(candidates, y, params):
             return super().fit(X, y, **params)  # A user has changed it into something else.
-        sample = validation.raw_sample(
-            clone(self.estimator[:-1]).fit_transform(X, y), y, None, None
+        plan = self._plan(candidates, X, y, params)
+        splits = check_cv(self.cv, y, classifier=True).split(X, y, params.pop("groups", None))
+        positions = np.arange(len(plan.raw_sample))
+        folds = [(np.isin(positions, train), np.isin(positions, test)) for train, test in splits]
+        rows = cross_validated(plan, folds, n_kept=2, rescales=True)
+        self.cv_results_ = _results(candidates, rows, len(folds))
+        self.n_splits_ = len(folds)
+        self.multimetric_ = False
+        self.scorer_ = check_scoring(self.estimator, self.scoring)
+        self.best_index_ = self.cv_results_["rank_test_score"].argmin()
+        self.best_score_ = self.cv_results_["mean_test_score"][self.best_index_]
+        self.best_params_ = candidates[self.best_index_]
+        began = time.perf_counter()
+        best = clone(self.estimator).set_params(**self.best_params_)
+        self.best_estimator_ = best.fit(X, y, **params)
+        self.refit_time_ = time.perf_counter() - began
+        if hasattr(best, "feature_names_in_"):
+            self.feature_names_in_ = best.feature_names_in_
+        return self
+
+    def _is_usual(self, candidates: list[Params], y: Column, params: Params) -> bool:
+        prefix = last_step(self.estimator)[0]
+        heads = [type(step) for _, step in getattr(self.estimator, "steps", [])[:-1]]
+        return (
+            (self.scoring is None or (self.scoring == "roc_auc" and len(set(as_labels(y))) == 2))
+            and self.refit is True
+            and not self.return_train_score
+            and params.keys() <= {prefix + "sample_weight", "groups"}
+            and heads == [StandardScaler]
+            and all(name.startswith(prefix) for candidate in candidates for name in candidate)
         )
+
+    def _plan(self, candidates: list[Params], X: Table, y: Column, params: Params) -> Plan:
+        prefix, svc = last_step(self.estimator)
+        scaled = clone(self.estimator[:-1]).fit_transform(X, y)
+        sample = validation.raw_sample(scaled, y, None, None)
         weights = validation.check_sample_weight(params.get(prefix + "sample_weight"), len(sample))
-        grid = [{name.removeprefix(prefix): [c[name]] for name in c} for c in candidates]
         options = SearchOptions(
             estimator=svc,
-            param_grid=grid,
+            param_grid=[{name.removeprefix(prefix): [c[name]] for name in c} for c in candidates],
             n_jobs=self.n_jobs,
             verbose=self.verbose,
             objective="accuracy",
@@ -60,38 +93,32 @@ class SharedGridSearchCV(GridSearchCV):
             prunes=True,
         )
         plan = Plan(options, sample, weights, seed=0)
-        splits = check_cv(self.cv, y, classifier=True).split(X, y, params.pop("groups", None))
-        positions = np.arange(len(sample))
-        masks = [(np.isin(positions, train), np.isin(positions, test)) for train, test in splits]
-        rows = cross_validated(plan, masks, n_kept=2, rescales=True)
+        plan.objective = replace(plan.objective, is_auc=self.scoring == "roc_auc")
+        return plan
 
-        scores, times = np.full((len(candidates), len(masks)), np.nan), np.zeros(len(candidates))
-        means, spreads = np.full((2, len(candidates)), np.nan)
-        for index, row in rows.items():
-            scores[index, : len(row["by_fold"])], times[index] = row["by_fold"], row["fit_time"]
-            means[index], spreads[index] = np.mean(row["by_fold"]), np.std(row["by_fold"])
-        ranks = rankdata(-np.nan_to_num(means, nan=-1.0), "min").astype(np.int32)
+
+def _results(candidates: list[Params], rows: dict[int, Row], n_folds: int) -> dict[str, Any]:
+    """As in `GridSearchCV.cv_results_`."""
+    scores = np.full((len(candidates), n_folds), np.nan)
+    times = np.zeros(len(candidates))
+    means, spreads = np.full((2, len(candidates)), np.nan)
+    for index, row in rows.items():
+        scores[index, : len(row["by_fold"])] = row["by_fold"]
+        times[index] = row["fit_time"]
+        means[index] = np.mean(row["by_fold"])
+        spreads[index] = np.std(row["by_fold"])
+    names = sorted({name for candidate in candidates for name in candidate})
+    return {
         # Fits and scores share their work, so all the time is counted as fitting.
-        results: dict[str, Any] = {"mean_fit_time": times}
-        results |= dict.fromkeys(("std_fit_time", "mean_score_time", "std_score_time"), 0 * times)
-        results |= {
-            f"param_{n}": np.ma.array([c.get(n) for c in candidates]) for n in sorted(names)
-        }
-        results |= {"params": candidates} | {
-            f"split{k}_test_score": s for k, s in enumerate(scores.T)
-        }
-        results |= {"mean_test_score": means, "std_test_score": spreads, "rank_test_score": ranks}
-        self.cv_results_, self.n_splits_, self.multimetric_ = results, len(masks), False
-        self.best_index_, self.scorer_ = ranks.argmin(), check_scoring(self.estimator)
-        self.best_score_, self.best_params_ = means[self.best_index_], candidates[self.best_index_]
-        began = time.perf_counter()
-        self.best_estimator_ = (
-            clone(self.estimator).set_params(**self.best_params_).fit(X, y, **params)
-        )
-        self.refit_time_ = time.perf_counter() - began
-        if hasattr(self.best_estimator_, "feature_names_in_"):
-            self.feature_names_in_ = self.best_estimator_.feature_names_in_
-        return self
+        "mean_fit_time": times,
+        **dict.fromkeys(("std_fit_time", "mean_score_time", "std_score_time"), 0 * times),
+        **{f"param_{name}": np.ma.array([c.get(name) for c in candidates]) for name in names},
+        "params": candidates,
+        **{f"split{fold}_test_score": column for fold, column in enumerate(scores.T)},
+        "mean_test_score": means,
+        "std_test_score": spreads,
+        "rank_test_score": rankdata(-np.nan_to_num(means, nan=-1.0), "min").astype(np.int32),
+    }
 
 
 def default_classifier(
@@ -104,6 +131,10 @@ def default_classifier(
     model = make_pipeline(StandardScaler(with_mean=False), svc)
     grid = {"C": [1.0, 10.0, 100.0], "gamma": [m / width for m in (0.0625, 0.25, 1.0, 4.0)]}
     search = partial(SharedGridSearchCV, verbose=verbose)
+    if isinstance(rule, TwoClassRule):
+        # The threshold is set later, so only the ranking counts. Accuracy ignores a rare class.
+        svc.set_params(class_weight="balanced")
+        search = partial(search, scoring="roc_auc")
     return tuned(model, grid, sample, sample.reserved, seed, n_jobs, search=search)
 
 
@@ -125,7 +156,7 @@ def tuned(
         sample.count(rows & (sample.labels == label)) for label in np.unique(sample.labels[rows])
     ]
     # A rarer class may be missing from a fold, as long as two are always there.
-    n_folds = min(most_folds, sorted(sizes)[-2])
+    n_folds = min(most_folds, sorted([0, *sizes])[-2])
     if n_folds < 3:
         return model
     kind = StratifiedGroupKFold if sample.is_grouped else StratifiedKFold

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
+from scipy.stats import rankdata
 
 from pbsvm._typing import Array
 from pbsvm.data.matrices import column_spreads
@@ -32,6 +33,8 @@ class Objective:
     is_scored: bool = False
     #: Whether every class weighs the same in that score.
     is_balanced: bool = False
+    #: Whether the score is the area under the ROC curve of two classes, in place of accuracy.
+    is_auc: bool = False
 
     def merit(self, row: Row) -> tuple[float, ...]:
         """Lower is better. The later entries settle ties, which are common at a bound of 1."""
@@ -163,7 +166,7 @@ def _later_methods_estimates(fits: dict[Point, FitState], request: Request) -> d
 
 @managed_threads()
 def cross_validate(folds: list[Fold], is_rough: bool, rescales: bool, task: Task) -> Outcome:
-    """The score of the pooled predictions on the folds' test rows, and each fold's accuracy."""
+    """The score of the pooled predictions on the folds' test rows, and each fold's score."""
     began = time.perf_counter()
     sample = task.sample
     if is_rough:
@@ -173,7 +176,7 @@ def cross_validate(folds: list[Fold], is_rough: bool, rescales: bool, task: Task
     for index, (is_train, is_test) in enumerate(folds):
         scaled = task.rescaled(is_train) if rescales else task
         if is_test.any() and (part := scaled.only(is_train)).can_train:
-            is_right = rightly_predicted(scaled, is_train, part.train(), is_test)
+            is_right = rightly_answered(scaled, is_train, part.train(), is_test)
             right[:, is_test] += is_right
             by_fold[:, index] = is_right.mean(axis=1)
     n_tests = np.sum([is_test for _, is_test in folds], axis=0)
@@ -185,19 +188,32 @@ def cross_validate(folds: list[Fold], is_rough: bool, rescales: bool, task: Task
     return rows, None
 
 
-def rightly_predicted(task: Task, is_train: Array, fits: list[FitState], is_test: Array) -> Array:
-    """Whether each fit is right on each test row, from one pass over the kernel."""
+def rightly_answered(task: Task, is_train: Array, fits: list[FitState], is_test: Array) -> Array:
+    """How right each fit is on each test row, from 0 to 1, from one pass over the kernel."""
+    is_auc = task.objective.is_auc
     sample = task.sample
     predictors = [fit.model.predictor for fit in fits]
     first = predictors[0]
     X = sample.X[np.flatnonzero(is_test)]
     if first.kernel.is_precomputed:
         X = X[:, is_train]
-    labels = np.empty((len(fits), X.shape[0]), np.intp)
+    answers = np.empty((len(fits), X.shape[0]))
     prior_scores = None if sample.prior_scores is None else sample.prior_scores[is_test]
     for rows in first.row_batches(X.shape[0], len(fits)):
         for index, scores in enumerate(first.scores_of_each(predictors, X[rows])):
             if prior_scores is not None:
                 scores = scores + fits[index].settings.eta * first.by_problem(prior_scores[rows])
-            labels[index, rows] = first.decide(scores)
-    return labels == sample.labels[is_test]
+            answers[index, rows] = scores[:, 0] if is_auc else first.decide(scores)
+    labels = sample.labels[is_test]
+    return _rightly_ranked(answers, labels == 1) if is_auc else answers == labels
+
+
+def _rightly_ranked(scores: Array, is_second: Array) -> Array:
+    """The share of the other class that each row is on the right side of. Its mean is the AUC."""
+    shares = np.full(scores.shape, 0.5)
+    if is_second.any() and not is_second.all():
+        for is_own, sign in ((is_second, 1), (~is_second, -1)):
+            among_all = rankdata(sign * scores, axis=1)[:, is_own]
+            among_own = rankdata(sign * scores[:, is_own], axis=1)
+            shares[:, is_own] = (among_all - among_own) / np.sum(~is_own)
+    return shares

@@ -13,7 +13,7 @@ from pbsvm._typing import Array
 from pbsvm.runtime.threads import managed_threads
 from pbsvm.svm.fit import FitState
 from pbsvm.svm_bounds.certify import space_of
-from pbsvm.tuning.evaluation import Outcome, Row, Task, rightly_predicted
+from pbsvm.tuning.evaluation import Outcome, Row, Task, rightly_answered
 from pbsvm.tuning.plan import Plan
 
 # Past this many rows, a trial on a quarter comes first. Bounds rank well on fewer rows than
@@ -60,7 +60,7 @@ def _estimated_errors(task: Task, fits: list[FitState], is_train: Array) -> dict
     def errors_on(rows: Array, most: int) -> Array:
         is_test = rows & (np.cumsum(rows) % (rows.sum() // most + 1) == 0)
         is_right = np.zeros((len(fits), len(rows)))
-        is_right[:, is_test] = rightly_predicted(task, is_train, fits, is_test)
+        is_right[:, is_test] = rightly_answered(task, is_train, fits, is_test)
         scores = (task.objective.score(task.sample, right, is_test) for right in is_right)
         return np.array([1 - score["mean_test_score"] for score in scores])
 

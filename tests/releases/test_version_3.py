@@ -2,15 +2,17 @@
 
 import gzip
 import pickle
+from functools import partial
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 import skops.io
 from sklearn.datasets import load_iris
 from stored import assert_opens_whole
 
-from pbsvm import Terms
+from pbsvm import PriorSVC, Terms
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
 FIXTURES = Path(__file__).parents[1] / "fixtures"
@@ -77,3 +79,18 @@ def test_a_file_of_skops():
     for model, name in zip(models, names, strict=True):
         assert_opens_whole(model.certificate_, stored[name][2])
         np.testing.assert_allclose(model.decision_function(ALL_ROWS), stored[name][1], atol=1e-9)
+
+
+@pytest.mark.parametrize("is_function", [False, True])
+def test_a_frame_in_a_stored_prior_is_still_read_by_position(is_function):
+    weights = np.eye(3, 4)
+    model = PriorSVC(prior=weights, kernel="linear").fit(ALL_ROWS, SPECIES)
+    expected = model.decision_function(X)
+    prior = pd.DataFrame(weights, index=[2, 0, 1])
+    if is_function:
+        prior = partial(lambda frame, rows: rows @ frame.T, prior)
+    added = ("is_legacy", "linear_prior")
+    model._state = {name: value for name, value in model._state.items() if name not in added}
+    model._state |= {"version": 3, "given": prior}
+    np.testing.assert_allclose(model.decision_function(X), expected, atol=1e-9)
+    assert model.bound().error_bound <= 1
