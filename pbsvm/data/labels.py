@@ -162,9 +162,10 @@ def to_jsonable(value: Any, depth: int = 0) -> Any:
 
 def _entry(key: str, item: Any, depth: int) -> Any:
     """A given prior's weights would swamp the other settings, so long ones are only named."""
-    entry = to_jsonable(item, depth)
     is_weights = key.split("__")[-1] == "prior" and not hasattr(item, "get_params")
-    return f"{type(item).__name__}(...)" if is_weights and len(str(entry)) > 200 else entry
+    if is_weights and (isinstance(item, Mapping) or len(str(to_jsonable(item, depth))) > 200):
+        return f"{type(item).__name__}(...)"
+    return to_jsonable(item, depth)
 
 
 def group_names(groups: Column, n_rows: int, name: str = "groups") -> list[Any]:
