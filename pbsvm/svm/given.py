@@ -14,7 +14,7 @@ from sklearn.utils import check_array
 
 from pbsvm._typing import Array, Column, Estimator, Matrix, Table
 from pbsvm.data.frames import column_names, index_of, is_frame
-from pbsvm.data.labels import as_labels, label_indices
+from pbsvm.data.labels import as_labels, label_indices, to_jsonable
 from pbsvm.data.matrices import dense, times
 from pbsvm.data.validation import MATRIX, count_rows, refuse_regressor
 from pbsvm.svm import state
@@ -168,7 +168,8 @@ def _by_class(values: Array, classes: Array, known: Array | None) -> Array:
         return values
     if min(positions := label_indices(known, classes)) < 0:
         raise ValueError(
-            f"The prior's classes {known} are not those of the search or the fit, {classes}."
+            f"The prior's classes {to_jsonable(list(known))} are not those of the search or the "
+            f"fit, {to_jsonable(list(classes))}. Give a searched estimator a prior with them all."
         )
     table = np.zeros((len(values), len(classes)))
     table[:, positions] = values

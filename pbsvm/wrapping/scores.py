@@ -179,6 +179,11 @@ def for_every_class(columns: Array, model: Estimator, classes: Array, filler: fl
     positions = label_indices(known, classes)
     if np.array_equal(positions, np.arange(len(classes))):
         return columns
+    if positions.min() < 0:
+        raise ValueError(
+            "The estimator has classes that y lacks. If priors in a grid brought them, give one "
+            "of those priors to the searched estimator too, or call estimator_ itself."
+        )
     if columns.ndim == 1:
         if len(classes) == 2:
             return -columns

@@ -201,6 +201,16 @@ def test_wrappers_keep_every_class_in_order(form, scheme):
     assert "['c'] was held out" in str(model.certificate_.notes)
 
 
+def test_classes_that_only_a_grid_brings_are_refused():
+    rows = X[Y != 1], LETTERS[Y[Y != 1]]
+    grid = {"prior": [labelled("dict")]}
+    with pytest.raises(ValueError, match="not those of the search"):
+        BoundSearch(PriorSVC(), grid).fit(*rows)
+    model = CertifiedClassifier(GridSearchCV(PriorSVC(), grid, cv=2)).fit(*rows)
+    with pytest.raises(ValueError, match="priors in a grid"):
+        model.decision_function(X)
+
+
 @ignores_new_class
 def test_compare():
     svc = PriorSVC(prior=labelled("frame", kept=[3, 0, 1]), gamma=0.25, intercept_scaling=1)
