@@ -69,13 +69,16 @@ def adapt(old: Estimator, **params: Any) -> Pipeline:
     return Pipeline(list(zip(names, [*steps, svc], strict=True)))
 
 
-def _pass_on_records(old: Estimator, first: Any) -> None:
-    """Leave what the old model's wrappers knew of the raw rows with the part that sees those."""
+def _pass_on_records(old: Estimator, first: Estimator) -> None:
+    """Leave what the old model's wrapper knew of the raw rows with the part that sees those."""
     for part, _ in parts_of(old, enters_pipelines=False):
-        if record := getattr(part, "__dict__", {}).get("_seen_rows"):
-            first._seen_rows = record
-        if "certificate_" in getattr(part, "__dict__", {}) and hasattr(part, "feature_names_in_"):
-            first._fitted_columns = list(part.feature_names_in_)
+        known = getattr(part, "__dict__", {})
+        if "certificate_" in known:
+            if "_seen_rows" in known:
+                first._seen_rows = known["_seen_rows"]
+            if "feature_names_in_" in known:
+                first._fitted_columns = list(known["feature_names_in_"])
+            return
 
 
 def _class_weight(old: Estimator) -> dict[str, Any]:

@@ -162,7 +162,7 @@ def test_the_positive_class_is_kept_on_every_route(old):
     assert CertifiedClassifier(adapt(old), pos_label=1).fit(X, y).certificate_.pos_label == 1
 
 
-def test_a_long_chain_prints_is_stored_in_little_space_and_knows_its_first_rows():
+def test_a_long_chain_prints_is_stored_in_little_space_and_knows_its_earlier_rows():
     model = PriorSVC(kernel="linear").fit(*arrays(0, 30))
     sizes = []
     for seed in range(1, 31):
@@ -174,8 +174,9 @@ def test_a_long_chain_prints_is_stored_in_little_space_and_knows_its_first_rows(
     assert len(model[-1].bound().to_json()) < 10_000
     X = arrays(40)[0]
     np.testing.assert_array_equal(pickle.loads(pickle.dumps(model)).predict(X), model.predict(X))
-    with pytest.raises(ValueError, match="training rows"):
-        adapt(model).fit(*arrays(0, 30))[-1].bound()
+    for seed in (0, 7, 29, 30):
+        with pytest.raises(ValueError, match="training rows"):
+            adapt(model).fit(*arrays(seed, 30))[-1].bound()
 
 
 def rare(seed, n):
