@@ -569,6 +569,13 @@ class CertifiedClassifier(
         -------
         ndarray of bool of shape (n_samples,)
             True where `confidence` is at least `certificate_.threshold`.
+
+        Examples
+        --------
+        >>> from sklearn.datasets import make_moons
+        >>> model = CertifiedClassifier(max_error=0.05).fit(*make_moons(2000, noise=0.3, random_state=0))
+        >>> model.accepts([[-1, 0.5], [0.5, 0.25]]).tolist()
+        [True, False]
         """
         check_is_fitted(self)
         if self.certificate_.acceptance_terms is None:

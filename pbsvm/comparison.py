@@ -263,6 +263,14 @@ def compare(
     -------
     Comparison
         A row for each route.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import make_moons
+    >>> X, y = make_moons(300, noise=0.1, random_state=0)
+    >>> table = compare(X, y, share_delta=True, estimator=PriorSVC(gamma=2))
+    >>> table.best.error_bound < 0.1
+    True
     """
     delta = check_delta(delta)
     y = as_labels(y)

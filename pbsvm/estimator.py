@@ -339,6 +339,13 @@ class PriorSVC(ClassifierMixin, RequestsWeights, state.BasePriorSVC):
         -------
         Certificate
             Its `error_bound` is the figure to quote.
+
+        Examples
+        --------
+        >>> from sklearn.datasets import make_moons
+        >>> model = PriorSVC().fit(*make_moons(1000, noise=0.2, random_state=0))
+        >>> round(model.bound(prior="anchored").error_bound, 2)
+        0.15
         """
         return self._certify(
             groups,

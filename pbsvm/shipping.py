@@ -82,6 +82,13 @@ def to_onnx(model: Estimator, X: Table) -> Any:
         Its outputs are "label" and "scores". Its input is "X", or one for each column of a frame
         that holds text or goes to a ColumnTransformer. Its metadata has the "classes", the meaning
         of "scores", and any "certificate".
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> X, y = load_iris(return_X_y=True)
+    >>> [output.name for output in to_onnx(PriorSVC().fit(X, y), X).graph.output]
+    ['label', 'scores']
     """
     try:
         converter = load("pbsvm.export")

@@ -22,6 +22,14 @@ class PriorTerms:
         b, the distance within which v is known; 0 except for the expectation prior.
     kl : float
         The KL divergence from the posterior to this prior.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import make_moons
+    >>> from pbsvm import PriorSVC
+    >>> cert = PriorSVC().fit(*make_moons(500, random_state=0)).bound(scales=[4])
+    >>> cert.error_terms.parts[0].scale
+    4.0
     """
 
     n_samples: int
@@ -79,6 +87,14 @@ class Terms(BaseTerms, metaclass=ABCMeta):
     parts : tuple of PriorTerms
     is_centred : bool
         Whether several classes' vectors had their mean taken off, which shortens the `radius`.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import make_moons
+    >>> from pbsvm import PriorSVC
+    >>> terms = PriorSVC().fit(*make_moons(500, random_state=0)).bound(form="published").gibbs_terms
+    >>> terms.n_samples, terms.theta, round(terms.prices["confidence"], 2)
+    (500, 0.0, 3.0)
     """
 
     method: ClassVar[str] = "pac-bayes"
