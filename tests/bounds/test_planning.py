@@ -1,0 +1,49 @@
+"""labels_needed for several figures, and for a class whose size is left to chance."""
+
+import numpy as np
+import pytest
+from scipy.stats import beta, binom
+
+from pbsvm import certify_predictions, labels_needed
+
+
+def test_the_figures_share_delta():
+    assert labels_needed(0.05, 0.1, n_figures=3) == labels_needed(0.05, 0.1, 0.05 / 3) > 203
+
+
+@pytest.mark.parametrize(
+    ("error", "target", "power", "prevalence"),
+    [(0.05, 0.2, 0.8, 0.3), (0, 0.3, 0.95, 0.05), (0.1, 0.25, 0.5, 0.99), (0.3, 0.9, 0.1, 0.02)],
+)
+def test_a_prevalence_against_a_plain_scan(error, target, power, prevalence):
+    n = np.arange(500)
+    allowed = (binom.cdf(n, n[:, None], target) <= 0.05).sum(axis=1) - 1
+    chances = binom.pmf(n, n[:, None], prevalence) @ binom.cdf(allowed, n, error)
+    expected = 1 + n[chances < power].max()
+    assert labels_needed(error, target, power=power, prevalence=prevalence) == expected < 400
+
+
+@pytest.mark.parametrize("prevalence", [0.3, 0.001])
+def test_the_power_by_simulation(prevalence):
+    rng = np.random.default_rng(0)
+    n = labels_needed(0.1, 0.2, n_figures=3, prevalence=prevalence)
+    positives = rng.binomial(n, prevalence, 20_000)
+    misses = rng.binomial(positives, 0.1)
+    bounds = beta.isf(0.05 / 3, misses + 1, positives - misses)
+    assert np.mean(bounds <= 0.2) == pytest.approx(0.8, abs=0.01)
+
+    # The simulated bound is the one that a certificate gives.
+    y_true = np.arange(1000) < positives[0]
+    cert = certify_predictions(y_true, y_true & (np.arange(1000) >= misses[0]), per_class=True)
+    assert cert.class_bounds[True] == pytest.approx(bounds[0])
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{"n_figures": value} for value in (0, 1.5, True)]
+    + [{"prevalence": value} for value in (0, 15, "0.1", 1e-300)],
+    ids=str,
+)
+def test_bad_arguments_are_named(options):
+    with pytest.raises(ValueError, match=next(iter(options))):
+        labels_needed(0.1, 0.2, **options)
