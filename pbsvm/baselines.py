@@ -1,5 +1,6 @@
 """Certificates for models and predictions that were made elsewhere, and the labels they take."""
 
+from dataclasses import replace
 from numbers import Integral
 from typing import Any
 
@@ -29,7 +30,7 @@ from pbsvm.reports.statements import Remarks, assumed
 from pbsvm.svm.svc import read_svc
 from pbsvm.svm_bounds.certify import certify
 from pbsvm.svm_bounds.request import request_for
-from pbsvm.wrapping.description import subject_of
+from pbsvm.wrapping.description import subject_of, with_scores
 from pbsvm.wrapping.parts import inherited_pos_label
 from pbsvm.wrapping.steps import in_fitted_order
 
@@ -171,6 +172,7 @@ def certify_on_test_rows(
     predicted, on_model = guards.observe(model, X, sample.classes)
     result = Holdout().figures(rows, predicted, delta, per_class)
     subject = subject_of(model, model, sample, predicted, pos_label)
+    subject = with_scores(subject, model, X, sample.classes)
     return issue_held_out(result, sample, delta, subject, remarks + on_model)
 
 
@@ -342,6 +344,9 @@ def certify_predictions(
     subject = Subject(
         statements.BARE_PREDICTIONS, settings, hashed, predicted, pos_label, threshold
     )
+    if y_pred is None:
+        for_second = scores[rows.is_test] if positive else -scores[rows.is_test]
+        subject = replace(subject, threshold_label=rows.pos_label, scores=for_second)
     return issue_held_out(result, sample, delta, subject, remarks)
 
 

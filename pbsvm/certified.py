@@ -36,7 +36,7 @@ from pbsvm.reports.statements import Remarks, assumed, noted, warned
 from pbsvm.svm import given
 from pbsvm.tuning.default_search import default_classifier
 from pbsvm.wrapping import fitting, steps
-from pbsvm.wrapping.description import subject_of
+from pbsvm.wrapping.description import abstaining, subject_of, with_scores
 from pbsvm.wrapping.parts import inherited_pos_label
 from pbsvm.wrapping.scores import Scorer, for_every_class
 from pbsvm.wrapping.steps import call_in_order, in_fitted_order
@@ -452,12 +452,18 @@ class CertifiedClassifier(
     def _issue(self, study: _Study, result: BoundResult) -> None:
         sample = study.sample
         guards.check_wrapper(self, partial(self._call, "predict"), sample.X)
-        predicted = guards.predicted_indices(
-            self.estimator_, self._as_seen(sample.X), self.classes_
-        )
-        subject = subject_of(
-            self, self.estimator_, sample, predicted, study.pos_label, **study.chosen
-        )
+        fitted = self.estimator_
+        predicted = result.predicted
+        if not study.rows.is_test.all():
+            predicted = guards.predicted_indices(fitted, self._as_seen(sample.X), self.classes_)
+        subject = subject_of(self, fitted, sample, predicted, study.pos_label, **study.chosen)
+        if isinstance(study.rule, Abstention):
+            subject = abstaining(subject, fitted)
+        is_refitted = hasattr(self, "reference_")
+        if not is_refitted:
+            subject = with_scores(subject, fitted, self._as_seen(study.X_test), self.classes_)
+        if not self.prefit:
+            subject = replace(subject, is_trained_on=sample.reserved | is_refitted)
         remarks = study.remarks + guards.notes_on_repeats(sample)
         self.certificate_ = issue_held_out(result, sample, study.delta, subject, remarks)
         remember_rows(self, sample.X, study.is_seen)

@@ -86,6 +86,15 @@ class Record:
     accepted_error_bound: float | None = None
     accepted_share_bound: float | None = None
     acceptance_terms: AcceptanceTerms | None = None
+    threshold_label: Label = None
+    threshold_probability: float | None = None
+    n_train_rows: int | None = None
+    n_train_groups: int | None = None
+    n_features: int | None = None
+    # A frame and an array of the same rows give equal certificates.
+    feature_names: tuple[str, ...] = field(default=(), compare=False)
+    auc: float | None = None
+    auc_standard_error: float | None = None
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "n_rows", self.n_rows or self.n_samples)

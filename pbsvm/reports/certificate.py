@@ -37,6 +37,11 @@ class Certificate(Record):
     threshold : float or None
         In the units of the score: a row that scores at least this is called positive, or under
         `max_error` is accepted. None if there is no threshold, or if none passed.
+    threshold_label : label or None
+        The class that a row is given if it reaches the threshold. None under `max_error`.
+    threshold_probability : float or None
+        The threshold as the model's probability of that class, or under `max_error` of the
+        predicted one. None unless the score is known to convert to it.
     precision_bound : float or None
         Under `min_precision`, the true precision is at least this. None if no threshold passed.
     accepted_error_bound : float or None
@@ -57,6 +62,15 @@ class Certificate(Record):
         What `n_samples` counts.
     n_rows : int
         The rows in those `n_samples`.
+    n_train_rows, n_train_groups : int or None
+        The rows that the model was fitted on, and any groups in them. None if that is unknown.
+    n_features : int or None
+        The columns that the model was given, if that is known.
+    feature_names : tuple of str
+        The names of the first 50, if they had names. Long ones are cut.
+    auc, auc_standard_error : float or None
+        No guarantee: the area under the ROC curve on the held-out rows, for two classes whose
+        predictions follow a score. The standard error is DeLong's, for independent rows only.
     prior : str
         As asked for; with "auto", the terms name the winner. Without PAC-Bayes, the method's name.
     priors : tuple of str

@@ -1,5 +1,8 @@
 """The one place that issues a certificate."""
 
+import json
+import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,12 +15,14 @@ from pbsvm.bounds.scope import Scope
 from pbsvm.data.fingerprint import hash_of_classes
 from pbsvm.data.labels import checked_pos_label, to_jsonable, warn_if_unlabeled
 from pbsvm.data.sample import Sample
-from pbsvm.reports import statements
+from pbsvm.reports import statements, tables
 from pbsvm.reports.certificate import Certificate
 from pbsvm.reports.statements import Remarks, assumed, warned
 
 # With more classes than this, a certificate has no confusion matrix.
 _MOST_CONFUSED = 30
+# A certificate names at most this many of the predictors.
+_MOST_NAMED = 50
 
 
 @dataclass(frozen=True)
@@ -31,6 +36,14 @@ class Subject:
     predicted: Array
     pos_label: Label
     threshold: float | None = None
+    threshold_label: Label = None
+    threshold_probability: float | None = None
+    #: The mask of the rows that the model was fitted on, unless it was fitted elsewhere.
+    is_trained_on: Array | None = None
+    n_features: int | None = None
+    feature_names: Sequence[Any] | Array | None = None
+    #: For two classes, each counted row's score for the second one.
+    scores: Array | None = None
 
 
 def issue(
@@ -68,12 +81,8 @@ def issue(
         n_rows=counts[0].n_rows,
         assumptions=tuple(dict.fromkeys(usual + remarks.assumptions)),
         notes=tuple(dict.fromkeys(remarks.notes + result.notes)),
-        estimator=subject.name,
-        settings=to_jsonable(subject.settings),
-        fingerprint=subject.fingerprint,
-        predictions_hash=hash_of_classes(subject.predicted),
-        pos_label=checked_pos_label(sample.classes, subject.pos_label),
-        threshold=subject.threshold,
+        **_of_subject(subject, sample),
+        **_auc(subject.scores, sample.labels, result),
         **result.guarantees,
         **choices,
     )
@@ -99,6 +108,51 @@ def issue_held_out(
         if not test.n_accepted:
             remarks += warned(statements.none_passed(result.guarantees["requirement"]))
     return issue(result, sample, delta, subject, remarks)
+
+
+def _of_subject(subject: Subject, sample: Sample) -> dict[str, Any]:
+    names = () if subject.feature_names is None else subject.feature_names[:_MOST_NAMED]
+    found = {
+        "estimator": subject.name,
+        "settings": json.loads(tables.without_addresses(json.dumps(to_jsonable(subject.settings)))),
+        "fingerprint": subject.fingerprint,
+        "predictions_hash": hash_of_classes(subject.predicted),
+        "pos_label": checked_pos_label(sample.classes, subject.pos_label),
+        "threshold": subject.threshold,
+        "threshold_label": subject.threshold_label,
+        "threshold_probability": subject.threshold_probability,
+        "n_features": subject.n_features,
+        "feature_names": tuple(tables.short(name) for name in names),
+    }
+    if (rows := subject.is_trained_on) is not None:
+        found["n_train_rows"] = int(rows.sum())
+        found["n_train_groups"] = sample.count(rows) if sample.is_grouped else None
+    return found
+
+
+def _auc(scores: Array | None, labels: Array, result: BoundResult) -> dict[str, float]:
+    """Nothing, unless the predictions are a cut of the scores, which shows what those are for."""
+    if scores is None or not np.isfinite(scores).all():
+        return {}
+    scope = result.overall.scope
+    predicted = result.predicted[scope.rows]
+    is_cut = scores[predicted == 0].max(initial=-np.inf) < scores[predicted == 1].min(
+        initial=np.inf
+    )
+    first, second = (np.sort(scores[labels[scope.rows] == index]) for index in (0, 1))
+    if not (is_cut and predicted.min() >= 0 and len(first) and len(second)):
+        return {}
+    placements = _shares_below(first, second), _shares_below(second, first)
+    found = {"auc": float(placements[0].mean())}
+    if scope.groups is None and min(len(first), len(second)) > 1:
+        variance = sum(shares.var(ddof=1) / len(shares) for shares in placements)
+        found["auc_standard_error"] = math.sqrt(variance)
+    return found
+
+
+def _shares_below(ranked: Array, scores: Array) -> Array:
+    """For each score, the share of the sorted ones that are lower. A tie counts as half."""
+    return (ranked.searchsorted(scores) + ranked.searchsorted(scores, "right")) / (2 * len(ranked))
 
 
 def _classes_and_subgroups(result: BoundResult) -> dict[str, Any]:

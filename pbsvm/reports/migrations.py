@@ -58,19 +58,26 @@ def _add_priors_and_counts(document: Document) -> Document:
 
 
 def _name_the_requirement(document: Document) -> Document:
-    """Version 3 had one rule for a threshold, whose level was only among the settings."""
-    names = ("requirement", "required_level", "threshold", "acceptance_terms", *ACCEPTANCE_BOUNDS)
-    document = document | dict.fromkeys(names)
+    """Version 3 had one rule for a threshold, whose level was only among the settings.
+
+    It kept nothing on the training rows, the predictors or the scores.
+    """
+    names = ["requirement", "required_level", "threshold", "acceptance_terms", *ACCEPTANCE_BOUNDS]
+    names += ["threshold_label", "threshold_probability", "auc", "auc_standard_error"]
+    names += ["n_train_rows", "n_train_groups", "n_features"]
+    document = document | dict.fromkeys(names) | {"feature_names": []}
     if document["error_terms"]["kind"] not in ("recall", "recall with groups"):
         return document
     # A subclass may have had no such setting, but the positive class's figure implies a level.
     first, second = document["class_terms"]
-    terms = (first if first["label"] == document["pos_label"] else second)["terms"]
+    positive = first if first["label"] == document["pos_label"] else second
+    terms = positive["terms"]
     level = document["settings"].get("min_recall", terms.get("min_recall", 1 - terms["bound"]))
     return document | {
         "requirement": "min_recall",
         "required_level": float(Fraction(level)),
         "threshold": document["settings"].get("threshold"),
+        "threshold_label": positive["label"],
     }
 
 

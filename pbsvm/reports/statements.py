@@ -172,6 +172,11 @@ def noted(*notes: str) -> Remarks:
     return Remarks(notes=notes)
 
 
+def is_split_at_random(assumptions: tuple[str, ...]) -> bool:
+    """Whether a CertifiedClassifier drew the held-out rows."""
+    return SPLIT_ONCE in assumptions and PICKED_ROWS not in assumptions
+
+
 def on_classes(are_all_present: bool) -> str:
     return KNOWN_CLASSES if are_all_present else CLASSES_OF_PRIOR_OR_ROWS
 

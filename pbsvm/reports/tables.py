@@ -1,5 +1,6 @@
 """Tables of text cells for a terminal and for a notebook. The first column names each row."""
 
+import re
 import textwrap
 import zlib
 from collections.abc import Sequence
@@ -16,6 +17,11 @@ def printable(text: str) -> str:
     if text.isprintable():
         return text
     return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
+
+
+def without_addresses(text: str) -> str:
+    """An object's place in memory says nothing of it, and differs from run to run."""
+    return re.sub(" at 0x[0-9a-fA-F]+", "", text)
 
 
 def paragraph(text: str, bullet: str = "") -> str:

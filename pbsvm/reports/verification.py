@@ -6,6 +6,8 @@ from dataclasses import asdict
 from fractions import Fraction
 from typing import Any
 
+from scipy.special import expit
+
 from pbsvm.bounds.acceptance import ACCEPTANCE_BOUNDS, Acceptance
 from pbsvm.bounds.prices import check_same_features
 from pbsvm.bounds.record import Counts, Record
@@ -24,6 +26,9 @@ def verify(cert: Record) -> None:
     _check_counts(cert)
     _check_confusion(cert)
     _check_settings(cert)
+    _check_threshold(cert)
+    _check_training(cert)
+    _check_auc(cert)
 
 
 def _check_header(cert: Record) -> None:
@@ -218,6 +223,55 @@ def _check_settings(cert: Record) -> None:
             agree(f"the setting {name}", _as_number(settings[name]), cert.required_level)
         else:
             require(settings[name] is None, f"no figure is for the setting {name}")
+
+
+def _check_threshold(cert: Record) -> None:
+    is_abstaining = cert.requirement == "max_error"
+    labels = [None] if is_abstaining or cert.threshold is None else [None, *cert.classes]
+    if cert.error_terms.sets_threshold:
+        labels = cert.sides()[:1]
+    require(cert.threshold_label in labels, "threshold_label is wrong")
+    if (stated := cert.threshold_probability) is not None:
+        score = math.nan if cert.threshold is None else cert.threshold
+        readings = [(1 + score) / 2] if is_abstaining else [score, expit(score)]
+        is_read = any(math.isclose(stated, reading) for reading in readings)
+        require(is_read and 0 <= stated <= 1, "threshold_probability is not the threshold's")
+
+
+def _check_training(cert: Record) -> None:
+    is_named = cert.n_features is not None and len(cert.feature_names) <= cert.n_features
+    require(is_named or (cert.n_features is None and not cert.feature_names), "n_features is wrong")
+    if (n_rows := cert.n_train_rows) is None:
+        require(cert.n_train_groups is None, "the training groups have no rows")
+        return
+    require(cert.is_grouped == (cert.n_train_groups is not None), "n_train_groups is wrong")
+    n_draws = n_rows if cert.n_train_groups is None else cert.n_train_groups
+    require(0 < n_draws <= n_rows, "the training rows are impossible")
+    is_elsewhere = statements.UNTOUCHED_TEST_ROWS in cert.assumptions or cert.settings.get("prefit")
+    require(not is_elsewhere, "a model that was fitted elsewhere has no known training rows")
+    n_in_all = n_draws + cert.n_samples
+    if cert.method != "holdout":
+        n_in_all = n_draws
+        is_within = cert.n_rows <= n_rows and cert.n_samples <= n_draws
+        require(is_within, "the counted rows are more than the training rows")
+    share = cert.settings.get("holdout_size")
+    if statements.is_split_at_random(cert.assumptions) and isinstance(share, float):
+        size = min(max(round(share * n_in_all), 1), n_in_all - 1)
+        agree("the setting holdout_size", size, cert.n_samples)
+
+
+def _check_auc(cert: Record) -> None:
+    if cert.auc_standard_error is not None:
+        is_possible = cert.auc is not None and 0 <= cert.auc_standard_error <= 0.75
+        require(is_possible and not cert.averages_groups, "the AUC's standard error is impossible")
+    if cert.auc is None:
+        return
+    is_two_classes = len(cert.confusion) == 2 and all(map(sum, cert.confusion))
+    require(is_two_classes and cert.method == "holdout", "an AUC needs two held-out classes")
+    first, second = (row[index] / sum(row) for index, row in enumerate(cert.confusion))
+    # The ROC curve rises through the point that the confusion matrix gives.
+    is_within = first * second - 1e-9 <= cert.auc <= 1 - (1 - first) * (1 - second) + 1e-9
+    require(is_within, "the AUC is not that of the confusion matrix")
 
 
 def _as_number(setting: Any) -> float:

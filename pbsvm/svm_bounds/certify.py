@@ -93,22 +93,33 @@ def certify(
         remarks += assumed(statements.SAME_MATRIX)
     if sample.reserved.any() or fit.learned or fits_priors or any(p.has_anchors for p in priors):
         remarks += guards.remarks_on_seed(sample)
+    return issue(
+        result,
+        sample,
+        request.delta,
+        _subject(fit, request, result, claimed_X),
+        remarks + (on_steps or Remarks()),
+        methods=tuple(method.name for method in request.methods),
+        priors=tuple(prior.name for prior in priors),
+        **({"prior": request.prior, "form": request.form.name} if result.gibbs else {}),
+    )
+
+
+def _subject(fit: FitState, request: Request, result: BoundResult, claimed_X: Matrix) -> Subject:
+    sample = fit.sample
     if fit.search:
         settings = fit.params | fit.search.params
         hashed = fit.search.fingerprint
     else:
         settings = fit.params
         hashed = fingerprint(sample.X if claimed_X is None else claimed_X, sample.y)
-    return issue(
-        result,
-        sample,
-        request.delta,
-        Subject(fit.name, settings, hashed, result.predicted, request.pos_label),
-        remarks + (on_steps or Remarks()),
-        methods=tuple(method.name for method in request.methods),
-        priors=tuple(prior.name for prior in priors),
-        **({"prior": request.prior, "form": request.form.name} if result.gibbs else {}),
-    )
+    subject = Subject(fit.name, settings, hashed, result.predicted, request.pos_label)
+    subject = replace(subject, is_trained_on=np.ones(len(sample), bool))
+    # These columns are not the user's predictors.
+    if fit.settings.feature_map.is_precomputed or settings.get("transformers"):
+        return subject
+    names = getattr(getattr(fit, "svc", None), "feature_names_in_", fit.feature_names)
+    return replace(subject, n_features=sample.X.shape[1], feature_names=names)
 
 
 def _remarks(fit: FitState, request: Request, result: BoundResult) -> Remarks:

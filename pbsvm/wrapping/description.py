@@ -1,14 +1,24 @@
 """What a hold-out certificate says of the model and the rows that it is about."""
 
-import re
+import math
+from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
-from pbsvm._typing import Array, Estimator, Label
+import numpy as np
+from scipy.special import expit
+
+from pbsvm._typing import Array, Estimator, Label, Table
 from pbsvm.data.fingerprint import fingerprint
+from pbsvm.data.frames import column_names
+from pbsvm.data.labels import class_index
 from pbsvm.data.sample import Sample
+from pbsvm.data.validation import count_rows, select_rows
 from pbsvm.reports.issue import Subject
+from pbsvm.wrapping.fitting import is_pairwise
 from pbsvm.wrapping.parts import parts_of, split_model
-from pbsvm.wrapping.steps import FittedStep
+from pbsvm.wrapping.scores import Scorer, Source
+from pbsvm.wrapping.steps import FittedStep, transform
 from pbsvm.wrapping.threshold import ThresholdedClassifier
 
 
@@ -29,10 +39,62 @@ def subject_of(
     settings = settings | described
     if fitted is not model and settings.get("estimator") is None:
         settings["estimator"] = ", ".join(settings["fitted_model"])
-    hashed = fingerprint(sample.X, sample.y)
+    last = split_model(fitted).classifier
+    shape = getattr(sample.X, "shape", ())
+    n_features = shape[1] if len(shape) == 2 else getattr(model, "n_features_in_", None)
+    has_features = isinstance(n_features, int) and not is_pairwise(last)
     return Subject(
-        type(model).__name__, settings, hashed, predicted, pos_label, described.get("threshold")
+        type(model).__name__,
+        settings,
+        fingerprint(sample.X, sample.y),
+        predicted,
+        pos_label,
+        threshold=described.get("threshold"),
+        threshold_label=last.pos_label_ if isinstance(last, ThresholdedClassifier) else None,
+        n_features=n_features if has_features else None,
+        feature_names=column_names(sample.X) if has_features else None,
     )
+
+
+def with_scores(subject: Subject, fitted: Estimator, X_test: Table, classes: Array) -> Subject:
+    """Add the test rows' scores, and any threshold as a probability, if the model gives them."""
+    if len(classes) != 2:
+        return subject
+    # These only describe, so no fault in a model's scores may cost it its certificate.
+    with suppress(Exception):
+        steps, last = split_model(fitted)
+        features = transform(steps, X_test)
+        if not isinstance(last, ThresholdedClassifier):
+            last = ThresholdedClassifier(last, math.nan, 1, np.asarray(last.classes_))
+        scores = last.positive_scores(features).astype(float).reshape(count_rows(X_test))
+        sign = 1 if class_index(classes, last.pos_label_) else -1
+        subject = replace(subject, scores=sign * scores)
+        if (threshold := subject.threshold) is not None and subject.threshold_label is not None:
+            probability = threshold
+            if not last.is_on_probability:
+                probability = (
+                    expit(threshold) if _are_log_odds(scores, last, features) else math.nan
+                )
+            if 0 < probability < 1:
+                subject = replace(subject, threshold_probability=float(probability))
+    return subject
+
+
+def abstaining(subject: Subject, fitted: Estimator) -> Subject:
+    """The threshold is on the confidence, which may be one of two probabilities less the other."""
+    scorer = Scorer.of(fitted)
+    is_lead = scorer.source is Source.PROBABILITIES and not scorer.asks_predict
+    probability = None
+    if is_lead and subject.threshold is not None and len(scorer.classifier.classes_) == 2:
+        probability = (1 + subject.threshold) / 2
+    return replace(subject, threshold_label=None, threshold_probability=probability)
+
+
+def _are_log_odds(scores: Array, model: ThresholdedClassifier, X: Table) -> bool:
+    """Whether the model's probabilities bear that out, over the whole range of the scores."""
+    some = np.argsort(scores)[np.linspace(0, len(scores) - 1, 50).astype(np.intp)]
+    probabilities = np.asarray(model.predict_proba(select_rows(X, some)))[:, model.positive]
+    return np.allclose(probabilities, expit(scores[some]), rtol=1e-4, atol=1e-7)
 
 
 def _described(fitted: Estimator) -> dict[str, Any]:
@@ -43,12 +105,8 @@ def _described(fitted: Estimator) -> dict[str, Any]:
         found["threshold"] = last.threshold_
         last = last.estimator_
     steps = [step.estimator if isinstance(step, FittedStep) else step for step in steps]
-    found["fitted_model"] = [_on_one_line(part) for part in (*steps, last)]
+    found["fitted_model"] = [" ".join(repr(part).split()) for part in (*steps, last)]
     for part, _ in parts_of(fitted):
         if "best_params_" in getattr(part, "__dict__", {}):
             found.setdefault("chosen_params", part.best_params_)
     return found
-
-
-def _on_one_line(part: Estimator) -> str:
-    return re.sub(r"\s+", " ", re.sub(" at 0x[0-9a-f]+", "", repr(part)))
