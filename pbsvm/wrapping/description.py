@@ -15,7 +15,6 @@ from pbsvm.data.labels import class_index
 from pbsvm.data.sample import Sample
 from pbsvm.data.validation import count_rows, select_rows
 from pbsvm.reports.issue import Subject
-from pbsvm.wrapping.fitting import is_pairwise
 from pbsvm.wrapping.parts import parts_of, split_model
 from pbsvm.wrapping.scores import Scorer, Source
 from pbsvm.wrapping.steps import FittedStep, transform
@@ -39,21 +38,18 @@ def subject_of(
     settings = settings | described
     if fitted is not model and settings.get("estimator") is None:
         settings["estimator"] = ", ".join(settings["fitted_model"])
-    last = split_model(fitted).classifier
-    shape = getattr(sample.X, "shape", ())
-    n_features = shape[1] if len(shape) == 2 else getattr(model, "n_features_in_", None)
-    has_features = isinstance(n_features, int) and not is_pairwise(last)
-    return Subject(
-        type(model).__name__,
-        settings,
-        fingerprint(sample.X, sample.y),
-        predicted,
-        pos_label,
-        threshold=described.get("threshold"),
-        threshold_label=last.pos_label_ if isinstance(last, ThresholdedClassifier) else None,
-        n_features=n_features if has_features else None,
-        feature_names=column_names(sample.X) if has_features else None,
-    )
+    hashed = fingerprint(sample.X, sample.y)
+    name = type(model).__name__
+    subject = Subject(name, settings, hashed, predicted, pos_label, described.get("threshold"))
+    if isinstance(last := split_model(fitted).classifier, ThresholdedClassifier):
+        label = sample.class_names[class_index(sample.classes, last.pos_label_)]
+        subject = replace(subject, threshold_label=label)
+    # The columns of a precomputed matrix are training rows, and a list of texts has none.
+    inner = split_model(fitted, past_rescoring=True).classifier
+    is_pairwise = "precomputed" in [str(getattr(inner, key, "")) for key in ("kernel", "metric")]
+    if is_pairwise or (n_features := _count_columns(sample.X)) is None:
+        return subject
+    return replace(subject, n_features=n_features, feature_names=column_names(sample.X))
 
 
 def with_scores(subject: Subject, fitted: Estimator, X_test: Table, classes: Array) -> Subject:
@@ -86,8 +82,17 @@ def abstaining(subject: Subject, fitted: Estimator) -> Subject:
     is_lead = scorer.source is Source.PROBABILITIES and not scorer.asks_predict
     probability = None
     if is_lead and subject.threshold is not None and len(scorer.classifier.classes_) == 2:
-        probability = (1 + subject.threshold) / 2
+        probability = min(max((1 + subject.threshold) / 2, 0.0), 1.0)
     return replace(subject, threshold_label=None, threshold_probability=probability)
+
+
+def _count_columns(X: Table) -> int | None:
+    shape: tuple[int, ...] = getattr(X, "shape", ())
+    with suppress(
+        ValueError, TypeError, LookupError, OverflowError
+    ):  # The rows of a list may be anything.
+        shape = shape or np.asarray(X[:2], float).shape
+    return int(shape[1]) if len(shape) == 2 else None
 
 
 def _are_log_odds(scores: Array, model: ThresholdedClassifier, X: Table) -> bool:
