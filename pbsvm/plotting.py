@@ -16,7 +16,7 @@ from pbsvm._typing import Array, Column, Estimator, Seed, Table
 from pbsvm.certified import CertifiedClassifier
 from pbsvm.data.labels import as_labels
 from pbsvm.estimator import PriorSVC
-from pbsvm.reports import figures, printout, tables
+from pbsvm.reports import figures, printout
 from pbsvm.reports.certificate import Certificate
 from pbsvm.reports.comparison import Comparison
 from pbsvm.search import BoundSearch
@@ -40,6 +40,8 @@ Axes: TypeAlias = Any
 #: The η, the C and the bound of one candidate.
 _Cell = tuple[float, float, float]
 
+# A taller forest plot could not be drawn or read.
+_MOST_FIGURES = 400
 _BLUE = "#3274a1"
 _ORANGE = "#f0a35e"
 _TITLES = {"error_bound": "Bound on the error of predict()", "gibbs_bound": "Gibbs bound"}
@@ -378,7 +380,10 @@ class ComparisonDisplay(_Display):
 
 
 class CertificateDisplay(_Display):
-    """A forest plot: each observed error rate, with a line to the bound on the true one.
+    """A forest plot: each observed rate, with a line to the bound on the true one.
+
+    Errors have upper bounds, and rates such as sensitivity have lower ones. The lines are those of
+    `Certificate.figures`, up to the first 400.
 
     Parameters
     ----------
@@ -413,7 +418,9 @@ class CertificateDisplay(_Display):
 
     def _names(self) -> list[str]:
         cert = self.certificate
-        return [textwrap.fill(_name_of(row, cert.unit), 48, max_lines=3) for row in cert.figures]
+        lines = figures.lines(cert)[:_MOST_FIGURES]
+        names = (f"{line.name} ({line.n_samples} {cert.unit}s)" for line in lines)
+        return [textwrap.fill(name, 48, max_lines=3) for name in names]
 
     def _size(self) -> tuple[float, float]:
         names = self._names()
@@ -422,33 +429,29 @@ class CertificateDisplay(_Display):
 
     def _draw(self, ax: Axes) -> None:
         cert = self.certificate
-        rows = cert.figures
-        places = np.arange(len(rows))
-        observed = np.array([row["observed"] for row in rows], float)
-        bounds = np.array([row["bound"] for row in rows], float)
-        ax.hlines(places, np.nan_to_num(observed), bounds, color=_ORANGE, linewidth=2)
-        seen = "held-out" if cert.error_terms.is_held_out else "training"
-        (self.observed_,) = ax.plot(
-            observed, places, "o", color=_BLUE, clip_on=False, label=f"observed on {seen} rows"
-        )
+        every_line = figures.lines(cert)
+        lines = every_line[:_MOST_FIGURES]
+        places = np.arange(len(lines))
+        observed = np.array([line.observed for line in lines], float)
+        bounds = np.array([line.bound for line in lines])
+        ax.hlines(places, observed, bounds, color=_ORANGE, linewidth=2)
+        rate = "mean over groups" if cert.averages_groups else "observed"
+        label = f"{rate}, {figures.observed_on(cert)}"
+        (self.observed_,) = ax.plot(observed, places, "o", color=_BLUE, clip_on=False, label=label)
         (self.bounds_,) = ax.plot(bounds, places, "|", color="black", ms=10, mew=2, label="bound")
-        for place, bound in zip(places, bounds.tolist(), strict=True):
-            text = ax.annotate(
-                printout.up(bound), (bound, place), (6, 0), textcoords="offset points"
-            )
+        top = np.nanmax([observed, bounds]) or 1.0
+        for place, line, end in zip(places, lines, np.fmax(observed, bounds), strict=True):
+            text = ax.annotate(line.guarantee, (end, place), (7, 0), textcoords="offset points")
             text.set(va="center", fontsize="small")
         ax.set_yticks(places, list(map(_literal, self._names())), fontsize="small")
-        ax.set(xlim=(0, 1.18 * max(bounds)), ylim=(len(rows) - 0.5, -0.5), xlabel="Error rate")
+        ax.set(xlim=(0, 1.3 * top), ylim=(len(lines) - 0.5, -0.5))
+        ax.set_xticks([tick for tick in ax.get_xticks() if tick <= min(1.3 * top, 1.001)])
+        ax.set_xlabel("Rate" if any(line.is_lower for line in lines) else "Error rate")
         title = f"All bounds hold with {printout.confidence(cert.delta)} confidence"
+        if len(lines) < len(every_line):
+            title += f"; the first {len(lines)} of {len(every_line)} are shown"
         ax.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=2, frameon=False, title=title)
         ax.spines[["top", "right"]].set_visible(False)
-
-
-def _name_of(row: dict[str, Any], unit: str) -> str:
-    name = row["figure"]
-    if row["label"] is not None and name == "error":
-        name = f"error within class {tables.short(row['label'])}"
-    return f"{figures.subgroup_of(row)}{name} ({row['n_samples']} {unit}s)"
 
 
 class AcceptanceDisplay(_Display):

@@ -10,6 +10,9 @@ def assert_opens_whole(cert, text):
     assert cert == Certificate.from_json(text) == Certificate.from_json(cert.to_json())
     assert "confidence" in str(cert)
     assert "<table" in cert._repr_html_()
+    page = cert.to_html()
+    assert "<svg" in page
+    assert not any(words in page for words in ("AUC", "trained on<", "predictors<", " at 0x"))
 
 
 def assert_holds(thing, stored):

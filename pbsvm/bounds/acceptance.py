@@ -129,7 +129,7 @@ class Acceptance(Holdout):
                 f"the chosen one {accepts} {terms.n_accepted} rows, of which {terms.n_losses} "
                 f"{loss}, where up to {terms.allowed_losses} would pass"
             )
-        return f"{opening}: {outcome}; predict() {errs_on(record, 'test')}."
+        return f"{opening}: {outcome}; {record.rule_name} {errs_on(record, 'test')}."
 
 
 class RequiredPrecision(Acceptance, TwoClassRule):

@@ -177,5 +177,6 @@ class Holdout(Method):
     def describe(self, record: Record) -> str:
         name = "Hoeffding-Bentkus" if record.averages_groups else "Clopper-Pearson"
         return (
-            f"Hold-out ({name}) bound for {record.estimator}; predict() {errs_on(record, 'test')}."
+            f"Hold-out ({name}) bound for {record.estimator}; {record.rule_name} "
+            f"{errs_on(record, 'test')}."
         )

@@ -273,7 +273,7 @@ class RequiredRecall(TwoClassRule):
     def describe(self, record: Record) -> str:
         return (
             f"Hold-out bound for {record.estimator}, at a threshold that the held-out rows of "
-            f"class {record.sides()[0]!r:.60} set for the recall; predict() "
+            f"class {record.sides()[0]!r:.60} set for the recall; {record.rule_name} "
             f"{errs_on(record, 'test')}."
         )
 

@@ -8,6 +8,9 @@ from pbsvm._version import __version__
 from pbsvm.bounds.scope import EVERYTHING, ScopeName
 from pbsvm.bounds.terms import AnyTerms, Terms
 
+#: What a certificate names in the place of an estimator, if it was given none.
+BARE_PREDICTIONS = "a column of predictions"
+
 
 @dataclass(frozen=True)
 class Counts:
@@ -109,9 +112,19 @@ class Record:
         """Whether a group's loss is the mean over its rows, and not that of one drawn row."""
         return self.is_grouped and self.acceptance_terms is None
 
+    @property
+    def found_no_threshold(self) -> bool:
+        """Whether thresholds were tested for a requirement, and none passed."""
+        return self.acceptance_terms is not None and self.threshold is None
+
+    @property
+    def rule_name(self) -> str:
+        """What a sentence calls the classifier's answers."""
+        return "the model" if self.estimator == BARE_PREDICTIONS else "predict()"
+
     def sides(self, pos_label: Label = None) -> list[Any]:
-        """Of two classes with bounds, the positive one and then the other."""
-        labels = list(self.class_bounds)
+        """Of two classes, the positive one and then the other."""
+        labels = list(self.class_bounds or self.classes)
         positive = self.pos_label if pos_label is None else pos_label
         if positive is not None and positive not in labels:
             raise ValueError(f"pos_label must be one of the classes {labels}; got {positive!r}.")

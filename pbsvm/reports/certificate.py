@@ -1,5 +1,6 @@
 """The certificate: its figures, the terms behind them, and what they assume."""
 
+from collections.abc import Sequence
 from copy import deepcopy
 from dataclasses import dataclass
 from numbers import Real
@@ -11,7 +12,7 @@ from pbsvm._typing import Column, Estimator, Label, Table
 from pbsvm.bounds.record import Record
 from pbsvm.data.fingerprint import fingerprint, hash_of_classes
 from pbsvm.data.labels import as_labels, equal_labels, to_jsonable
-from pbsvm.reports import figures, printout, serialisation, verification
+from pbsvm.reports import figures, page, printout, serialisation, verification
 
 
 @dataclass(frozen=True, repr=False, kw_only=True)
@@ -191,23 +192,42 @@ class Certificate(Record):
         )
         return _precision(share, miss, false_alarm), _precision(1 - share, false_alarm, miss)
 
-    def to_html(self, prevalence: float | None = None) -> str:
+    def to_html(
+        self,
+        prevalence: float | None = None,
+        *,
+        title: str | None = None,
+        notes: str | Sequence[str] | None = None,
+    ) -> str:
         """A validation report: one page that needs no other file, and prints well.
 
         Parameters
         ----------
         prevalence : float, default=None
             If given, the page has `predictive_values` at this share of positive rows.
+        title : str, default=None
+            The page's heading. None is "Validation report".
+        notes : str or list of str, default=None
+            Your own paragraphs, such as where the data came from. Like the title, they are plain
+            text, and never markup.
 
         Returns
         -------
         str
             The whole HTML document.
         """
-        if prevalence is None:
-            return printout.page(self, None)
-        ppv, npv = self.predictive_values(prevalence)
-        return printout.page(self, (float(prevalence), ppv, npv))
+        if not isinstance(title, str | None):
+            raise TypeError(f"title must be text; got {title!r:.60}.")
+        if notes is None:
+            notes = []
+        paragraphs: Sequence[Any] = notes if isinstance(notes, list | tuple) else [notes]
+        if not all(isinstance(paragraph, str) for paragraph in paragraphs):
+            raise TypeError(f"notes must be text, or a list of texts; got {notes!r:.60}.")
+        predictive = None
+        if prevalence is not None:
+            ppv, npv = self.predictive_values(prevalence)
+            predictive = (float(prevalence), ppv, npv)
+        return page.document(self, predictive, title or "Validation report", paragraphs)
 
     def to_json(self) -> str:
         """The whole certificate as JSON text.
@@ -260,7 +280,7 @@ class Certificate(Record):
         return printout.text(self)
 
     def _repr_html_(self) -> str:
-        return printout.html(self)
+        return page.panel(self)
 
 
 def _precision(prevalence: float, miss_bound: float, false_alarm_bound: float) -> float:

@@ -1,8 +1,13 @@
 """Each figure of a certificate beside what was observed: as data, and as cells of text."""
 
+from dataclasses import dataclass
 from decimal import ROUND_CEILING, ROUND_FLOOR, Decimal
+from itertools import compress
 from typing import Any
 
+from scipy.special import expit, logit, ndtri
+
+from pbsvm.bounds.holdout import tail_bound
 from pbsvm.bounds.record import Counts, Record
 from pbsvm.bounds.scope import EVERYTHING, ScopeName
 from pbsvm.reports.tables import short
@@ -12,6 +17,15 @@ _PLACES = Decimal("0.0001")
 _RATES = {
     f"1 - {name}": name for name in ("sensitivity", "specificity", "precision", "accepted share")
 }
+#: The figure that each requirement asks for, and then the one that it costs.
+ASKED = {
+    "min_recall": ("sensitivity", "specificity"),
+    "min_precision": ("precision", "sensitivity"),
+    "max_error": ("accepted error", "accepted share"),
+}
+# What a two-sided 95% interval leaves at each end.
+_TAIL = 0.025
+Interval = tuple[float, float] | None
 
 
 def up(bound: float) -> str:
@@ -31,7 +45,7 @@ def rows(cert: Record) -> list[dict[str, Any]]:
         row = {"figure": names.get(scope.label, "error"), "column": column, "value": value}
         row |= {"label": scope.label, "n_samples": terms.n_samples}
         row |= dict.fromkeys(("n_rows", "n_errors", "observed"))
-        if counts := cert.counts[index] if cert.counts else _from_earlier_release(cert, scope):
+        if counts := cert.counts[index] if cert.counts else _earlier_counts(cert, scope, terms):
             row |= {"n_rows": counts.n_rows, "n_errors": counts.n_errors}
             row["observed"] = counts.total / terms.n_samples if terms.n_samples else None
         table.append(row | {"bound": terms.bound})
@@ -62,9 +76,8 @@ def _acceptance_rows(cert: Record) -> list[dict[str, Any]]:
     return table
 
 
-def _from_earlier_release(cert: Record, scope: ScopeName) -> Counts | None:
+def _earlier_counts(cert: Record, scope: ScopeName, terms: Any) -> Counts | None:
     """Such a certificate has no `counts`, but its other fields give some of them."""
-    terms: Any = cert.terms_by_scope[scope]
     if scope == EVERYTHING and (terms.is_held_out or not cert.is_grouped):
         return Counts(
             cert.n_rows, cert.n_errors, terms.errors if cert.is_grouped else cert.n_errors
@@ -74,54 +87,156 @@ def _from_earlier_release(cert: Record, scope: ScopeName) -> Counts | None:
     return None
 
 
-def subgroup_of(row: dict[str, Any]) -> str:
-    """The start of a row's name, which is empty for a figure about all the rows."""
-    if row["column"] is None:
-        return ""
-    if row["value"] is None:
-        return f"{short(row['column'])} missing, "
-    return f"{short(row['column'])} = {short(row['value'])}, "
+@dataclass(frozen=True)
+class Line:
+    """A figure as people read it, which every view shows. A sensitivity is shown as itself."""
+
+    figure: str
+    #: The start of its name, which is empty for a figure about all the rows.
+    subgroup: str
+    #: Its class as text, which is empty for a figure about every class.
+    label: str
+    n_samples: int
+    counted: str
+    observed: float | None
+    #: The bound on the error, which for a lower bound is one minus the rate.
+    error_bound: float
+    is_lower: bool
+
+    @property
+    def name(self) -> str:
+        within = f" within class {self.label}" if self.label and not self.is_lower else ""
+        return self.subgroup + self.figure + within
+
+    @property
+    def bound(self) -> float:
+        return 1 - self.error_bound if self.is_lower else self.error_bound
+
+    @property
+    def guarantee(self) -> str:
+        if self.is_lower:
+            return f"at least {at_least(self.error_bound)}"
+        return f"at most {up(self.error_bound)}"
 
 
-def cells(cert: Record) -> tuple[list[list[str]], list[str]]:
-    """A table for people, and its header. Rates such as sensitivity are shown as themselves."""
-    order = dict.fromkeys(scope.subgroup for scope in cert.terms_by_scope)
-    positions = {subgroup: index for index, subgroup in enumerate(order)}
-
-    def place(row: dict[str, Any]) -> tuple[int, bool, bool]:
-        subgroup = None if row["column"] is None else (row["column"], row["value"])
-        return positions[subgroup], row["label"] is not None, row["figure"] == "1 - specificity"
-
-    table = [_line(row) for row in sorted(rows(cert), key=place)]
-    table[0][0] = "error_bound: error of predict()"
-    if (gibbs := cert.gibbs_terms).is_randomised:
-        counted = "-" if cert.is_grouped else f"of {gibbs.n_samples}"
-        numbers = [counted, f"{gibbs.empirical_risk:.4f}", f"at most {up(gibbs.bound)}"]
-        table.insert(1, ["gibbs_bound: randomised, not predict()", str(gibbs.n_samples), *numbers])
-    seen = "on held-out rows" if cert.error_terms.is_held_out else "on training rows"
-    table.append(["", "groups", seen, "observed", "true rate"])
-    *body, header = (line if cert.is_grouped else [line[0], *line[2:]] for line in table)
-    return body, header
+def lines(cert: Record) -> list[Line]:
+    """One for each of `rows`, in the same order."""
+    return [_line(row) for row in rows(cert)]
 
 
-def _line(row: dict[str, Any]) -> list[str]:
-    name = row["figure"]
+def _line(row: dict[str, Any]) -> Line:
+    is_lower = row["figure"] in _RATES
     count = row["n_errors"]
     observed = row["observed"]
-    bound = f"at most {up(row['bound'])}"
-    label = short(repr(row["label"]))
-    if name in _RATES:
-        name = _RATES[name]
-        if row["label"] is not None and not subgroup_of(row):
-            name += f": recall of class {label}"
+    if is_lower:
         count = None if count is None else row["n_rows"] - count
         observed = None if observed is None else 1 - observed
-        bound = f"at least {at_least(row['bound'])}"
-    elif row["label"] is not None:
-        name += f" within class {label}"
-    counted = "-" if count is None else f"{count} of {row['n_rows']}"
-    rate = "-" if observed is None else f"{observed:.4f}"
-    return [subgroup_of(row) + name, str(row["n_samples"]), counted, rate, bound]
+    subgroup = ""
+    if row["column"] is not None:
+        value = "missing" if row["value"] is None else f"= {short(row['value'])}"
+        subgroup = f"{short(row['column'])} {value}, "
+    return Line(
+        figure=_RATES.get(row["figure"], row["figure"]),
+        subgroup=subgroup,
+        label="" if row["label"] is None else short(repr(row["label"])),
+        n_samples=row["n_samples"],
+        counted="-" if count is None else f"{count} of {row['n_rows']}",
+        observed=observed,
+        error_bound=row["bound"],
+        is_lower=is_lower,
+    )
+
+
+def in_reading_order(cert: Record) -> list[Line]:
+    """What was asked for comes first, and each subgroup's figures stay together."""
+    table = lines(cert)
+    places = {name: i for i, name in enumerate(dict.fromkeys(line.subgroup for line in table))}
+    first = ["error", "sensitivity", "specificity", "accepted share"]
+    if cert.requirement and not cert.found_no_threshold:
+        first = [*ASKED[cert.requirement], *first]
+    return sorted(table, key=lambda line: (places[line.subgroup], first.index(line.figure)))
+
+
+def interval(cert: Record, observed: float | None, size: int) -> Interval:
+    """A two-sided 95% interval, where the rows were new to the classifier that is certified."""
+    if observed is None or cert.method != "holdout":
+        return None
+    is_mean = cert.averages_groups
+    total = min(max(observed * size, 0), size) if is_mean else round(observed * size)
+    lower = 1 - tail_bound(size - total, size, _TAIL, is_mean)
+    return lower, tail_bound(total, size, _TAIL, is_mean)
+
+
+def _interval_cell(ends: Interval) -> str:
+    return "-" if ends is None else f"{down(float(ends[0]))} to {up(float(ends[1]))}"
+
+
+def observed_on(cert: Record) -> str:
+    if cert.method == "disagreement":
+        return "reference on held-out rows"
+    return "on held-out rows" if cert.error_terms.is_held_out else "on training rows"
+
+
+def cells(cert: Record, with_intervals: bool = False) -> tuple[list[list[str]], list[str]]:
+    """A table for people, and its header."""
+    table = []
+    for line in in_reading_order(cert):
+        name = line.name
+        if name == "error":
+            name = f"error_bound: error of {cert.rule_name}"
+        elif line.is_lower and line.label and not line.subgroup:
+            name += f": recall of class {line.label}"
+        rate = "-" if line.observed is None else f"{line.observed:.4f}"
+        ends = interval(cert, line.observed, line.n_samples) if with_intervals else None
+        numbers = [str(line.n_samples), line.counted, rate, _interval_cell(ends), line.guarantee]
+        table.append([name, *numbers])
+    if (gibbs := cert.gibbs_terms).is_randomised:
+        counted = "-" if cert.is_grouped else f"of {gibbs.n_samples}"
+        numbers = [counted, f"{gibbs.empirical_risk:.4f}", "-", f"at most {up(gibbs.bound)}"]
+        table.insert(1, ["gibbs_bound: randomised, not predict()", str(gibbs.n_samples), *numbers])
+    rate = "mean over groups" if cert.averages_groups else "observed"
+    header = ["", "groups", observed_on(cert), rate, "95% interval", "true rate"]
+    is_shown = [
+        True,
+        cert.is_grouped,
+        True,
+        True,
+        with_intervals and cert.method == "holdout",
+        True,
+    ]
+    return [list(compress(row, is_shown)) for row in table], list(compress(header, is_shown))
+
+
+def descriptive_cells(cert: Record) -> list[list[str]]:
+    """The rates of two classes that have no bound: each one's name, count, value and interval."""
+    if len(cert.confusion) != 2 or cert.method != "holdout":
+        return []
+    positive, negative = map(cert.classes.index, cert.sides())
+    caught = cert.confusion[positive][positive]
+    missed = cert.confusion[positive][negative]
+    cleared = cert.confusion[negative][negative]
+    false_alarms = cert.confusion[negative][positive]
+    counts = {"prevalence": (caught + missed, cleared + false_alarms)}
+    if not cert.class_bounds:
+        counts |= {"sensitivity": (caught, missed), "specificity": (cleared, false_alarms)}
+    counts |= {"PPV": (caught, false_alarms), "NPV": (cleared, missed)}
+    table = []
+    for name, (count, others) in counts.items():
+        if size := count + others:
+            ends = None if cert.averages_groups else interval(cert, count / size, size)
+            table.append([name, f"{count} of {size}", f"{count / size:.4f}", _interval_cell(ends)])
+    if cert.auc is not None:
+        ends = _auc_interval(cert.auc, cert.auc_standard_error)
+        table.append(["AUC", "", f"{cert.auc:.4f}", _interval_cell(ends)])
+    return table
+
+
+def _auc_interval(auc: float, standard_error: float | None) -> Interval:
+    """A normal approximation, on the logit scale so that it stays between 0 and 1."""
+    if not standard_error or not 0 < auc < 1:
+        return None
+    reach = -ndtri(_TAIL) * standard_error / (auc * (1 - auc))
+    return expit(logit(auc) - reach), expit(logit(auc) + reach)
 
 
 def at_least(error_bound: float) -> str:

@@ -60,7 +60,7 @@ def issue(
     is_wrong = result.predicted != sample.labels
     counts = tuple(_counts(figure.scope, is_wrong) for figure in result.figures)
     commonest = np.bincount(sample.labels[scope.rows], scope.weights).max()
-    usual = statements.on_independence(sample.is_grouped), statements.FIXED_FEATURES
+    usual = statements.on_independence(sample.is_grouped), statements.on_model(subject.name)
     choices = {"prior": error.method, "form": "exact", "methods": (error.method,)} | choices
     warn_if_unlabeled(sample.classes)
     certificate = Certificate(
@@ -130,7 +130,7 @@ def _of_subject(subject: Subject, sample: Sample) -> dict[str, Any]:
     return found
 
 
-def _auc(scores: Array | None, labels: Array, result: BoundResult) -> dict[str, float]:
+def _auc(scores: Array | None, labels: Array, result: BoundResult) -> dict[str, Any]:
     """Nothing, unless the predictions are a cut of the scores, which shows what those are for."""
     if scores is None or not np.isfinite(scores).all():
         return {}

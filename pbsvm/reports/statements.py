@@ -3,6 +3,8 @@
 import warnings
 from dataclasses import dataclass
 
+from pbsvm.bounds.record import BARE_PREDICTIONS
+
 INDEPENDENT_ROWS = (
     "The rows are independent draws (i.i.d.) from the population that the classifier will meet: no "
     "oversampling, no repeated subjects, no drift."
@@ -105,8 +107,9 @@ NUMBERED_BY_APPEARANCE = (
     "appearance. If its rows were shuffled and its groups differ in size, a fixed seed picked "
     "groups by their size, and the confidence may not hold. Fit the search again."
 )
-#: What a certificate names in the place of an estimator, if it was given none.
-BARE_PREDICTIONS = "a column of predictions"
+ONE_MODEL = (
+    "Each row was predicted on its own, by the one fixed model that will predict the new rows."
+)
 CONSTANT = "predict() gives the same class to every counted row."
 CONSTANT_THRESHOLD = (
     "At the threshold for min_recall, predict() calls every held-out row positive, so it is a "
@@ -123,11 +126,20 @@ PRIOR_UNUSED = (
 )
 STOPPED_EARLY = "The solver stopped early. The certificate is valid, but may be looser for it."
 
-MEANING = (
-    "Each figure is a one-sided confidence bound that is valid at this sample size, with no normal "
-    "approximation, and is adjusted for multiplicity. It holds if these assumptions do, and no "
-    "program can check them in full."
-)
+MEANING = "The guarantees hold if these assumptions do, and no program can check them in full."
+#: Each method of bounding, and each rule for the threshold, as a paper would cite it.
+SOURCES = {
+    "holdout": "the exact binomial bound (Clopper and Pearson, 1934)",
+    "groups": "the Hoeffding-Bentkus bound on a mean over groups (Bates et al., 2021)",
+    "disagreement": "a bound on how often the model differs from a reference classifier on "
+    "unlabelled rows (after Kääriäinen, 2005)",
+    "pac-bayes": "a PAC-Bayes bound for SVMs (after Parrado-Hernández et al., 2012)",
+    "compression": "a sample compression bound (after Campi and Garatti, 2023)",
+    "min_recall": "a threshold from the ranked scores of the positive rows (after Tong, Feng and "
+    "Li, 2018)",
+    "min_precision": "one exact test of all thresholds at once (proved in the pbsvm manual)",
+}
+SOURCES["max_error"] = SOURCES["min_precision"]
 LOOSE = (
     "This bound is far above the error on the training rows. CertifiedClassifier, which holds some "
     "rows out, usually gives a much tighter one."
@@ -136,7 +148,7 @@ LOOSE = (
 HEADINGS = {
     "Independent, representative sample": (INDEPENDENT_ROWS, INDEPENDENT_GROUPS, FRESH_UNLABELED),
     "No data leakage": (FIXED_FEATURES, GIVEN_PRIOR),
-    "Fixed model": (UNCHANGED_PRIOR,),
+    "Fixed model": (UNCHANGED_PRIOR, ONE_MODEL),
     "Independent test set": (UNTOUCHED_TEST_ROWS, PICKED_ROWS),
     "Pre-specified analysis": (
         SPLIT_ONCE,
@@ -179,6 +191,10 @@ def is_split_at_random(assumptions: tuple[str, ...]) -> bool:
 
 def on_classes(are_all_present: bool) -> str:
     return KNOWN_CLASSES if are_all_present else CLASSES_OF_PRIOR_OR_ROWS
+
+
+def on_model(name: str) -> str:
+    return ONE_MODEL if name == BARE_PREDICTIONS else FIXED_FEATURES
 
 
 def on_independence(is_grouped: bool) -> str:

@@ -68,7 +68,8 @@ def html(rows: Sequence[Row], header: Row | None = None, is_text: bool = False) 
     head = f"<thead>{_html_row(header, 'th', is_text)}</thead>" if header else ""
     body = "".join(_html_row(row, "td", is_text) for row in rows)
     style = "border-collapse:collapse;font-variant-numeric:tabular-nums;margin:.5em 0"
-    return f'<table style="{style}">{head}<tbody>{body}</tbody></table>'
+    table = f'<table style="{style}">{head}<tbody>{body}</tbody></table>'
+    return f'<div style="overflow-x:auto">{table}</div>'
 
 
 def panel(pieces: Sequence[str]) -> str:

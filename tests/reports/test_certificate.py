@@ -17,6 +17,7 @@ X, CODES = blobs(300, spread=4)
 Y = np.array(["$x$", "<b>é"])[CODES]
 
 
+MAY_BE_UNKNOWN = ("n_train_rows", "n_features", "auc", "auc_standard_error")
 HELD_OUT = {
     "disagreement": {"X_unlabeled": X + 0.5},
     "recall": {},
@@ -82,6 +83,7 @@ def test_json_round_trip(cert, encoding):
 
 def test_a_change_to_any_term_is_caught(cert):
     descriptive = ("settings", "baseline_error", "format_version", "n_errors")
+    descriptive += ("n_train_rows", "n_train_groups", "n_features", "auc", "auc_standard_error")
     descriptive += ("n_rows", "counts") if cert.is_grouped else ()
     numbers = [
         (path, value)
@@ -100,7 +102,10 @@ def test_a_value_of_the_wrong_kind_never_escapes_as_another_error(cert):
     for path, old in leaves(json.loads(cert.to_json())):
         repeated = ("class_terms", "class_bounds", "gibbs_terms", "subgroup_terms")
         if path[0] not in ("settings", *repeated) and is_sampled(path):
-            for value in [v for v in (None, [], True, math.nan, -1e308, 10**400) if v is not old]:
+            values = [[], True, math.nan, -1e308, 10**400]
+            if path[0] not in MAY_BE_UNKNOWN:
+                values.append(None)
+            for value in [v for v in values if v is not old]:
                 with pytest.raises(ValueError, match="certificate"):
                     Certificate.from_json(edited(cert, path, value))
 
@@ -135,12 +140,16 @@ def test_the_fingerprint_sees_every_row_and_label():
 def test_the_text_says_what_is_guaranteed(cert):
     text = " ".join(str(cert).split())
     subject = "the true error of predict()" + " on a new group" * cert.is_grouped
-    assert f"95% confidence, {subject} is at most {printout.up(cert.error_bound)}" in text
+    claim = f"95% confidence, {subject} is at most {printout.up(cert.error_bound)}"
+    assert (claim in text) == (cert.requirement is None)
     assert all(sentence in text for sentence in cert.assumptions)
     sensitivity = float(text.split("recall of class '<b>é'")[1].split("at least ")[1][:6])
     assert "sensitivity: recall of class '<b>é'" in text
     assert 0 <= 1 - cert.class_bounds["<b>é"] - sensitivity < 1e-4
-    assert ("no better than" in text) == (cert.error_bound >= cert.baseline_error)
+    is_useless = cert.error_bound >= cert.baseline_error
+    if cert.requirement:
+        is_useless = sum(cert.class_bounds.values()) >= 1
+    assert ("no better than" in text) == is_useless
 
 
 def test_printed_figures_err_on_the_safe_side():
