@@ -31,7 +31,12 @@ model = CertifiedClassifier(search, holdout_size=0.5, per_class=True, pos_label=
 cert = model.fit(X, y, groups=patients, subgroups=X["sex"]).certificate_
 print(cert)  # Few of the patients are men, so little can be promised for them.
 
-Path("report.html").write_text(cert.to_html(prevalence=0.15), encoding="utf-8")
+page = cert.to_html(
+    prevalence=0.15,
+    title="Death within two years in liver disease",
+    notes="Each row is one visit, and each group is one patient.",
+)
+Path("report.html").write_text(page, encoding="utf-8")
 Path("certificate.json").write_text(cert.to_json(), encoding="utf-8")
 kept = Certificate.from_json(Path("certificate.json").read_bytes())
 print("The saved certificate is about this model and these rows:", kept.matches(X, y, model))

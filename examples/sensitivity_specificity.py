@@ -8,4 +8,6 @@ data = load_breast_cancer()
 model = CertifiedClassifier(min_recall=0.9, pos_label="malignant")
 print(model.fit(data.data, data.target_names[data.target]).certificate_)
 
-print("Held-out rows to certify 0.05 when the true error is 0.02:", labels_needed(0.02, 0.05))
+# A new study at a fixed threshold, whose error, sensitivity and specificity will share delta.
+n_patients = labels_needed(0.04, 0.1, n_figures=3, prevalence=0.37)
+print("Patients needed to certify a sensitivity of 0.9, if it is truly 0.96:", n_patients)
