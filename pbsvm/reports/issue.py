@@ -23,6 +23,8 @@ from pbsvm.reports.statements import Remarks, assumed, warned
 _MOST_CONFUSED = 30
 # A certificate names at most this many of the predictors.
 _MOST_NAMED = 50
+# A setting whose JSON is longer than this, such as a weight for each predictor, is cut.
+_LONGEST_SETTING = 20_000
 
 
 @dataclass(frozen=True)
@@ -114,7 +116,7 @@ def _of_subject(subject: Subject, sample: Sample) -> dict[str, Any]:
     names = () if subject.feature_names is None else subject.feature_names[:_MOST_NAMED]
     found = {
         "estimator": subject.name,
-        "settings": json.loads(tables.without_addresses(json.dumps(to_jsonable(subject.settings)))),
+        "settings": {name: _stored(value) for name, value in to_jsonable(subject.settings).items()},
         "fingerprint": subject.fingerprint,
         "predictions_hash": hash_of_classes(subject.predicted),
         "pos_label": checked_pos_label(sample.classes, subject.pos_label),
@@ -128,6 +130,11 @@ def _of_subject(subject: Subject, sample: Sample) -> dict[str, Any]:
         found["n_train_rows"] = int(rows.sum())
         found["n_train_groups"] = sample.count(rows) if sample.is_grouped else None
     return found
+
+
+def _stored(setting: object) -> object:
+    text = tables.without_addresses(json.dumps(setting))
+    return json.loads(text) if len(text) <= _LONGEST_SETTING else tables.short(text)
 
 
 def _auc(scores: Array | None, labels: Array, result: BoundResult) -> dict[str, Any]:
