@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from decimal import ROUND_CEILING, ROUND_FLOOR, Decimal
+from functools import lru_cache
 from itertools import compress
 from typing import Any
 
@@ -153,7 +154,7 @@ def in_reading_order(cert: Record) -> list[Line]:
     places = {name: i for i, name in enumerate(dict.fromkeys(line.subgroup for line in table))}
     first = ["error", "sensitivity", "specificity", "accepted share"]
     if cert.requirement and not cert.found_no_threshold:
-        first = [*ASKED[cert.requirement], *first]
+        first = [*ASKED[cert.requirement], "sensitivity", "specificity", "error"]
     return sorted(table, key=lambda line: (places[line.subgroup], first.index(line.figure)))
 
 
@@ -161,8 +162,14 @@ def interval(cert: Record, observed: float | None, size: int) -> Interval:
     """A two-sided 95% interval, where the rows were new to the classifier that is certified."""
     if observed is None or cert.method != "holdout":
         return None
-    is_mean = cert.averages_groups
-    total = min(max(observed * size, 0), size) if is_mean else round(observed * size)
+    if cert.averages_groups:
+        return _exact_interval(min(max(observed * size, 0), size), size, is_mean=True)
+    return _exact_interval(round(observed * size), size, is_mean=False)
+
+
+# Thousands of figures have small counts, so many of them are alike.
+@lru_cache(maxsize=1024)
+def _exact_interval(total: float, size: int, is_mean: bool) -> Interval:
     lower = 1 - tail_bound(size - total, size, _TAIL, is_mean)
     return lower, tail_bound(total, size, _TAIL, is_mean)
 

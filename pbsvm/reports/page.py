@@ -22,7 +22,7 @@ body{font-size:14px} td,th{padding:.25em .3em!important}
 @page{margin:11mm 13mm}
 @media print{body{font-size:8.5pt;line-height:1.2;margin:0;max-width:none}
 h1{margin:0 0 .3em} h2{margin:.6em 0 0} table{margin:.2em 0!important}
-td,th{padding:.1em .6em!important} td:first-child{min-width:10em}
+td,th{padding:.1em .6em!important} tbody:first-child td:first-child{min-width:10em}
 div{overflow:visible!important}}
 """
 
@@ -106,7 +106,7 @@ def _guarantees(cert: Record) -> str:
     else:
         caveat += " Rates on training rows flatter the model, so they have no interval."
     if cert.requirement and cert.threshold is not None:
-        caveat += " These rows chose the threshold, which only the guarantees allow for."
+        caveat += " These rows chose the threshold, so the observed rates may be optimistic."
     table = tables.html(*figures.cells(cert, with_intervals=True))
     words = _paragraph(caveat) + _paragraph(printout.basis(cert))
     return f'<div class="figures">{table}</div>{_side_by_side(_forest_plot(cert), words)}'
@@ -142,7 +142,9 @@ def _forest_plot(cert: Record) -> str:
     height = _LINE_HEIGHT * len(shown) + 16
     for tick in (top * quarter / 4 for quarter in range(5)):
         marks.append(f'<text x="{x(tick)}" y="{height - 3}" text-anchor="middle">{tick:g}</text>')
-    caption = f"Band: the guarantee. Dot: observed ({figures.observed_on(cert)})."
+    caption = "Band: guarantee. Dot: observed."
+    if cert.method != "holdout":
+        caption = f"Band: guarantee. Dot: {figures.observed_on(cert)}."
     if any(intervals):
         caption += " Line: 95% interval."
     if len(shown) < len(lines):
@@ -170,8 +172,8 @@ def _description(cert: Record) -> str:
         header.pop()
     if cert.requirement == "max_error":
         caveat += " They are about all the rows, accepted or not."
-    elif cert.requirement:
-        caveat += " Rates at a threshold that these rows chose may be optimistic."
+    elif cert.requirement and not cert.found_no_threshold:
+        caveat += " These rows chose the threshold."
     return _side_by_side(tables.html(rows, header), matrix) + _paragraph(caveat)
 
 
@@ -231,8 +233,12 @@ def _model(cert: Record) -> dict[str, str]:
     settings = {name: value for name, value in cert.settings.items() if value is not None}
     fitted = settings.pop("fitted_model", "")
     chosen = settings.pop("chosen_params", "")
+    given = str(settings.get("estimator"))
+    is_repeated = given == _value(fitted) or (
+        fitted and not chosen and given.startswith("Pipeline")
+    )
     is_hidden = dict.fromkeys(("n_jobs", "verbose"), True) | {
-        "estimator": settings.get("estimator") == _value(fitted),
+        "estimator": is_repeated,
         "holdout_size": statements.PICKED_ROWS in cert.assumptions
         or statements.UNTOUCHED_TEST_ROWS in cert.assumptions,
         "random_state": settings.get("prefit") and cert.is_grouped == cert.averages_groups,
