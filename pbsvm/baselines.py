@@ -83,6 +83,14 @@ def svc_bound(
     -------
     Certificate
         Its `error_bound` is about ``fitted_svc.predict``.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import make_moons
+    >>> from sklearn.svm import SVC
+    >>> X, y = make_moons(1000, noise=0.1, random_state=0)
+    >>> svc_bound(SVC(C=10, gamma=2).fit(X, y), X, y, method="auto").error_bound < 0.1
+    True
     """
     fit, checked_X = read_svc(fitted_svc, X, y, reserved, PriorSVC().get_params())
     if fit.is_pairwise and method == "auto":
@@ -142,6 +150,15 @@ def holdout_bound(
     -------
     Certificate
         Its `error_bound`, which ``float()`` also gives, is the figure.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import make_moons
+    >>> from sklearn.svm import SVC
+    >>> X, y = make_moons(1000, noise=0.2, random_state=0)
+    >>> cert = holdout_bound(SVC().fit(X[:700], y[:700]), X[700:], y[700:])
+    >>> cert.n_samples, cert.error_bound < 0.08
+    (300, True)
     """
     return certify_on_test_rows(
         fitted_classifier, X_test, y_test, delta, per_class, groups, pos_label, subgroups
@@ -231,6 +248,17 @@ def disagreement_bound(
     -------
     Certificate
         Its `error_bound` is the figure to quote.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import make_moons
+    >>> from sklearn.svm import SVC
+    >>> X, y = make_moons(1000, noise=0.2, random_state=0)
+    >>> X_unlabeled, _ = make_moons(5000, noise=0.2, random_state=1)
+    >>> reference = SVC().fit(X[:700], y[:700])
+    >>> cert = disagreement_bound(SVC().fit(X, y), reference, X[700:], y[700:], X_unlabeled)
+    >>> cert.error_bound < 0.1
+    True
     """
     delta = check_delta(delta)
     per_class = check_flag("per_class", per_class)
@@ -383,6 +411,11 @@ def labels_needed(
     -------
     int
         The number of rows.
+
+    Examples
+    --------
+    >>> labels_needed(expected_error=0.05, target=0.1)
+    203
     """
     target = check_share("target", target)
     power = check_share("power", power)

@@ -579,7 +579,8 @@ class CertifiedClassifier(
         Examples
         --------
         >>> from sklearn.datasets import make_moons
-        >>> model = CertifiedClassifier(max_error=0.05).fit(*make_moons(2000, noise=0.3, random_state=0))
+        >>> X, y = make_moons(2000, noise=0.25, random_state=0)
+        >>> model = CertifiedClassifier(max_error=0.04).fit(X, y)
         >>> model.accepts([[-1, 0.5], [0.5, 0.25]]).tolist()
         [True, False]
         """

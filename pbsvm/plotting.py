@@ -151,6 +151,13 @@ class BoundCurveDisplay(_Display):
     Attributes
     ----------
     ax_, figure_, line_ : matplotlib objects
+
+    Examples
+    --------
+    >>> from sklearn.datasets import make_moons
+    >>> from pbsvm import PriorSVC
+    >>> model = PriorSVC().fit(*make_moons(500, noise=0.2, random_state=0))
+    >>> display = BoundCurveDisplay.from_estimator(model)
     """
 
     mu: Array
@@ -257,6 +264,13 @@ class BoundGridDisplay(_Display):
     Attributes
     ----------
     ax_, figure_, im_ : matplotlib objects
+
+    Examples
+    --------
+    >>> from sklearn.datasets import make_moons
+    >>> from pbsvm import BoundSearch, PriorSVC
+    >>> search = BoundSearch(PriorSVC(), {"eta": [0, 10], "C": [0.1, 1]})
+    >>> display = BoundGridDisplay.from_estimator(search.fit(*make_moons(500, random_state=0)))
     """
 
     etas: Sequence[float]
@@ -335,6 +349,13 @@ class ComparisonDisplay(_Display):
     Attributes
     ----------
     ax_, figure_, bars_ : matplotlib objects
+
+    Examples
+    --------
+    >>> from sklearn.datasets import make_moons
+    >>> from pbsvm import PriorSVC, compare
+    >>> table = compare(*make_moons(100, noise=0.1, random_state=0), estimator=PriorSVC(gamma=2))
+    >>> display = ComparisonDisplay.from_comparison(table)
     """
 
     def __init__(self, comparison: Comparison) -> None:
@@ -393,6 +414,13 @@ class CertificateDisplay(_Display):
     Attributes
     ----------
     ax_, figure_, observed_, bounds_ : matplotlib objects
+
+    Examples
+    --------
+    >>> from pbsvm import certify_predictions
+    >>> y_true = [0, 1] * 100
+    >>> cert = certify_predictions(y_true, [1] * 8 + y_true[8:], per_class=True)
+    >>> display = CertificateDisplay.from_certificate(cert)
     """
 
     def __init__(self, certificate: Certificate) -> None:
@@ -471,6 +499,14 @@ class AcceptanceDisplay(_Display):
     ax_, figure_, line_ : matplotlib objects
     certified_ : matplotlib object or None
         None if no threshold passed.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import make_moons
+    >>> from pbsvm import CertifiedClassifier
+    >>> X, y = make_moons(2000, noise=0.25, random_state=0)
+    >>> model = CertifiedClassifier(max_error=0.04).fit(X, y)
+    >>> display = AcceptanceDisplay.from_estimator(model, X[model.holdout_], y[model.holdout_])
     """
 
     def __init__(self, confidence: Array, is_wrong: Array, certificate: Certificate) -> None:

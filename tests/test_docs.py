@@ -67,16 +67,6 @@ def test_the_readme_prints_what_its_comments_say(capsys):
     assert capsys.readouterr().out.split() == re.findall(r"# (0\.\d+)", block) != []
 
 
-@pytest.mark.parametrize(
-    "module",
-    [pbsvm.estimator, pbsvm.search, pbsvm.certified, pbsvm.adaptation, pbsvm.shipping],
-    ids=lambda m: m.__name__,
-)
-def test_docstring_examples(module):
-    result = doctest.testmod(module)
-    assert (result.failed, result.attempted > 0) == (0, True)
-
-
 def test_the_reference_names_every_public_name_and_parameter():
     page = (ROOT / "docs" / "api.md").read_text(encoding="utf-8")
     public = [getattr(m, n) for m in (pbsvm, pbsvm.plotting) for n in m.__all__ if n[0] != "_"]
@@ -108,3 +98,13 @@ def test_every_public_call_has_a_numpydoc_docstring(path):
     if dataclasses.is_dataclass(pkgutil.resolve_name(path)):
         waived.add("PR01")  # Users read these, and never make them.
     assert [error for error in validate(path)["errors"] if error[0] not in waived] == []
+
+
+@pytest.mark.parametrize("path", sorted(public_calls()))
+def test_every_public_name_has_an_example_and_every_example_runs(path):
+    thing = pkgutil.resolve_name(path)
+    names = vars(pbsvm) | vars(pbsvm.plotting)
+    test = doctest.DocTestParser().get_doctest(thing.__doc__, names, path, None, 0)
+    is_method = path.removeprefix("pbsvm.").removeprefix("plotting.").count(".")
+    assert test.examples or is_method
+    assert doctest.DocTestRunner().run(test).failed == 0

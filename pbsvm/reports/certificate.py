@@ -108,6 +108,16 @@ class Certificate(Record):
     fingerprint, predictions_hash : str
         Hashes of the rows and labels, and of the model's predictions on them; see `matches`.
     library_version : str
+
+    Examples
+    --------
+    >>> from pbsvm import certify_predictions
+    >>> y_true = [0, 1] * 100
+    >>> cert = certify_predictions(y_true, [1] * 8 + y_true[8:], per_class=True)
+    >>> cert.n_errors, round(cert.error_bound, 3)
+    (4, 0.053)
+    >>> Certificate.from_json(cert.to_json()) == cert
+    True
     """
 
     @property
@@ -181,6 +191,15 @@ class Certificate(Record):
         -------
         ppv, npv : float
             The least shares of positive and of negative predictions that are right.
+
+        Examples
+        --------
+        >>> from pbsvm import certify_predictions
+        >>> y_true = [0, 1] * 100
+        >>> cert = certify_predictions(y_true, [1] * 8 + y_true[8:], per_class=True)
+        >>> ppv, npv = cert.predictive_values(prevalence=0.1)
+        >>> round(ppv, 2), round(npv, 3)
+        (0.51, 0.995)
         """
         if len(self.class_bounds) != 2:
             raise ValueError("Predictive values need two classes, certified with per_class=True.")
@@ -215,6 +234,14 @@ class Certificate(Record):
         -------
         str
             The whole HTML document.
+
+        Examples
+        --------
+        >>> from pbsvm import certify_predictions
+        >>> y_true = [0, 1] * 100
+        >>> cert = certify_predictions(y_true, [1] * 8 + y_true[8:], per_class=True)
+        >>> "Spam filter" in cert.to_html(title="Spam filter")
+        True
         """
         if not isinstance(title, str | None):
             raise TypeError(f"title must be text; got {title!r:.60}.")

@@ -26,6 +26,14 @@ class ComparisonRow:
     fit_time : float
         Seconds to tune, fit and certify.
     test_error : float or None
+
+    Examples
+    --------
+    >>> from sklearn.datasets import make_moons
+    >>> from pbsvm import PriorSVC, compare
+    >>> table = compare(*make_moons(100, noise=0.1, random_state=0), estimator=PriorSVC(gamma=2))
+    >>> table[0].method, table[0].n_train
+    ('SVC, zero prior', 100)
     """
 
     method: str
@@ -49,6 +57,14 @@ class Comparison(Sequence[ComparisonRow]):
     delta : float
     share_delta : bool
         Whether the rows hold together, which makes it valid to pick the best.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import make_moons
+    >>> from pbsvm import PriorSVC, compare
+    >>> table = compare(*make_moons(100, noise=0.1, random_state=0), estimator=PriorSVC(gamma=2))
+    >>> table.certificates["CertifiedClassifier"].n_samples
+    25
     """
 
     rows: tuple[ComparisonRow, ...]
