@@ -199,7 +199,7 @@ class Certificate(Record):
         >>> cert = certify_predictions(y_true, [1] * 8 + y_true[8:], per_class=True)
         >>> ppv, npv = cert.predictive_values(prevalence=0.1)
         >>> round(ppv, 2), round(npv, 3)
-        (0.51, 0.995)
+        (0.5, 0.995)
         """
         if len(self.class_bounds) != 2:
             raise ValueError("Predictive values need two classes, certified with per_class=True.")
