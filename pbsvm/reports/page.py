@@ -86,9 +86,9 @@ def _list(items: Sequence[str]) -> str:
     return f"<ul>{entries}</ul>" if items else ""
 
 
-def _side_by_side(*blocks: str) -> str:
-    """One under the other where there is no room."""
-    cells = (f'<div style="flex:1 1 20em;min-width:0">{block}</div>' for block in blocks if block)
+def _side_by_side(*blocks: str, width: str = "20em") -> str:
+    """One under the other where there is no room for each to be this wide."""
+    cells = (f'<div style="flex:1 1 {width};min-width:0">{one}</div>' for one in blocks if one)
     return f'<div style="display:flex;flex-wrap:wrap;gap:0 2em">{"".join(cells)}</div>'
 
 
@@ -174,7 +174,7 @@ def _description(cert: Record) -> str:
         caveat += " They are about all the rows, accepted or not."
     elif cert.requirement and not cert.found_no_threshold:
         caveat += " These rows chose the threshold."
-    return _side_by_side(tables.html(rows, header), matrix) + _paragraph(caveat)
+    return _side_by_side(tables.html(rows, header), matrix, width="auto") + _paragraph(caveat)
 
 
 def _background(cert: Record) -> dict[str, str]:

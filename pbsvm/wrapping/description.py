@@ -88,9 +88,8 @@ def abstaining(subject: Subject, fitted: Estimator) -> Subject:
 
 def _count_columns(X: Table) -> int | None:
     shape: tuple[int, ...] = getattr(X, "shape", ())
-    with suppress(
-        ValueError, TypeError, LookupError, OverflowError
-    ):  # The rows of a list may be anything.
+    # The rows of a list may be anything.
+    with suppress(ValueError, TypeError, LookupError, OverflowError):
         shape = shape or np.asarray(X[:2], float).shape
     return int(shape[1]) if len(shape) == 2 else None
 
