@@ -54,7 +54,7 @@ def refuse_changed_prior(fit: FitState) -> None:
         now = given.scores(
             fit.given, _training_rows(fit), fit.sample.X, fit.sample.classes, fit.is_legacy
         )
-    except ValueError:
+    except Exception:  # A user's function can fail in any way on another kind of frame.
         if fit.frame is None and fit.feature_names is not None:
             return  # The frame was lost in storing, and the prior needs more than its values.
         raise
