@@ -30,6 +30,8 @@ from pbsvm import (
     holdout_bound,
     to_onnx,
 )
+from pbsvm.bounds.acceptance import RequiredPrecision
+from pbsvm.bounds.holdout import HeldOutRows
 
 X, Y = blobs(600, spread=1.5)
 X3, Y3 = blobs(600, classes=3)
@@ -315,3 +317,32 @@ def test_a_fitted_model_need_not_list_its_classes():
 
     model = CertifiedClassifier(Vendor(), prefit=True, max_error=0.1).fit(X, Y)
     np.testing.assert_array_equal(model.accepts(X), prefit(max_error=0.1).fit(X, Y).accepts(X))
+
+
+def test_more_rows_than_the_test_can_take_are_refused(monkeypatch):
+    monkeypatch.setattr("pbsvm.bounds.acceptance.MOST_ROWS", 599)
+    with pytest.raises(ValueError, match="max_error takes at most 599 held-out rows"):
+        prefit(max_error=0.12).fit(X, Y)
+
+
+class LosesARow(LogisticRegression):
+    def decision_function(self, rows):
+        return np.where(rows[:, 0] == X[0, 0], np.nan, super().decision_function(rows))
+
+
+@pytest.mark.parametrize("asked", [*ASKED, {"min_recall": 0.8}])
+def test_a_score_that_is_not_finite_is_refused(asked):
+    model = LosesARow().fit(*blobs(spread=1.5, seed=1))
+    with pytest.raises(ValueError, match=f"{next(iter(asked))} needs finite scores"):
+        CertifiedClassifier(model, prefit=True, pos_label=Y[0], **asked).fit(X, Y)
+
+
+def test_a_threshold_that_fails_when_the_rows_are_scored_again_is_refused():
+    everyone = np.ones(len(Y), bool)
+    rows = HeldOutRows(Y, (0, 1), None, everyone, everyone, {}, pos_label=1)
+    rule = RequiredPrecision(0.85)
+    threshold = rule.choose_threshold(rows, SCORES, 0.05)
+    same = rule.figures(rows, 1 * (threshold <= SCORES), 0.05, per_class=True)
+    assert same.guarantees["precision_bound"] == 0.85
+    with pytest.raises(ValueError, match="accepts other rows when they are scored again"):
+        rule.figures(rows, 1 * (threshold <= SCORES + 1), 0.05, per_class=True)

@@ -52,3 +52,7 @@ def test_a_boundary_with_few_corners_has_the_chance_that_it_claims(alpha, monkey
     # The proof needs one loss fewer, or one right row more, never to undo a pass.
     assert set(np.diff(allowed)) == {0, 1}
     assert (stats.binom.cdf(allowed, sizes, alpha) <= 0.01).all()
+
+
+def test_a_walk_that_is_all_but_sure_to_cross_has_chance_one():
+    assert boundary_at(2000, 0.05, 1 - 1e-13, 0).crossing == pytest.approx(1)

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import beta
 
-from pbsvm.bounds.kl import approximate_kl_inverse, clopper_pearson, kl_inverse, log_xi
+from pbsvm.bounds.kl import approximate_kl_inverse, clopper_pearson, kl, kl_inverse, log_xi
 
 
 def exact_kl(q, p):
@@ -64,3 +64,8 @@ def test_clopper_pearson_is_valid_in_the_far_tail(errors, n, delta):
         p = mp.mpf(clopper_pearson(errors, n, delta))
         tail = mp.fsum(mp.binomial(n, k) * p**k * (1 - p) ** (n - k) for k in range(errors + 1))
         assert delta / 1e4 < tail <= delta
+
+
+def test_the_divergence_from_a_sure_error():
+    assert kl(0.3, 1.0) == math.inf
+    assert kl(1.0, 1.0) == 0

@@ -47,3 +47,17 @@ def test_the_power_by_simulation(prevalence):
 def test_bad_arguments_are_named(options):
     with pytest.raises(ValueError, match=next(iter(options))):
         labels_needed(0.1, 0.2, **options)
+
+
+def test_a_target_within_rounding_of_the_error_is_refused():
+    with pytest.raises(ValueError, match="Allow a larger gap"):
+        labels_needed(0.1, np.nextafter(0.1, 1))
+
+
+def test_the_positives_that_a_recall_asks_for_are_enough_even_at_a_tie():
+    # Three positives put the bound exactly at 1 - min_recall, and it is rounded up.
+    options = {"min_recall": 0.5, "delta": 3 * 0.5**3}
+    with pytest.raises(ValueError, match="needs at least 4 held-out rows"):
+        certify_predictions([0, 1, 1, 1], y_score=range(4), **options)
+    cert = certify_predictions([0, 1, 1, 1, 1], y_score=range(5), **options)
+    assert cert.class_bounds[1] == pytest.approx(1 - 0.5 ** (3 / 4))

@@ -108,3 +108,9 @@ def test_a_price_shrinks_delta_everywhere():
         assert listed.error_terms.parts[0].radius == pytest.approx(
             alone.error_terms.parts[0].radius
         )
+
+
+@pytest.mark.parametrize(("name", "value"), [("C", math.inf), ("C", -1), ("prior", 2)])
+def test_a_value_outside_its_code_has_no_price(name, value):
+    with pytest.raises(ValueError, match="has no price. Pass n_candidates"):
+        CODES[name].price(value)

@@ -34,6 +34,7 @@ class Booster:
         ({"init_model": Booster()}, "fitted model or a file"),
         ({"init_model": __file__}, "fitted model or a file"),
         ({"eval_set": [(X, Y)]}, "held-out rows"),
+        ({"eval_set": {"valid": (X, Y)}}, "held-out rows"),
         ({"eval_set": [NEW, (pd.DataFrame(X[:200]), Y[:200])]}, "held-out rows"),
         ({"eval_set": (X[::-1].tolist(), Y[::-1].tolist())}, "held-out rows"),
         ({"eval_set": [(scale(X), Y)]}, "held-out rows"),

@@ -96,3 +96,42 @@ def test_a_prior_that_changes_after_the_fit_is_refused(prior, container):
 def test_a_prior_that_needs_the_frames_own_types_is_scored_again_on_them():
     table = pd.DataFrame({"a": X[:, 0] > 0, "b": X[:, 1] > 0})
     assert PriorSVC(prior=lambda rows: 1.0 * (rows.a & rows.b)).fit(table, Y).bound().verify()
+
+
+def by_pandas_types(rows):
+    return 1.0 * (rows.a & rows.b)
+
+
+def by_polars_methods(rows):
+    return rows.get_column("a").to_numpy() * 1.0
+
+
+@pytest.mark.parametrize(
+    ("prior", "container"), [(by_pandas_types, pd.DataFrame), (by_polars_methods, pl.DataFrame)]
+)
+def test_a_stored_fit_is_certified_although_its_prior_needs_the_lost_frame(prior, container):
+    model = PriorSVC(prior=prior).fit(container({"a": X[:, 0] > 0, "b": X[:, 1] > 0}), Y)
+    assert pickle.loads(pickle.dumps(model)).bound().error_bound == model.bound().error_bound
+
+
+def test_a_prior_that_can_no_longer_score_the_rows_is_refused():
+    weights = [1.0] * 4
+    model = PriorSVC(prior=lambda rows: rows @ weights).fit(X, Y)
+    weights.pop()
+    with pytest.raises(ValueError, match="The prior cannot score X"):
+        model.bound()
+
+
+def test_a_function_may_put_only_some_columns_through_a_transformer():
+    narrow = StandardScaler().fit([[-1.0], [1.0]])
+    scaled = PriorSVC(prior=lambda rows: narrow.transform(rows[:, :1])[:, 0]).fit(X, Y)
+    plain = PriorSVC(prior=lambda rows: rows[:, 0]).fit(X, Y)
+    assert scaled.bound().error_bound == plain.bound().error_bound
+
+
+def test_a_fit_that_equals_its_prior_has_a_bound_but_no_curve():
+    y = X[:, 0] > 0
+    model = PriorSVC(prior=lambda rows: 2 * np.sign(rows[:, 0])).fit(X, y)
+    assert model.bound().error_terms.kl == 0
+    with pytest.raises(ValueError, match="is its given prior"):
+        BoundCurveDisplay.from_estimator(model)

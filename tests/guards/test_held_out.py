@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 from samples import blobs
 from sklearn.base import clone
+from sklearn.compose import make_column_transformer
 from sklearn.exceptions import NotFittedError
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import confusion_matrix
@@ -140,3 +141,27 @@ def test_one_row_is_not_called_a_group():
     rows, y = blobs()
     with pytest.raises(ValueError, match="only one row"):
         CertifiedClassifier(LogisticRegression().fit(rows, y), prefit=True).fit(rows[:1] + 1, y[:1])
+
+
+@pytest.mark.filterwarnings("error::UserWarning")
+def test_a_model_that_reads_columns_by_name_takes_them_in_any_order():
+    names = [*"abcd"]
+    model = make_pipeline(make_column_transformer((StandardScaler(), names)), LogisticRegression())
+    model.fit(pd.DataFrame(OLD[0], columns=names), OLD[1])
+    table = pd.DataFrame(X, columns=names)
+    in_order = holdout_bound(model, table, Y)
+    reordered = holdout_bound(model, table[names[::-1]], Y)
+    assert (reordered.error_bound, reordered.notes) == (in_order.error_bound, in_order.notes)
+
+
+class AbstainsFarAway(LogisticRegression):
+    def predict(self, X):
+        return np.where(X[:, 0] > 50, -1, super().predict(X))
+
+
+def test_a_reference_must_give_every_unlabelled_row_one_of_its_classes():
+    unlabeled = blobs(300, seed=2)[0]
+    unlabeled[0, 0] = 100
+    reference = AbstainsFarAway().fit(*OLD)
+    with pytest.raises(ValueError, match="predicts a class that is not among its classes_"):
+        disagreement_bound(LogisticRegression().fit(*OLD), reference, X, Y, unlabeled)

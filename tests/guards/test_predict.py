@@ -105,3 +105,15 @@ def test_a_step_that_adds_fresh_noise_can_be_held_out():
         lambda rows: rows + np.random.default_rng().normal(0, 0.01, rows.shape)
     )
     assert holdout_bound(make_pipeline(noisy, SVC()).fit(X, Y), *NEW).error_bound < 0.2
+
+
+def test_a_step_whose_columns_depend_on_the_batch_is_refused():
+    def one_hot(rows):
+        values = np.rint(rows[:, :1])
+        return 1.0 * (values == np.unique(values))
+
+    # Both values are among the reserved rows, but a batch of two rows has only one.
+    rows = np.column_stack([np.arange(400) < 200, X])
+    search = BoundSearch(make_pipeline(FunctionTransformer(one_hot), PriorSVC()), {})
+    with pytest.raises(ValueError, match="depends on the other rows in its batch"):
+        search.fit(rows, Y)

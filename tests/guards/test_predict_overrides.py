@@ -39,3 +39,24 @@ def test_a_rule_that_differs_only_on_new_rows_is_refused():
     svc.predict = lambda rows: np.where(np.isin(rows[:, 0], X[:, 0]), SVC.predict(svc, rows), 0)
     with pytest.raises(ValueError, match="not the rule"):
         svc_bound(svc, X, Y)
+
+
+def test_a_subclass_with_a_kernel_function_is_asked_about_its_own_rows_only():
+    class Same(PriorSVC):
+        pass
+
+    class Flipped(PriorSVC):
+        def predict(self, X):
+            return 1 - super().predict(X)
+
+    def look_up(first, second):
+        return X[first[:, 0].astype(int)] @ X[second[:, 0].astype(int)].T
+
+    # A point beyond these row numbers would be out of the table's range.
+    numbers = np.arange(len(Y))[:, None]
+    plain, same, flipped = (
+        kind(kernel=look_up).fit(numbers, Y) for kind in (PriorSVC, Same, Flipped)
+    )
+    assert same.bound().error_bound == plain.bound().error_bound
+    with pytest.raises(ValueError, match="Flipped.predict is not the rule"):
+        flipped.bound()
