@@ -43,6 +43,7 @@ def adapt(old: Estimator, **params: Any) -> Pipeline:
     --------
     >>> from sklearn.datasets import load_breast_cancer
     >>> from sklearn.svm import SVC
+    >>> from pbsvm import adapt
     >>> X, y = load_breast_cancer(return_X_y=True)
     >>> model = adapt(SVC().fit(X[:200], y[:200])).fit(X[200:230], y[200:230])
     >>> model.score(X[230:], y[230:]) > 0.85

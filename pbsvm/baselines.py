@@ -56,8 +56,9 @@ def svc_bound(
 ) -> Certificate:
     """Certify a fitted `sklearn.svm.SVC` from the rows X, y that it was trained on.
 
-    SVC does not round ``gamma="scale"``, which gives it a price of some 45 nats; a short number
-    such as 0.03 has a price of 7. `docs/glossary.md` defines these terms.
+    Give the SVC a gamma with few digits. The bound allows for tuning by the length of each setting,
+    so ``gamma="scale"``, which SVC does not round, has a price of some 45 nats, and 0.03 a price
+    of 7. `docs/glossary.md` defines these terms.
 
     Parameters
     ----------
@@ -88,6 +89,7 @@ def svc_bound(
     --------
     >>> from sklearn.datasets import make_moons
     >>> from sklearn.svm import SVC
+    >>> from pbsvm import svc_bound
     >>> X, y = make_moons(1000, noise=0.1, random_state=0)
     >>> svc_bound(SVC(C=10, gamma=2).fit(X, y), X, y, method="auto").error_bound < 0.1
     True
@@ -155,6 +157,7 @@ def holdout_bound(
     --------
     >>> from sklearn.datasets import make_moons
     >>> from sklearn.svm import SVC
+    >>> from pbsvm import holdout_bound
     >>> X, y = make_moons(1000, noise=0.2, random_state=0)
     >>> cert = holdout_bound(SVC().fit(X[:700], y[:700]), X[700:], y[700:])
     >>> cert.n_samples, cert.error_bound < 0.08
@@ -253,6 +256,7 @@ def disagreement_bound(
     --------
     >>> from sklearn.datasets import make_moons
     >>> from sklearn.svm import SVC
+    >>> from pbsvm import disagreement_bound
     >>> X, y = make_moons(1000, noise=0.2, random_state=0)
     >>> X_unlabeled, _ = make_moons(5000, noise=0.2, random_state=1)
     >>> reference = SVC().fit(X[:700], y[:700])
@@ -338,6 +342,7 @@ def certify_predictions(
 
     Examples
     --------
+    >>> from pbsvm import certify_predictions
     >>> y_true = ["spam", "ham"] * 100
     >>> y_pred = ["ham"] * 8 + y_true[8:]
     >>> round(certify_predictions(y_true, y_pred).error_bound, 3)
@@ -396,7 +401,7 @@ def labels_needed(
     expected_error : float
         The classifier's true error, which must be below `target`. For a sensitivity, one minus it.
     target : float
-        The error bound that is wanted.
+        The error bound that is wanted. One that needs over 2,000,000 sizes tried is refused.
     delta : float, default=0.05
         The chance that the certificate is false.
     power : float, default=0.8
@@ -414,6 +419,7 @@ def labels_needed(
 
     Examples
     --------
+    >>> from pbsvm import labels_needed
     >>> labels_needed(expected_error=0.05, target=0.1)
     203
     """

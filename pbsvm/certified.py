@@ -84,16 +84,18 @@ class CertifiedClassifier(
 ):
     """Any classifier, fitted on most of the rows and certified on the rest.
 
-    All that happens inside `estimator` is free of charge: preprocessing, resampling, searches and
-    calibration. With unlabelled rows, the certificate is for a refit on every labelled row.
+    Nothing inside `estimator` loosens or voids the bound: it may scale, resample, search and
+    calibrate. With unlabelled rows, the certificate is for a refit on every labelled row.
 
     Parameters
     ----------
     estimator : classifier, pipeline or search, default=None
-        None is a scaled `PriorSVC`, with C and gamma tuned by cross-validation. With `min_recall`
-        or `min_precision`, it has balanced class weights and is tuned for the ROC curve's area.
+        None is a scaled ``PriorSVC(eta=0, multi_class="ovo")``, cross-validated over C = 1, 10, 100
+        and gamma = 1/16, 1/4, 1, 4 over the number of features. With `min_recall` or
+        `min_precision`, it has balanced class weights and is tuned on AUC.
     holdout_size : float or int, default=0.25
-        The share of the rows, or of the groups, to hold out; or their number.
+        The share of the rows, or of the groups, to hold out; or their number. The draw is not
+        stratified.
     delta : float, default=0.05
         The chance that the certificate is false.
     per_class : bool, default=False
@@ -111,7 +113,8 @@ class CertifiedClassifier(
         again with other settings and keeping the best voids the certificate.
     prefit : bool, default=False
         Whether `estimator` is fitted already, on other rows. It is then not refitted, and every
-        row is held out: an external validation. A threshold can still be set for it.
+        row is held out: an external validation. A threshold can still be set for it. It takes no
+        unlabelled rows.
     verbose : int, default=0
         Show the default search's progress.
     min_precision : float, default=None
@@ -127,19 +130,39 @@ class CertifiedClassifier(
     certificate_ : Certificate
         It is about `predict`.
     estimator_ : classifier
-        What `predict` uses. With `min_recall` or `min_precision`, a `ThresholdedClassifier` round
-        the fitted one.
+        What `predict` uses. By default it is a GridSearchCV, whose ``cv_results_`` has NaN for what
+        it did not try. With `min_recall` or `min_precision` it is a wrapper, which has the fitted
+        model as its own ``estimator_``, and a ``threshold_``.
     reference_ : classifier
         With unlabelled rows only: the fit that never saw the held-out rows, with any search in it.
     holdout_ : ndarray of shape (n_samples,)
         The mask of held-out rows.
     classes_ : ndarray of shape (n_classes,)
     n_features_in_ : int
-    feature_names_in_ : ndarray of shape (n_features_in_,)
+    feature_names_in_ : ndarray of shape (n_features,)
+
+    Notes
+    -----
+    `min_precision` and `max_error` take up to 10,000,000 held-out rows. With groups, they count
+    one random row of each group.
+
+    With groups, every ``cv`` in the estimator keeps groups whole, at any depth. A splitter that
+    ignores groups, such as KFold, is applied to the groups. After a resampler, a synthetic row
+    joins the group of its nearest real one. A PredefinedSplit or a list of folds is about the rows
+    given to `fit`. It loses the held-out ones, and is otherwise used as it is, groups or not.
+
+    A frame whose columns are in another order is refused if the estimator checks them, and is
+    otherwise put in the order of `fit`. The same goes for unlabelled rows, `BoundSearch` and a
+    given prior. A precomputed kernel has a column for every row given to `fit`, in `predict` and
+    for unlabelled rows too.
+
+    The model keeps a 64-bit hash of each row that it was fitted on, so that `holdout_bound` can
+    refuse those rows.
 
     Examples
     --------
     >>> from sklearn.datasets import load_breast_cancer
+    >>> from pbsvm import CertifiedClassifier
     >>> model = CertifiedClassifier().fit(*load_breast_cancer(return_X_y=True))
     >>> model.certificate_.error_bound < 0.1
     True
@@ -219,9 +242,14 @@ class CertifiedClassifier(
         subgroups : array-like or frame, default=None
             A column such as each row's site, or several, with at most 100 values in all. Each value
             gets a figure, and with `per_class` one for each class. All the figures hold together.
+            With `min_recall` or `min_precision`, only those classes get one. Missing is a value
+            too. Values keep the order of their categories, or are sorted. To cross two columns,
+            give one of tuples: ``{"site and sex": list(zip(site, sex))}``. A bare list of rows is
+            read as a table. It takes no unlabelled rows.
         **fit_params
             For the estimator's `fit`. Those with an entry for each row are split with the rows.
-            Groups that are addressed to a step count as `groups`.
+            They follow metadata routing when it is on. Others are checked for leaks, and named in
+            the certificate's assumptions. Groups given as ``step__groups`` count as `groups`.
 
         Returns
         -------
@@ -525,7 +553,7 @@ class CertifiedClassifier(
 
     @_inner_has("predict_proba")
     def predict_proba(self, X: Table) -> Array:
-        """The estimator's probabilities, which are not certified.
+        """The estimator's probabilities, which are not certified, nor shifted by a threshold.
 
         Parameters
         ----------
@@ -544,7 +572,7 @@ class CertifiedClassifier(
 
         It is how far the predicted class is ahead: of the next probability, or for an SVM of the
         nearest rival's decision value. With `min_recall` or `min_precision`, it is the estimator's
-        own score for `pos_label`.
+        own score for `pos_label`. An SVM that votes gives the winner's least pairwise value.
 
         Parameters
         ----------
@@ -579,6 +607,7 @@ class CertifiedClassifier(
         Examples
         --------
         >>> from sklearn.datasets import make_moons
+        >>> from pbsvm import CertifiedClassifier
         >>> X, y = make_moons(2000, noise=0.25, random_state=0)
         >>> model = CertifiedClassifier(max_error=0.04).fit(X, y)
         >>> model.accepts([[-1, 0.5], [0.5, 0.25]]).tolist()

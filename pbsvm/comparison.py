@@ -234,6 +234,11 @@ def compare(
 ) -> Comparison:
     """Tune and certify by each PAC-Bayes prior, compression, held-out rows and the searches.
 
+    There is a row for an SVC, for each prior, for compression, for half the rows held out, for
+    `CertifiedClassifier` with its default share, and for `BoundSearch` by bound and by accuracy.
+    The PAC-Bayes and compression rows are tuned on `BoundSearch`'s default grid. The half
+    hold-out cross-validates C, as does `CertifiedClassifier` when `estimator` is given.
+
     Parameters
     ----------
     X, y : array-like
@@ -257,7 +262,8 @@ def compare(
     pos_label : label, default=None
         The class that sensitivity is about. None is the second class.
     form : {"tight", "sharp", "published"}, default="tight"
-        The form of the rows that are named after a prior. "published" is the papers'.
+        The form of the rows that are named after a prior. "published" is the papers', with an
+        allowance for the tuning.
 
     Returns
     -------
@@ -267,6 +273,7 @@ def compare(
     Examples
     --------
     >>> from sklearn.datasets import make_moons
+    >>> from pbsvm import PriorSVC, compare
     >>> X, y = make_moons(300, noise=0.1, random_state=0)
     >>> table = compare(X, y, share_delta=True, estimator=PriorSVC(gamma=2))
     >>> table.best.error_bound < 0.1

@@ -31,16 +31,16 @@ from pbsvm.wrapping.fitting import RequestsWeights
 class PriorSVC(ClassifierMixin, RequestsWeights, state.BasePriorSVC):
     """A support vector classifier drawn towards a prior, with a certificate of its error.
 
-    It minimises ½‖w − eta × w_p‖² + C Σ hinge loss. The fitted estimator keeps a copy of its
-    training rows, which `bound` needs. `docs/glossary.md` defines the terms that are used here,
-    such as "counted" and "price".
+    It minimises ½‖w − eta × w_p‖² + C Σ hinge loss, where w_p is a first guess at the weights,
+    called the prior. It takes dense and sparse arrays, and pandas and polars frames.
+    `docs/glossary.md` defines the terms that are used here, such as "counted" and "price".
 
     Parameters
     ----------
     C : float, default=1.0
         The weight of the hinge loss.
     eta : float, default=1.0
-        How far along the prior vector w_p the regulariser is centred. 0 is the plain SVM.
+        The weights are pulled towards eta × w_p. 0 is the plain SVM.
     kernel : {"rbf", "linear", "poly", "precomputed"} or callable, default="rbf"
         A callable takes two matrices and returns the kernel between their rows.
     gamma : {"scale", "auto"} or float, default="scale"
@@ -62,9 +62,9 @@ class PriorSVC(ClassifierMixin, RequestsWeights, state.BasePriorSVC):
         scores (in a frame, to name their classes). The decision values are then eta × its scores
         plus a fitted correction. It is never refitted or changed. See `docs/priors.md`.
     prior_size : float, default=0.5
-        That share, reserved rows included.
+        The share of the rows that a learned prior is fitted on, reserved rows included.
     prior_C : float, default=1.0
-        That SVM's C.
+        The C of a learned prior.
     solver : {"auto", "dual", "cvxpy"}, default="auto"
         "auto" is "dual". "cvxpy" solves the same problem, for at most 3,000 rows.
     tol : float, default=1e-3
@@ -80,7 +80,8 @@ class PriorSVC(ClassifierMixin, RequestsWeights, state.BasePriorSVC):
         Print the solver's progress.
     multi_class : {"ovr", "ovo"}, default="ovr"
         "ovr" fits each class against the rest. "ovo" fits each pair of classes and votes, as SVC
-        does. It is faster on wide rows or many classes, but has only the compression bound.
+        does. It is faster on wide rows or many classes, and can be more accurate at the same C. But
+        with three or more classes it has only the compression bound.
     decision_function_shape : {"ovr", "ovo"}, default="ovr"
         As in SVC. "ovo" gives a score for each pair of classes, and needs ``multi_class="ovo"``.
 
@@ -105,16 +106,29 @@ class PriorSVC(ClassifierMixin, RequestsWeights, state.BasePriorSVC):
     prior_rows_ : ndarray of shape (n_samples,)
         For the learned prior only: the mask of rows that it was fitted on.
     n_features_in_ : int
-    feature_names_in_ : ndarray of shape (n_features_in_,)
+    feature_names_in_ : ndarray of shape (n_features,)
 
     See Also
     --------
     adapt : Takes the steps and the kernel of an earlier model, and makes it the prior.
     BoundSearch : Picks the settings, and certifies a whole pipeline.
+    CertifiedClassifier : Holds rows out, which usually gives a tighter bound.
+
+    Notes
+    -----
+    The fitted estimator holds all its training rows, which `bound` needs, and so does its pickle.
+    `for_prediction` makes a copy without them. A certificate holds only a hash of the rows.
+
+    A sample weight of 2 gives the same fit as a repeated row, except with the learned prior or in
+    a `BoundSearch`, where repeating a row changes the random splits.
+
+    There is no ``predict_proba``. Use scikit-learn's ``CalibratedClassifierCV``, inside
+    `CertifiedClassifier` if its predictions are to be certified.
 
     Examples
     --------
     >>> from sklearn.datasets import make_moons
+    >>> from pbsvm import PriorSVC
     >>> X, y = make_moons(1000, noise=0.1, random_state=0)
     >>> PriorSVC().fit(X, y).bound(prior="auto").error_bound < 0.2
     True
@@ -296,6 +310,13 @@ class PriorSVC(ClassifierMixin, RequestsWeights, state.BasePriorSVC):
     ) -> Certificate:
         """Certify the fitted classifier. Choose these options before seeing any result.
 
+        The bound is void if X came from a step that was fitted on the same rows, such as a scaler
+        in a Pipeline, and this method cannot detect that. Use `BoundSearch` or
+        `CertifiedClassifier` for such a pipeline.
+
+        The options ``prior``, ``form``, ``scales``, ``weights``, ``tau`` and ``random_state``
+        apply to PAC-Bayes alone.
+
         Parameters
         ----------
         delta : float, default=0.05
@@ -306,13 +327,15 @@ class PriorSVC(ClassifierMixin, RequestsWeights, state.BasePriorSVC):
             beat it for a small C, and costs two half-size fits. "auto" tries those two and
             "expectation" at delta/3. A fit with a prior of your own has "given" alone.
         form : {"tight", "sharp", "published"}, default="tight"
-            "published" gives the theorems as their sources state them. "sharp" is "tight" with
-            other weights on the shifts, which suit a learned prior with a very large `eta`.
+            "published" gives the theorems as their sources state them, if ``n_candidates=1`` says
+            that nothing was tuned. "sharp" is "tight" with other weights on the shifts, which suit
+            a learned prior with a very large `eta`. See `docs/theory.md`.
         scales : list of float, default=None
             The prior's scales, fixed in advance: never derive them from a tuned `eta`. With
             "auto", this and the next two go to the expectation prior.
         weights : array-like, default=None
             Positive weights that sum to 1, for the scales or for the pairs of a scale and a `tau`.
+            Those have a row for each scale and a column for each `tau`, and number up to 100,000.
         tau : float or list of float, default=1.0
             Stretches the expectation prior along its mean; at least 1.
         n_candidates : int, default=None
@@ -343,6 +366,7 @@ class PriorSVC(ClassifierMixin, RequestsWeights, state.BasePriorSVC):
         Examples
         --------
         >>> from sklearn.datasets import make_moons
+        >>> from pbsvm import PriorSVC
         >>> model = PriorSVC().fit(*make_moons(1000, noise=0.2, random_state=0))
         >>> round(model.bound(prior="anchored").error_bound, 2)
         0.15

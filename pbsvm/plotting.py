@@ -156,6 +156,7 @@ class BoundCurveDisplay(_Display):
     --------
     >>> from sklearn.datasets import make_moons
     >>> from pbsvm import PriorSVC
+    >>> from pbsvm.plotting import BoundCurveDisplay
     >>> model = PriorSVC().fit(*make_moons(500, noise=0.2, random_state=0))
     >>> display = BoundCurveDisplay.from_estimator(model)
     """
@@ -183,7 +184,8 @@ class BoundCurveDisplay(_Display):
     ) -> Self:
         """Plot a fitted PriorSVC or BoundSearch at its best θ.
 
-        The curve is PAC-Bayes's. Where the compression bound is tighter, a level line shows it.
+        The curve is PAC-Bayes's, with a dip at each of the prior's scales. Where the compression
+        bound is tighter, a level line shows it.
 
         Parameters
         ----------
@@ -269,6 +271,7 @@ class BoundGridDisplay(_Display):
     --------
     >>> from sklearn.datasets import make_moons
     >>> from pbsvm import BoundSearch, PriorSVC
+    >>> from pbsvm.plotting import BoundGridDisplay
     >>> search = BoundSearch(PriorSVC(), {"eta": [0, 10], "C": [0.1, 1]})
     >>> display = BoundGridDisplay.from_estimator(search.fit(*make_moons(500, random_state=0)))
     """
@@ -354,6 +357,7 @@ class ComparisonDisplay(_Display):
     --------
     >>> from sklearn.datasets import make_moons
     >>> from pbsvm import PriorSVC, compare
+    >>> from pbsvm.plotting import ComparisonDisplay
     >>> table = compare(*make_moons(100, noise=0.1, random_state=0), estimator=PriorSVC(gamma=2))
     >>> display = ComparisonDisplay.from_comparison(table)
     """
@@ -418,6 +422,7 @@ class CertificateDisplay(_Display):
     Examples
     --------
     >>> from pbsvm import certify_predictions
+    >>> from pbsvm.plotting import CertificateDisplay
     >>> y_true = [0, 1] * 100
     >>> cert = certify_predictions(y_true, [1] * 8 + y_true[8:], per_class=True)
     >>> display = CertificateDisplay.from_certificate(cert)
@@ -485,7 +490,8 @@ class CertificateDisplay(_Display):
 class AcceptanceDisplay(_Display):
     """The error among the accepted rows against their share, with the certified point marked.
 
-    The curve is what was observed. Only the marked point is guaranteed.
+    The curve is what was observed. Only the marked point is guaranteed. For bare predictions, call
+    ``AcceptanceDisplay(y_score, y_pred != y_true, certificate).plot()``.
 
     Parameters
     ----------
@@ -504,6 +510,7 @@ class AcceptanceDisplay(_Display):
     --------
     >>> from sklearn.datasets import make_moons
     >>> from pbsvm import CertifiedClassifier
+    >>> from pbsvm.plotting import AcceptanceDisplay
     >>> X, y = make_moons(2000, noise=0.25, random_state=0)
     >>> model = CertifiedClassifier(max_error=0.04).fit(X, y)
     >>> display = AcceptanceDisplay.from_estimator(model, X[model.holdout_], y[model.holdout_])

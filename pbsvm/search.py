@@ -38,17 +38,18 @@ _SHOWN = ("error_bound", "gibbs_bound", "method", "n_samples")
 class BoundSearch(MetaEstimatorMixin, ClassifierMixin, RequestsWeights, BaseEstimator):
     """Pick the settings with the tightest certificate, and certify the whole pipeline.
 
-    Transformers are fitted on a few reserved rows, which the certificate leaves out, and the grid
-    is paid for. So `certificate_` is true of `predict`, preprocessing and tuning included.
+    Transformers are fitted on a few reserved rows, which the certificate leaves out, and the bound
+    allows for the size of the grid. So `certificate_` is true of `predict`, preprocessing and
+    tuning included. The classifier is trained on every row.
 
     Parameters
     ----------
     estimator : PriorSVC, or a Pipeline that ends in one
         The model whose settings are searched.
     param_grid : dict or list of dicts, default=None
-        As in GridSearchCV, and fixed before the data are seen. None searches those of C, eta,
-        `gamma`, `intercept_scaling`, `prior_C` and `prior_size` that are at their defaults. Past a
-        few thousand rows, it drops most candidates after trials on some of the rows.
+        As in GridSearchCV, with up to 100,000 candidates, and fixed before the data are seen. None
+        is the grid in the notes below. Past a few thousand rows, most of that grid is dropped
+        after trials on some of the rows.
     delta : float, default=0.05
         The chance that the certificate is false.
     n_jobs : int, default=None
@@ -73,7 +74,7 @@ class BoundSearch(MetaEstimatorMixin, ClassifierMixin, RequestsWeights, BaseEsti
         needs them.
     method : {"pac-bayes", "compression", "auto"}, default=None
         As in `PriorSVC.bound`. None is "auto", unless a prior, a form, the Gibbs objective or a
-        learned prior asks for "pac-bayes".
+        learned prior asks for "pac-bayes", or ``multi_class="ovo"`` for "compression".
     pos_label : label, default=None
         The class that sensitivity is about. None is a given prior's, or else ``classes_[1]``.
 
@@ -81,7 +82,8 @@ class BoundSearch(MetaEstimatorMixin, ClassifierMixin, RequestsWeights, BaseEsti
     ----------
     certificate_ : Certificate
     best_estimator_ : PriorSVC or Pipeline
-        Its PriorSVC remembers the search, so its own `bound` pays for the grid too.
+        Its PriorSVC remembers the search until it is fitted again. Its own `PriorSVC.bound` allows
+        for the grid, keeps the groups and folds, and by default the prior and the method.
     best_params_ : dict
     best_index_ : int
     results_ : dict of lists
@@ -93,13 +95,45 @@ class BoundSearch(MetaEstimatorMixin, ClassifierMixin, RequestsWeights, BaseEsti
         The mask of reserved rows.
     classes_ : ndarray of shape (n_classes,)
     n_features_in_ : int
-    feature_names_in_ : ndarray of shape (n_features_in_,)
+    feature_names_in_ : ndarray of shape (n_features,)
+
+    Notes
+    -----
+    The default grid is made of the rows below that suit the bound. A setting that is not at its
+    default on the estimator is kept. Gamma is a multiple of "scale", which is taken from the
+    reserved rows wherever there are any, and then does not loosen the bound.
+
+    ===================  =========  ==============================  ===================  =========
+    For                  eta        C                               gamma                intercept
+    ===================  =========  ==============================  ===================  =========
+    PAC-Bayes            10         0.001, 0.01, 0.03, 0.1, 0.3, 1  1/4, 1, 4            0.3, 1
+    A plain SVM          0          1, 10, 100                      1/4, 1/2, 1, 4       1
+    A wide kernel        0          10, 100, 1000                   1/16, 1/8            1
+    A nearly linear one  0          10, 100, 1000                   1/1024, 1/256, 1/64  1
+    A given prior        0.5, 1, 2  0.01, 0.1, 1, 10                1/4, 1, 4            0.3, 1
+    A learned prior      10, 10000  0.01, 1                         1/4, 1, 4            0.3, 1
+    ===================  =========  ==============================  ===================  =========
+
+    The last column is ``intercept_scaling``. The plain and wide rows are for compression, the
+    anchored prior and the scores, and the nearly linear row is for the anchored prior. The wide
+    and nearly linear rows are tried only if gamma is searched.
+
+    A learned prior also tries ``prior_C`` of 1 and 10, and ``prior_size`` of 0.25 and 0.5.
+    "balanced_accuracy" also tries balanced class weights. Above C = 1, the prior "auto" works out
+    only the anchored prior.
+
+    A score is that of the pooled predictions of a stratified five-fold cross-validation, which is
+    repeated up to four times on 1,000 rows or fewer. Its standard error is over the rows or groups.
+
+    `fit` warns if the winner is constant, if its bound does not beat guessing, and if a learned
+    prior's grid leaves eta at 1.
 
     Examples
     --------
     >>> from sklearn.datasets import load_breast_cancer
     >>> from sklearn.pipeline import make_pipeline
     >>> from sklearn.preprocessing import StandardScaler
+    >>> from pbsvm import BoundSearch, PriorSVC
     >>> model = make_pipeline(StandardScaler(), PriorSVC(prior="learned"))
     >>> search = BoundSearch(model, random_state=0).fit(*load_breast_cancer(return_X_y=True))
     >>> search.certificate_.error_bound < 0.15

@@ -35,6 +35,7 @@ def for_prediction(model: Estimator) -> Any:
     Examples
     --------
     >>> from sklearn.datasets import load_iris
+    >>> from pbsvm import PriorSVC, for_prediction
     >>> model = PriorSVC(kernel="linear").fit(*load_iris(return_X_y=True))
     >>> for_prediction(model).support_vectors_.shape
     (0, 4)
@@ -86,6 +87,7 @@ def to_onnx(model: Estimator, X: Table) -> Any:
     Examples
     --------
     >>> from sklearn.datasets import load_iris
+    >>> from pbsvm import PriorSVC, to_onnx
     >>> X, y = load_iris(return_X_y=True)
     >>> [output.name for output in to_onnx(PriorSVC().fit(X, y), X).graph.output]
     ['label', 'scores']

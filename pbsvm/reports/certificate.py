@@ -19,6 +19,9 @@ from pbsvm.reports import figures, page, printout, serialisation, verification
 class Certificate(Record):
     """With probability at least 1 − `delta`, all the bounds in a certificate hold together.
 
+    A certificate cannot be changed. It prints in plain words, and renders as HTML in a notebook.
+    `docs/reports.md` says how to read one.
+
     Attributes
     ----------
     error_bound : float
@@ -29,8 +32,7 @@ class Certificate(Record):
     class_bounds : dict
         Each label's bound on the error of ``predict`` within that class; empty unless asked for.
     subgroup_bounds : dict
-        The bound on the error within each subgroup, by `(column, value)`. The classes within a
-        subgroup are in `figures`.
+        The bound on the error within each subgroup; see the notes.
     requirement : {"min_recall", "min_precision", "max_error"} or None
         The guarantee that a threshold was set for.
     required_level : float or None
@@ -50,9 +52,10 @@ class Certificate(Record):
     accepted_share_bound : float or None
         Under `max_error`, at least this share of new rows is accepted.
     acceptance_terms : AcceptanceTerms or None
-        The counts behind those three.
+        The counts behind those three: ``n_accepted``, ``n_losses``, ``allowed_losses`` and the
+        boundary's ``step``.
     method : str
-        The method behind `error_bound`: "pac-bayes", "compression", "holdout" or "disagreement".
+        The method behind `error_bound`; see the notes.
     methods : tuple of str
         Those that shared `delta`: two for ``method="auto"``. Each figure's terms name its own.
     delta : float
@@ -66,9 +69,10 @@ class Certificate(Record):
     n_train_rows, n_train_groups : int or None
         The rows that the model was fitted on, and any groups in them. None if that is unknown.
     n_features : int or None
-        The columns that the model was given, if that is known.
+        The columns that the model was given. It is unknown for a precomputed kernel, and for a
+        `BoundSearch` with transformers.
     feature_names : tuple of str
-        The names of the first 50, if they had names. Long ones are cut.
+        The names of the first 50, if they had names. Long ones are cut, and ``==`` ignores them.
     auc, auc_standard_error : float or None
         No guarantee: the area under the ROC curve on the held-out rows, for two classes whose
         predictions follow a score. The standard error is DeLong's, for independent rows only.
@@ -87,6 +91,8 @@ class Certificate(Record):
         does.
     baseline_error : float
         The error, on the counted rows, of always guessing their commonest class.
+    beats_baseline : bool
+        Whether `error_bound` is below that.
     n_classes : int
     classes : tuple
         The labels, as JSON values.
@@ -104,14 +110,21 @@ class Certificate(Record):
     estimator : str
     settings : dict
         The estimator's parameters, as JSON values. The hold-out routes add the "fitted_model", and
-        any "chosen_params" and "threshold".
+        any "chosen_params" and "threshold". A setting of over 20,000 characters is cut.
     fingerprint, predictions_hash : str
         Hashes of the rows and labels, and of the model's predictions on them; see `matches`.
     library_version : str
 
+    Notes
+    -----
+    `method` is "pac-bayes", "compression", "holdout" or "disagreement".
+
+    The keys of `subgroup_bounds` are ``(column, value)``. A single column with no name is called
+    "subgroup". The classes within a subgroup are in `figures`.
+
     Examples
     --------
-    >>> from pbsvm import certify_predictions
+    >>> from pbsvm import Certificate, certify_predictions
     >>> y_true = [0, 1] * 100
     >>> cert = certify_predictions(y_true, [1] * 8 + y_true[8:], per_class=True)
     >>> cert.n_errors, round(cert.error_bound, 3)
@@ -127,6 +140,7 @@ class Certificate(Record):
         Each has the "figure", its subgroup's "column" and "value", its class's "label", the counts
         "n_samples", "n_rows" and "n_errors", and the "observed" error rate beside its "bound".
         Every bound is an upper one, so a rate such as precision is listed as "1 - precision".
+        With groups, "observed" is a mean over the groups.
         """
         return figures.rows(self)
 
@@ -134,6 +148,8 @@ class Certificate(Record):
         """Recompute every bound from its terms. Return True, or raise ValueError on a mismatch.
 
         This checks the arithmetic. It is no signature: terms that were made up can add up.
+        It also fails if the counts, the confusion matrix or the settings contradict the figures.
+        Every certificate is verified as it is issued.
 
         Returns
         -------
@@ -149,7 +165,8 @@ class Certificate(Record):
         Parameters
         ----------
         X, y : array-like
-            The rows and their labels, in any container and number type.
+            The rows and their labels, in any container and number type, sparse or dense. For a
+            search, they are the rows before any transformer.
         model : classifier, default=None
             If given, it must also predict on these rows as the certified model did.
 
