@@ -8,6 +8,7 @@ from docutils import nodes
 from latex2mathml.converter import convert
 from sphinx.application import Sphinx
 from sphinx.writers.html5 import HTML5Translator
+from sphinx_gallery.sorting import ExplicitOrder
 
 import pbsvm
 
@@ -21,6 +22,7 @@ PAGE_OF = {
     ROOT / "examples": "gallery/index.rst",
     **{path: f"gallery/{path.stem}.rst" for path in (ROOT / "examples").glob("*.py")},
 }
+FIRST_EXAMPLES = ["quick_start.py", "decision_boundary.py", "grid_search.py"]
 
 project = "pbsvm"
 author = "The pbsvm developers"
@@ -36,10 +38,14 @@ extensions = [
 templates_path = ["_templates"]
 exclude_patterns = ["_templates"]
 default_role = "py:obj"
+# Curly quotes would make values such as "auto" wrong to copy.
+smartquotes = False
 
 myst_enable_extensions = ["dollarmath"]
 myst_heading_anchors = 3
 
+autodoc_member_order = "bysource"
+toc_object_entries_show_parents = "hide"
 autodoc_typehints = "none"
 numpydoc_show_class_members = False
 
@@ -47,12 +53,13 @@ sphinx_gallery_conf = {
     "examples_dirs": "../examples",
     "gallery_dirs": "gallery",
     "filename_pattern": r"\.py$",
-    "within_subsection_order": "FileNameSortKey",
+    "within_subsection_order": ExplicitOrder(FIRST_EXAMPLES + ["*"]),
     "abort_on_example_error": True,
     "capture_repr": (),
     "doc_module": ("pbsvm",),
     "backreferences_dir": "generated/examples",
     "download_all_examples": False,
+    "min_reported_time": 60,
     "notebook_extensions": set(),
     "remove_config_comments": True,
     "show_signature": False,
@@ -77,7 +84,7 @@ def with_site_links(text: str, folder: Path) -> str:
         target = (folder / match[1]).resolve()
         return "](" + PAGE_OF.get(target, Path(os.path.relpath(target, DOCS)).as_posix())
 
-    return re.sub(r"\]\((?!\w+:|#)([^)#\s]+\.(?:md|py|png)|[./]*examples/?|LICENSE)", relink, text)
+    return re.sub(r"\]\((?!\w+:|#)([^)#\s]+\.(?:md|py|png)|[./]*examples)", relink, text)
 
 
 def read_markdown(app: Sphinx, docname: str, source: list[str]) -> None:
@@ -100,15 +107,6 @@ def link_docstring(app: Sphinx, *details: object) -> None:
     lines[:] = [re.sub(r"`docs/([\w-]+)\.md`", r":doc:`/\1`", line) for line in lines]
 
 
-def keep_foreign_label(
-    app: Sphinx, env: object, node: nodes.Element, text: nodes.Element
-) -> nodes.Element | None:
-    """Inherited docstrings refer to scikit-learn's own manual. Show those labels as plain text."""
-    if node.get("refdoc", "").startswith("generated/") and node["reftype"] in ("ref", "term"):
-        return text
-    return None
-
-
 def write_mathml(translator: HTML5Translator, node: nodes.Element) -> None:
     """Browsers typeset MathML by themselves, so no page needs a script from the network."""
     if isinstance(node, nodes.math_block):
@@ -122,5 +120,4 @@ def write_mathml(translator: HTML5Translator, node: nodes.Element) -> None:
 def setup(app: Sphinx) -> None:
     app.connect("source-read", read_markdown)
     app.connect("autodoc-process-docstring", link_docstring)
-    app.connect("missing-reference", keep_foreign_label)
     app.add_html_math_renderer("mathml", (write_mathml, None), (write_mathml, None))

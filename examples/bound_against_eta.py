@@ -1,4 +1,10 @@
-"""The bounds and the test error as eta pulls the SVM towards its prior, beside a plain SVC."""
+"""
+The bounds against η
+====================
+
+How the bounds and the test error change as η pulls the SVM towards its prior. The gap between the
+PAC-Bayes curve and SVC's dotted line is there at η = 0 too: it comes from ``intercept_scaling``.
+"""
 
 import matplotlib.pyplot as plt
 from sklearn.datasets import make_moons
@@ -8,7 +14,8 @@ from sklearn.svm import SVC
 from pbsvm import PriorSVC, svc_bound
 from pbsvm.plotting import BoundGridDisplay
 
-ETAS, SETTINGS = [0, 1, 3, 10, 30, 100, 300], {"C": 1, "gamma": 2}
+ETAS = [0, 1, 3, 10, 30, 100, 300]
+SETTINGS = {"C": 1, "gamma": 2}
 X, y = make_moons(1000, noise=0.2, random_state=0)
 test = make_moons(10_000, noise=0.2, random_state=1)
 models = [PriorSVC(eta=eta, **SETTINGS).fit(X, y) for eta in ETAS]

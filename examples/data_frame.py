@@ -1,5 +1,13 @@
-"""Certify a whole pipeline on a made-up table with categories and missing values."""
+"""
+Categories and missing values
+=============================
 
+Certify a whole pipeline on a made-up table. The plot shows how the PAC-Bayes bound depends on μ,
+the length of the posterior's mean. The certificate takes the best μ, or the compression bound if
+that is lower.
+"""
+
+import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 from sklearn.compose import make_column_transformer
@@ -8,6 +16,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 from pbsvm import BoundSearch, Certificate, PriorSVC
+from pbsvm.plotting import BoundCurveDisplay
 
 random = np.random.default_rng(0)
 table = pd.DataFrame(
@@ -32,3 +41,6 @@ print(pd.DataFrame(search.results_).nsmallest(3, "rank")[["C", "method", "error_
 
 kept = Certificate.from_json(search.certificate_.to_json())
 print("The stored certificate adds up and is about these rows:", kept.matches(table, outcome))
+
+BoundCurveDisplay.from_estimator(search)
+plt.show()

@@ -1,23 +1,33 @@
-"""Tune eta and C for accuracy with GridSearchCV, and still get a valid certificate."""
+"""
+Tuning with GridSearchCV
+========================
 
-import numpy as np
+Tune η and C for accuracy, and still get a valid certificate. The search goes inside
+``CertifiedClassifier``, so neither it nor the scaler sees the rows that the bound is worked out on.
+"""
+
+import matplotlib.pyplot as plt
+import pandas as pd
 from sklearn.datasets import load_breast_cancer
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import FunctionTransformer
+from sklearn.preprocessing import StandardScaler
 
-from pbsvm import PriorSVC
+from pbsvm import CertifiedClassifier, PriorSVC
 
+pipeline = make_pipeline(StandardScaler(), PriorSVC())
+grid = {"priorsvc__eta": [0, 10, 100], "priorsvc__C": [0.01, 0.1, 1, 10]}
+model = CertifiedClassifier(GridSearchCV(pipeline, grid))
+model.fit(*load_breast_cancer(return_X_y=True))
 
-def logarithm(X):
-    return np.log(X + 0.01)
-
-
-# This step is a fixed function. One that is fitted, such as StandardScaler, would see the counted
-# rows and void the certificate: use BoundSearch for those.
-model = make_pipeline(FunctionTransformer(logarithm), PriorSVC(gamma=0.1))
-grid = {"priorsvc__eta": [0, 1, 10], "priorsvc__C": [0.1, 1]}
-search = GridSearchCV(model, grid).fit(*load_breast_cancer(return_X_y=True))
-
+# Quote certificate_. The winner's own bound() is void, because a fitted scaler comes before it.
+search = model.estimator_
 print(search.best_params_, f"cross-validated error {1 - search.best_score_:.4f}")
-print(search.best_estimator_[-1].bound(method="auto"))
+print(model.certificate_)
+
+scores = pd.DataFrame(search.cv_results_).pivot_table(
+    "mean_test_score", "param_priorsvc__C", "param_priorsvc__eta"
+)
+ax = scores.plot(marker="o", logx=True, xlabel="C", ylabel="Cross-validated accuracy")
+ax.legend(title="η")
+plt.show()

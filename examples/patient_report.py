@@ -1,8 +1,14 @@
-"""From a table of visits to a saved report: will a patient with liver disease die within two years?
+"""
+A report on patients' visits
+============================
 
-The data and their credits are in benchmarks/data.
+Will a patient with liver disease die within two years? This goes from a table with several visits
+for each patient to a saved report, with figures for each sex.
+
+The data and their credits are in ``benchmarks/data``, so run this from a clone.
 """
 
+import sys
 from pathlib import Path
 
 import matplotlib.pyplot as plt
@@ -16,8 +22,11 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from pbsvm import Certificate, CertifiedClassifier, PriorSVC
 from pbsvm.plotting import CertificateDisplay
 
-X = pd.read_csv(Path(__file__).parents[1] / "benchmarks" / "data" / "liver.csv.gz")
-patients, y = X.pop("patient"), X.pop("label").map({0: "lives", 1: "dies"})
+DATA = Path(sys.argv[0]).resolve().parents[1] / "benchmarks" / "data"
+
+X = pd.read_csv(DATA / "liver.csv.gz")
+patients = X.pop("patient")
+y = X.pop("label").map({0: "lives", 1: "dies"})
 
 columns = make_column_transformer(
     (OneHotEncoder(handle_unknown="ignore"), ["sex"]),

@@ -1,5 +1,12 @@
-"""The published Gibbs bounds side by side, as eta and the number of rows m vary."""
+"""
+The published theorems
+======================
 
+The Gibbs bounds of Sun's slides and Dekel's notes side by side, as η and the number of rows m vary.
+The last column is this library's tighter form of the same theorem.
+"""
+
+import matplotlib.pyplot as plt
 import numpy as np
 
 from pbsvm import PriorSVC
@@ -21,7 +28,9 @@ def two_gaussians(m):
 
 columns = [*THEOREMS, "Hoeffding", "Bernstein", "tight form"]
 print(f"{'m':>5}{'eta':>5}", *(f"{name:>12}" for name in columns))
-for m in (200, 1000, 5000):
+sizes = [200, 1000, 5000]
+curves = []
+for m in sizes:
     for eta in (0, 4, 32):
         clf = PriorSVC(eta=eta, C=0.1, gamma=0.025, fit_intercept=False).fit(*two_gaussians(m))
         certs = [clf.bound(form="published", n_candidates=1, **own) for own in THEOREMS.values()]
@@ -30,3 +39,13 @@ for m in (200, 1000, 5000):
         bounds += [zero.hoeffding_relaxation, zero.bernstein_relaxation]
         bounds += [clf.bound(scales=SCALES, n_candidates=1).gibbs_bound]
         print(f"{m:5}{eta:5}", *(f"{bound:12.4f}" for bound in bounds))
+        if eta == 4:
+            curves.append(bounds)
+
+figure, ax = plt.subplots(figsize=(7, 4), layout="constrained")
+ax.plot(sizes, curves, "o-", label=columns)
+ax.set(xscale="log", xlabel="Rows, m", ylabel="Gibbs bound at η = 4", ylim=(0, None))
+ax.set_xticks(sizes, sizes)
+ax.minorticks_off()
+ax.legend()
+plt.show()

@@ -1,8 +1,13 @@
-"""A model of relapse from Rotterdam, adapted to a German cohort with a few of its labels.
+"""
+Adapting to another cohort
+==========================
 
-The data and their credits are in benchmarks/data.
+A model of relapse from Rotterdam is adapted to a German cohort, with a few of that cohort's labels.
+
+The data and their credits are in ``benchmarks/data``, so run this from a clone.
 """
 
+import sys
 from pathlib import Path
 
 import matplotlib.pyplot as plt
@@ -14,13 +19,18 @@ from sklearn.svm import SVC
 
 from pbsvm import CertifiedClassifier, adapt
 
-table = pd.read_csv(Path(__file__).parents[1] / "benchmarks" / "data" / "relapse.csv.gz")
-cohort, labels = table.pop("cohort"), table.pop("label")
+DATA = Path(sys.argv[0]).resolve().parents[1] / "benchmarks" / "data"
+
+table = pd.read_csv(DATA / "relapse.csv.gz")
+cohort = table.pop("cohort")
+labels = table.pop("label")
 old = make_pipeline(StandardScaler(), SVC())
 old.fit(table[cohort == "Rotterdam"], labels[cohort == "Rotterdam"])
-X, y = table[cohort == "Germany"], labels[cohort == "Germany"]
+X = table[cohort == "Germany"]
+y = labels[cohort == "Germany"]
 
-sizes, errors = [20, 40, 80, 160, 320], []
+sizes = [20, 40, 80, 160, 320]
+errors = []
 for seed in range(5):
     order = np.random.default_rng(seed).permutation(len(y))
     test = order[max(sizes) :]
