@@ -12,6 +12,9 @@ from pathlib import Path
 import matplotlib.pyplot as plt
 import pytest
 from numpydoc.validate import validate
+from sklearn.datasets import make_moons
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 
 import pbsvm
 import pbsvm.plotting
@@ -20,6 +23,9 @@ from pbsvm.svm_bounds.request import SVM_METHODS
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+README = PAGES[0].read_text(encoding="utf-8")
+#: A block of Python, and the block of text after it that shows its output, if there is one.
+CODE_AND_OUTPUT = re.compile(r"```python\n(.*?)```(?:\s*```text\n(.*?)```)?", re.DOTALL)
 EXAMPLES = {
     "bound_against_eta": "",
     "patient_report": "this model and these rows: True",
@@ -47,33 +53,39 @@ def test_example(path, capsys):
     runpy.run_path(str(path), run_name="__main__")
     output = capsys.readouterr().out
     assert EXAMPLES[path.stem] in output
-    assert output or plt.get_fignums()
+    assert plt.get_fignums(), "The gallery needs a picture."
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_code_runs_and_links_lead_somewhere(page, request):
+def test_code_prints_what_is_shown_and_links_lead_somewhere(page, request, capsys):
     for methods in (METHODS, SVM_METHODS):
         request.addfinalizer(partial(methods.__setitem__, slice(None), list(methods)))
-    text, names = page.read_text(encoding="utf-8"), {"__name__": "__main__"}
-    for block in re.findall(r"```python\n(.*?)```", text, re.DOTALL):
+    text = page.read_text(encoding="utf-8")
+    names = {"__name__": "__main__"}
+    for block, shown in CODE_AND_OUTPUT.findall(text):
         exec(compile(block, page.name, "exec"), names)
+        printed = capsys.readouterr().out
+        shown = shown or "".join(re.findall(r"^print\(.*\)  # (.+\n)", block, re.MULTILINE))
+        if shown:
+            assert doctest.OutputChecker().check_output(shown, printed, doctest.ELLIPSIS), printed
     links = re.findall(r"\]\((?!http|#)([^)#]+)", text)
     assert [link for link in links if not (page.parent / link).exists()] == []
 
 
-def test_the_readme_prints_what_its_comments_say(capsys):
-    block = re.findall(r"```python\n(.*?)```", PAGES[0].read_text(encoding="utf-8"), re.DOTALL)[0]
-    exec(block, {})
-    assert capsys.readouterr().out.split() == re.findall(r"# (0\.\d+)", block) != []
+@pytest.mark.parametrize("call", re.findall(r"^\| `(.+?)`", README, re.MULTILINE))
+def test_each_call_in_the_readmes_table_gives_a_certificate(call):
+    X, y = make_moons(200, noise=0.1, random_state=0)
+    X_unlabeled, _ = make_moons(200, noise=0.1, random_state=1)
+    pipeline = make_pipeline(StandardScaler(), pbsvm.PriorSVC())
+    names = vars(pbsvm) | {"X": X, "y": y, "X_unlabeled": X_unlabeled, "pipeline": pipeline}
+    model = eval(call if ".fit(" in call else f"{call}.fit(X, y)", names)
+    assert model.certificate_.matches(X, y, model)
 
 
-def test_the_reference_names_every_public_name_and_parameter():
+def test_the_reference_lists_every_public_name():
     page = (ROOT / "docs" / "api.md").read_text(encoding="utf-8")
-    public = [getattr(m, n) for m in (pbsvm, pbsvm.plotting) for n in m.__all__ if n[0] != "_"]
-    words = {thing.__name__ for thing in public}
-    for thing in (*public[: len(pbsvm.__all__) - 1], pbsvm.PriorSVC().bound):
-        words |= set(inspect.signature(thing).parameters)
-    assert words - set(re.findall(r"\w+", page)) == set()
+    public = {*pbsvm.__all__, *(f"plotting.{name}" for name in pbsvm.plotting.__all__)}
+    assert set(re.findall(r"^   ([\w.]+)$", page, re.MULTILINE)) == public - {"__version__"}
 
 
 def public_calls():
@@ -103,8 +115,7 @@ def test_every_public_call_has_a_numpydoc_docstring(path):
 @pytest.mark.parametrize("path", sorted(public_calls()))
 def test_every_public_name_has_an_example_and_every_example_runs(path):
     thing = pkgutil.resolve_name(path)
-    names = vars(pbsvm) | vars(pbsvm.plotting)
-    test = doctest.DocTestParser().get_doctest(thing.__doc__, names, path, None, 0)
+    test = doctest.DocTestParser().get_doctest(thing.__doc__, {}, path, None, 0)
     is_method = path.removeprefix("pbsvm.").removeprefix("plotting.").count(".")
     assert test.examples or is_method
     assert doctest.DocTestRunner().run(test).failed == 0
