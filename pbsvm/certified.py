@@ -84,8 +84,8 @@ class CertifiedClassifier(
 ):
     """Any classifier, fitted on most of the rows and certified on the rest.
 
-    Nothing inside `estimator` loosens or voids the bound: it may scale, resample, search and
-    calibrate. With unlabelled rows, the certificate is for a refit on every labelled row.
+    The estimator may scale, resample, search and calibrate, as its fit never sees the held-out
+    rows. With unlabelled rows, the certificate is for a refit on every labelled row.
 
     Parameters
     ----------
