@@ -9,12 +9,15 @@ from scipy import sparse
 
 from pbsvm._typing import Array, Estimator, Table
 from pbsvm.data.labels import as_labels, label_indices
+from pbsvm.data.matrices import batches
+from pbsvm.data.validation import count_rows, select_rows
 from pbsvm.wrapping.parts import split_model, sub_estimators
 from pbsvm.wrapping.steps import transform
 from pbsvm.wrapping.threshold import SKLEARN_THRESHOLDS, ThresholdedClassifier, from_sklearn
 
 # Where a classifier's scores contradict its `predict`, the predicted class gets this score.
 _OVERRULING_SCORE = 0.25
+_BATCH_PAIRS = 2**24
 
 
 class Source(Enum):
@@ -91,8 +94,7 @@ class Scorer:
             case Source.LOG_ODDS_THRESHOLD:
                 return np.tanh(classifier.excess(X) / 2)
             case Source.VOTES:
-                voter = copy.copy(classifier).set_params(decision_function_shape="ovo")
-                return _least_of_pairs(voter.decision_function(X), len(classifier.classes_))
+                return _least_of_pairs(classifier, X)
             case Source.PROBABILITIES:
                 return leads(np.asarray(classifier.predict_proba(X), float))
             case Source.DECISION_VALUES:
@@ -167,10 +169,20 @@ def leads(scores: Array) -> Array:
     return scores - np.where(scores == first, second, first)
 
 
-def _least_of_pairs(pairs: Array, n_classes: int) -> Array:
-    first, second = np.triu_indices(n_classes, 1)
-    by_class = [np.hstack([pairs[:, first == c], -pairs[:, second == c]]) for c in range(n_classes)]
-    return np.column_stack([values.min(axis=1) for values in by_class])
+def _least_of_pairs(classifier: Estimator, X: Table) -> Array:
+    """Each class's least lead over a rival, in batches, as the pairs may be very many."""
+    voter = copy.copy(classifier).set_params(decision_function_shape="ovo")
+    n_classes = len(classifier.classes_)
+    least = np.full((count_rows(X), n_classes), np.inf, order="F")
+    parts = batches(len(least), _BATCH_PAIRS // n_classes**2 + 1)
+    for part in parts or [slice(0, 0)]:
+        rows = select_rows(X, np.arange(part.start, part.stop)) if len(parts) > 1 else X
+        pairs = voter.decision_function(rows)
+        for first in range(n_classes - 1):
+            own, pairs = np.hsplit(pairs, [n_classes - 1 - first])
+            least[part, first] = np.minimum(least[part, first], own.min(axis=1))
+            least[part, first + 1 :] = np.minimum(least[part, first + 1 :], -own)
+    return least
 
 
 def for_every_class(columns: Array, model: Estimator, classes: Array, filler: float) -> Array:
