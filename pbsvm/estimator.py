@@ -99,6 +99,8 @@ class PriorSVC(ClassifierMixin, RequestsWeights, state.BasePriorSVC):
     intercept_ : ndarray of shape (1,) or (n_classes,)
     coef_ : ndarray of shape (1, n_features) or (n_classes, n_features)
         For the linear kernel only.
+    sparse_coef_ : sparse array of the same shape
+        Only for "ovo" on sparse rows, past 2²⁵ weights. `coef_` is then made when it is first read.
     n_iter_ : ndarray of shape (1,) or (n_classes,)
     gamma_ : float
     duality_gap_ : float
@@ -251,9 +253,11 @@ class PriorSVC(ClassifierMixin, RequestsWeights, state.BasePriorSVC):
             return predictor.summarise(partial(summary, predictor), matrix, prior_scores)
 
     def _class_indices(self, X: Table) -> Array:
-        if state.is_one_against_one(self):
-            return self._from_pairs(PairwisePredictor.decide, X)
-        return largest(self._scores(X))
+        if not state.is_one_against_one(self):
+            return largest(self._scores(X))
+        matrix, prior_scores = self._rows(X)
+        with managed_threads():
+            return state.whole_predictor(self).classify(matrix, prior_scores)
 
     def decision_function(self, X: Table) -> Array:
         """A score for each class; for two classes, one score that is positive for `classes_[1]`.

@@ -21,15 +21,25 @@ from pbsvm.data.matrices import dense
 from pbsvm.data.validation import count_rows, select_rows
 from pbsvm.export.check import TOLERANCE, Output, Results, check, check_part
 from pbsvm.export.graph import Graph, Tensor, described, refusal
-from pbsvm.export.scores import class_scores, decision_values, is_ours, probabilities
+from pbsvm.export.scores import (
+    class_scores,
+    count_weights,
+    decision_values,
+    is_ours,
+    leads,
+    probabilities,
+)
 from pbsvm.export.steps import features_of
 from pbsvm.reports.certificate import Certificate
-from pbsvm.svm.kernels.predictor import incidence
 from pbsvm.wrapping.scores import Scorer, Source, is_voting
 from pbsvm.wrapping.steps import FittedStep, transform
 from pbsvm.wrapping.threshold import ThresholdedClassifier
 
 _CHECKED_ROWS = 500
+# The check makes its rows dense, so it takes fewer of them if they are very wide.
+_CHECKED_ENTRIES = 2**24
+# A protobuf holds at most 2 GB, and the export needs several copies of the weights.
+_MOST_MEGABYTES = 500
 _MEANINGS = {
     "threshold": "the score less its threshold, positive for the second class",
     "sign": "one decision value, positive for the second class",
@@ -42,7 +52,10 @@ _MEANINGS = {
 
 def convert(model: Estimator, X: Table) -> ModelProto:
     scorer = _scorer(model)
-    X = select_rows(X, np.arange(0, count_rows(X), count_rows(X) // _CHECKED_ROWS + 1))
+    _check_size(scorer.classifier)
+    width = getattr(scorer.classifier, "n_features_in_", 1)
+    n_checked = min(_CHECKED_ROWS, _CHECKED_ENTRIES // width + 1)
+    X = select_rows(X, np.arange(0, count_rows(X), count_rows(X) // n_checked + 1))
     model.predict(transform([], X))  # The model's own message is the best for rows that it rejects.
     graph = Graph()
     inputs = _inputs(X, scorer.steps)
@@ -77,6 +90,16 @@ def _scorer(model: Estimator) -> Scorer:
     if not (is_ours(last) or _certificate(model)):
         raise refusal(last, "it is no PriorSVC or CertifiedClassifier. Use skl2onnx itself.")
     return scorer
+
+
+def _check_size(classifier: Estimator) -> None:
+    if (megabytes := 8e-6 * count_weights(classifier)) > _MOST_MEGABYTES:
+        raise refusal(
+            classifier,
+            f"its weights would take {megabytes:,.0f} MB as dense float64, and the limit is "
+            f"{_MOST_MEGABYTES} MB. Ship for_prediction(model), which keeps sparse rows sparse. Or "
+            'fit a smaller model: with eta=0, fewer columns, or kernel="linear" and "ovr".',
+        )
 
 
 def _check_whole(
@@ -191,10 +214,12 @@ def _decide(graph: Graph, classifier: Estimator, scores: str) -> str:
         is_second = graph.op("GreaterOrEqual" if is_libsvm else "Greater", score, 0.0)
         return graph.op("Cast", is_second, to=TensorProto.INT64)
     if kind == "pairs":
-        pairs = incidence(len(classifier.classes_))
-        sums = graph.op("MatMul", scores, pairs)
+        n_classes = len(classifier.classes_)
+        sums = graph.op("ReduceSum", leads(graph, scores, n_classes), [2], keepdims=0)
         is_first = graph.as_float(graph.op("Greater", scores, 0.0))
-        scores = graph.op("Add", graph.op("MatMul", is_first, pairs), np.sum(pairs < 0, 0, float))
+        votes = graph.op("ReduceSum", leads(graph, is_first, n_classes), [2], keepdims=0)
+        # Class k is the second of k pairs, and has their votes unless the first takes them.
+        scores = graph.op("Add", votes, np.arange(float(n_classes)))
         if getattr(classifier, "break_ties", False):
             limit = graph.op("Mul", graph.op("Add", graph.op("Abs", sums), 1.0), 3.0)
             scores = graph.op("Add", scores, graph.op("Div", sums, limit))

@@ -3,6 +3,7 @@
 ONNX's own SVM and linear operators hold float32 coefficients.
 """
 
+import math
 from dataclasses import replace
 from typing import Any
 
@@ -19,7 +20,7 @@ from pbsvm.export.check import Output, check_part
 from pbsvm.export.graph import Graph, Tensor, refusal
 from pbsvm.export.steps import features_of
 from pbsvm.svm import given, state
-from pbsvm.svm.kernels.predictor import PairwisePredictor, Predictor, incidence
+from pbsvm.svm.kernels.predictor import PairwisePredictor, Predictor, pair_numbers, rivals
 from pbsvm.svm.svc import support_predictor
 from pbsvm.wrapping.scores import Scorer, Source, is_voting
 from pbsvm.wrapping.threshold import ThresholdedClassifier
@@ -55,7 +56,7 @@ def decision_values(graph: Graph, model: Estimator, X: Tensor) -> str:
             return scores
         added = graph.op("Mul", _prior_scores(graph, prior, X, model), state.fitted_eta(model))
         if is_voting(model):
-            added = graph.op("MatMul", added, predictor.by_problem(np.eye(len(model.classes_))))
+            added = graph.op("Mul", _differences(graph, added, len(model.classes_)), 0.5)
         return graph.op("Add", scores, added)
     if hasattr(model, "decision_function_shape"):
         return _predictor_scores(graph, _of_svm(model), X.name)
@@ -115,12 +116,9 @@ def _of_svm(svm: Estimator) -> Predictor:
 def _predictor_scores(graph: Graph, predictor: Predictor, X: str) -> str:
     kernel = predictor.kernel
     if kernel.is_linear:
-        return graph.op("Add", graph.op("MatMul", X, predictor.coef), predictor.intercept)
+        return graph.op("Add", graph.op("MatMul", X, dense(predictor.coef)), predictor.intercept)
     support = np.flatnonzero(predictor.coef.any(axis=1))
     rows = dense(predictor.rows[support])
-    coef = predictor.coef[support]
-    if isinstance(predictor, PairwisePredictor):
-        coef = predictor.by_pair(support)
     if not len(support):
         return graph.op(
             "Add", graph.op("MatMul", X, np.zeros((rows.shape[1], 1))), predictor.intercept
@@ -131,7 +129,42 @@ def _predictor_scores(graph: Graph, predictor: Predictor, X: str) -> str:
     else:
         distances = _squared_distances(graph, X, rows, kernel.gamma)
         values = graph.op("Exp", graph.op("Mul", distances, -float(kernel.gamma)))
-    return graph.op("Add", graph.op("MatMul", values, coef), predictor.intercept)
+    if isinstance(predictor, PairwisePredictor):
+        sums = _pair_sums(graph, values, predictor.coef[support], predictor.labels[support])
+    else:
+        sums = graph.op("MatMul", values, predictor.coef[support])
+    return graph.op("Add", sums, predictor.intercept)
+
+
+def _pair_sums(graph: Graph, values: str, coef: Array, labels: Array) -> str:
+    """Each class's part of its pairs' scores, added up. A table of rows by pairs would be huge."""
+    n_classes = coef.shape[1] + 1
+    parts = []
+    for label in range(n_classes):
+        # An empty product is not safe in every runtime, so an absent class gets a row of zeros.
+        own = np.flatnonzero(labels == label) if label in labels else np.array([0])
+        weights = coef[own] * (labels[own, None] == label)
+        parts.append(graph.op("MatMul", _take(graph, values, own), weights))
+    table = graph.op("Concat", *parts, axis=1)
+    places = np.argsort(pair_numbers(n_classes), axis=None, kind="stable").reshape(-1, 2)
+    return graph.op("Add", _take(graph, table, places[:, 0]), _take(graph, table, places[:, 1]))
+
+
+def _take(graph: Graph, table: str, columns: Array) -> str:
+    return graph.op("Gather", table, columns.astype(np.int32), axis=1)
+
+
+def _differences(graph: Graph, by_class: str, n_classes: int) -> str:
+    """For each pair of classes, the first's value less the second's."""
+    first, second = np.triu_indices(n_classes, 1)
+    return graph.op("Sub", _take(graph, by_class, first), _take(graph, by_class, second))
+
+
+def leads(graph: Graph, pair_scores: str, n_classes: int) -> str:
+    """For each class, its pairs' values, negated where it is the second of the pair."""
+    signs = np.sign(rivals(n_classes) - np.arange(n_classes)[:, None]).astype(np.int8)
+    table = _take(graph, pair_scores, pair_numbers(n_classes))
+    return graph.op("Mul", table, graph.op("Cast", signs, to=TensorProto.DOUBLE))
 
 
 def _squared_distances(graph: Graph, X: str, rows: Array, gamma: float) -> str:
@@ -172,7 +205,7 @@ def _prior_scores(graph: Graph, prior: Any, X: Tensor, svc: Estimator) -> str:
 def class_scores(graph: Graph, scorer: Scorer, X: Tensor) -> str:
     """The counterpart of `Scorer.scores`, after the steps."""
     classifier = scorer.classifier
-    signs = incidence(len(classifier.classes_)).T
+    n_classes = len(classifier.classes_)
     match scorer.source:
         case Source.PROBABILITY_THRESHOLD:
             scores = graph.op("Mul", decision_values(graph, classifier, X), 2.0)
@@ -181,18 +214,31 @@ def class_scores(graph: Graph, scorer: Scorer, X: Tensor) -> str:
         case Source.DECISION_VALUES:
             scores = decision_values(graph, classifier, X)
         case Source.VOTES:
-            return _least_leads(graph, decision_values(graph, classifier, X), signs)
+            return _least_leads(graph, decision_values(graph, classifier, X), n_classes)
         case Source.PROBABILITIES:
-            pairs = graph.op("MatMul", probabilities(graph, classifier, X), signs)
-            return _least_leads(graph, pairs, signs)
+            pairs = _differences(graph, probabilities(graph, classifier, X), n_classes)
+            return _least_leads(graph, pairs, n_classes)
         case Source.LABELS:
             raise refusal(classifier, "it has no decision_function or predict_proba.")
-    return graph.op("MatMul", scores, [[-1.0, 1.0]]) if len(signs) == 2 else scores
+    return graph.op("MatMul", scores, [[-1.0, 1.0]]) if n_classes == 2 else scores
 
 
-def _least_leads(graph: Graph, pair_scores: str, signs: Array) -> str:
-    """For each class, the least of its leads over the others."""
-    pairs = np.nonzero(signs)[1].reshape(len(signs), -1)
-    leads = graph.op("Gather", pair_scores, pairs, axis=1)
-    leads = graph.op("Mul", leads, np.take_along_axis(signs, pairs, axis=1))
-    return graph.op("ReduceMin", leads, [2], keepdims=0)
+def _least_leads(graph: Graph, pair_scores: str, n_classes: int) -> str:
+    return graph.op("ReduceMin", leads(graph, pair_scores, n_classes), [2], keepdims=0)
+
+
+def count_weights(classifier: Estimator) -> int:
+    """The floats that the graph must hold for an SVM or a linear model, and for its priors."""
+    if isinstance(classifier, ThresholdedClassifier):
+        return count_weights(classifier.estimator_)
+    if not hasattr(classifier, "decision_function_shape"):
+        return math.prod(np.shape(getattr(classifier, "coef_", [])))
+    predictor = _of_svm(classifier)
+    count = math.prod(predictor.coef.shape)
+    if not predictor.kernel.is_linear:
+        width = predictor.rows.shape[1] + predictor.coef.shape[1]
+        count = int(predictor.coef.any(axis=1).sum()) * width
+    prior = state.called_prior(classifier) if is_ours(classifier) else None
+    if given.is_classifier(prior):
+        count += count_weights(Scorer.of(prior).classifier)
+    return count

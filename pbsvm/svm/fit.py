@@ -1,6 +1,5 @@
 """A fitted SVM, with all that its certificate depends on."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -8,7 +7,8 @@ import numpy as np
 
 from pbsvm._typing import Array, Label
 from pbsvm.data.sample import Sample
-from pbsvm.svm.kernels.predictor import PairwisePredictor, Predictor, half_difference
+from pbsvm.svm.kernels.predictor import PairwisePredictor, Predictor
+from pbsvm.svm.problems import Pairs, Problems
 from pbsvm.svm.settings import Settings
 from pbsvm.svm.training import FittedPrior, Model, expectation_prior, row_weights
 
@@ -33,18 +33,6 @@ class SearchRecord:
     @property
     def seed(self) -> int:
         return self.params["search_seed"]
-
-
-@dataclass(frozen=True)
-class BinaryProblems:
-    """Two-class problems on the marked rows, a column to each, and a classifier's answers."""
-
-    rows: Array
-    signs: Array
-    #: A guess at the plain SVM's dual coefficients.
-    dual: Array
-    predictor: Predictor
-    prior_scores: Array | float = 0.0
 
 
 def with_linear_prior(predictor: Predictor, linear_prior: Array | None) -> Predictor:
@@ -93,34 +81,14 @@ class FitState:
         """The class index that `predict` gives each training row. Known scores save work."""
         predictor = with_linear_prior(self.model.predictor, self.linear_prior)
         if self.linear_prior is not None:
-            return predictor.summarise(predictor.decide, self.sample.X)
+            return predictor.classify(self.sample.X)
         if scores is None:
-            return predictor.summarise(predictor.decide, self.sample.X, self.prior_scores)
+            return predictor.classify(self.sample.X, self.prior_scores)
         return predictor.decide(predictor.settled(scores, self.sample.X, self.prior_scores))
 
-    def problems(self) -> Iterator[BinaryProblems]:
+    def problems(self) -> Problems:
         """Each class against the rest, or else each pair of classes."""
-        sample = self.sample
-        predictor = self.model.predictor
-        kernel = predictor.kernel
-        alpha = self.alpha()
-        prior_scores = self.prior_scores
-        if not isinstance(predictor, PairwisePredictor):
-            rows = np.ones(len(sample), bool)
-            added = 0.0 if prior_scores is None else prior_scores
-            yield BinaryProblems(rows, sample.signs, alpha, predictor, added)
-            return
-        for index, (first, second) in enumerate(predictor.pairs()):
-            rows = (sample.labels == first) | (sample.labels == second)
-            is_first = sample.labels[rows, None] == first
-            entries = np.flatnonzero(rows)[:, None], np.where(is_first, second - 1, first)
-            coef = predictor.coef[:, [index]] if kernel.is_linear else self.model.dual[entries]
-            X = sample.only(rows, kernel.is_precomputed).X
-            pair = Predictor(kernel, X, coef, predictor.intercept[[index]])
-            added = 0.0
-            if prior_scores is not None:
-                added = half_difference(prior_scores[rows], first, second)
-            yield BinaryProblems(rows, np.where(is_first, 1.0, -1.0), alpha[entries], pair, added)
+        return Pairs(self.sample) if self.is_pairwise else Problems(self.sample)
 
     def alpha(self) -> Array:
         """The dual coefficients without the expectation prior's part."""

@@ -1,22 +1,19 @@
-"""Two-class problems, on all the rows or for each pair of classes, solved for each C and eta.
-
-One against one lays its coefficients out as libsvm does. A row has one for each of the other
-classes, in order, and it is positive where the row's own class is the first of the pair.
-"""
+"""Two-class problems, on all the rows or for each pair of classes, solved for each C and eta."""
 
 import itertools
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from scipy import sparse
 
-from pbsvm._typing import Array
+from pbsvm._typing import Array, Matrix
 from pbsvm.data.matrices import transposed_times
 from pbsvm.data.sample import Sample
 from pbsvm.runtime.progress import SolverLog
 from pbsvm.svm import solvers
 from pbsvm.svm.kernels.gram import Gram
-from pbsvm.svm.kernels.predictor import half_difference
+from pbsvm.svm.problems import Pairs, SmallPairs
 from pbsvm.svm.settings import Settings
 from pbsvm.svm.solvers.problem import Options, Problem, Solution
 
@@ -31,7 +28,7 @@ class Solved:
     #: The coefficients of w as a sum of rows.
     dual: Array
     #: For the linear kernel, w itself; otherwise `dual`.
-    coef: Array
+    coef: Matrix
     intercept: Array
     n_iter: Array
     duality_gap: float
@@ -160,34 +157,42 @@ def solve_pairs(
     log: SolverLog,
 ) -> list[Solved]:
     """Each pair is solved at every point before the next one, so its kernel values serve all."""
-    members = [np.flatnonzero(sample.labels == label) for label in range(len(sample.classes))]
-    pairs = list(itertools.combinations(range(len(members)), 2))
-    duals = np.zeros((len(points), *direction.shape))
-    linear = np.zeros((len(points), sample.X.shape[1] if gram.kernel.is_linear else 0, len(pairs)))
-    intercepts, gaps = np.zeros((2, len(points), len(pairs)))
-    n_iter = np.zeros(gaps.shape, int)
-    converged = np.ones(gaps.shape, bool)
+    pairs = Pairs(sample)
     is_left = _left_to_prior(sample, weights)
-    for index, (first, second) in enumerate(pairs):
-        rows = np.concatenate([members[first], members[second]])
-        if is_left[first] or is_left[second] or not len(rows):
-            continue
-        is_first = sample.labels[rows] == first
-        signs = np.where(is_first, 1.0, -1.0)[:, None]
-        columns = np.where(is_first, second - 1, first)
-        scores = None
-        if sample.prior_scores is not None:
-            scores = half_difference(sample.prior_scores[rows], first, second)
-        path = Path(gram.only(rows), signs, weights[rows], direction[rows, columns, None], scores)
+    is_trained = ~is_left[np.array(np.triu_indices(len(is_left), 1))].any(axis=0)
+    is_trained &= np.bincount(pairs.numbers.ravel(), minlength=pairs.count) > 0
+    duals = np.zeros((len(points), *direction.shape))
+    gaps = np.zeros((len(points), pairs.count))
+    is_solved = np.zeros(pairs.count, bool)
+    if settings.solver != "cvxpy" and not 0 <= settings.max_iter < SmallPairs.ROUNDS:
+        # The linear solvers end well within their tolerance, which keeps the bound tight.
+        tol = min(settings.tol, 1e-5) if gram.kernel.is_linear else settings.tol
+        small = SmallPairs(pairs, gram, ~is_left)
+        violations, gaps = small.descend(duals, np.array(points, float), weights, direction, tol)
+        is_solved = violations <= settings.tol / 2
+        log.say(f"solved {is_solved.sum()} small pairs of classes, of {pairs.count} pairs")
+    intercepts = np.zeros(gaps.shape)
+    for k, (_, eta) in enumerate(points):
+        duals[k] += eta * direction
+        intercepts[k] = gram.kernel.offset * pairs.totals(duals[k])
+    n_iter = np.tile(is_solved.astype(int), (len(points), 1))
+    converged = np.ones(gaps.shape, bool)
+    coefs = [pairs.weights(dual) for dual in duals] if gram.kernel.is_linear else list(duals)
+    for number, rows, entries in pairs.parts(is_trained & ~is_solved):
+        scores = None if pairs.prior_scores is None else pairs.prior_scores[entries]
+        path = Path(
+            gram.only(rows), pairs.signs[entries], weights[rows], direction[entries], scores
+        )
         for k, solved in enumerate(path.solve(points, settings, log)):
-            duals[k, rows, columns] = solved.dual[:, 0]
-            intercepts[k, index] = solved.intercept[0]
-            gaps[k, index] = solved.duality_gap
-            n_iter[k, index] = solved.n_iter[0]
-            converged[k, index] = solved.converged
-            if gram.kernel.is_linear:
-                linear[k, :, index] = solved.coef[:, 0]
-    coefs = linear if gram.kernel.is_linear else duals
+            duals[k][entries] = solved.dual
+            intercepts[k, number] = solved.intercept
+            gaps[k, number] = solved.duality_gap
+            n_iter[k, number] = solved.n_iter
+            converged[k, number] = solved.converged
+            if gram.kernel.is_linear and not sparse.issparse(coefs[k]):
+                coefs[k][:, number] = solved.coef
+    if sparse.issparse(coefs[0]) and (is_trained & ~is_solved).any():
+        coefs = [pairs.weights(dual) for dual in duals]
     return [
         Solved(
             duals[k], coefs[k], intercepts[k], n_iter[k], gaps[k].sum(), bool(converged[k].all())

@@ -11,6 +11,7 @@ from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
+from scipy import sparse
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
@@ -83,6 +84,12 @@ class BasePriorSVC(BaseEstimator):
         # Earlier releases lacked these parameters.
         super().__setstate__({"multi_class": "ovr", "decision_function_shape": "ovr"} | state)
 
+    def __getattr__(self, name: str) -> Any:
+        # This is no property, because the notebook's view evaluates those, and it may be huge.
+        if name == "coef_" and "sparse_coef_" in vars(self):
+            self.coef_ = self.sparse_coef_.toarray()
+        return object.__getattribute__(self, name)
+
     def __repr__(self, N_CHAR_MAX: int = 700) -> str:
         """A prior that has a prior of its own is only named, as is a dict or a frame.
 
@@ -126,7 +133,11 @@ def store(svc: Estimator, fit: FitState) -> None:
     svc.n_iter_ = model.n_iter
     svc.duality_gap_ = model.duality_gap
     if settings.feature_map.is_linear:
-        svc.coef_ = np.ascontiguousarray(model.predictor.coef.T)
+        coef = model.predictor.coef.T
+        if sparse.issparse(coef):
+            svc.sparse_coef_ = coef
+        else:
+            svc.coef_ = np.ascontiguousarray(coef)
     learned = None
     if fit.learned is not None:
         svc.prior_rows_ = ~fit.learned.unseen
@@ -224,7 +235,8 @@ def drop_linear_prior(svc: Estimator) -> bool:
 
 
 def _current(svc: Estimator) -> dict[str, Any]:
-    check_is_fitted(svc)
+    if "classes_" not in vars(svc):  # The check takes as long as scoring a row.
+        check_is_fitted(svc)
     state = svc._state
     if state["version"] > VERSION:
         raise ValueError("This estimator was fitted by a newer pbsvm. Upgrade pbsvm, or refit it.")
@@ -267,7 +279,10 @@ def predictor_of(svc: Estimator) -> Predictor:
     state = _current(svc)
     sample = Sample(**state["sample"])
     settings = Settings(**state["settings"])
-    coef = svc.coef_.T if settings.feature_map.is_linear else _dual(svc, len(sample))
+    if settings.feature_map.is_linear:
+        coef = (svc.coef_ if "coef_" in vars(svc) else svc.sparse_coef_).T
+    else:
+        coef = _dual(svc, len(sample))
     return as_predictor(sample, settings, coef, svc.intercept_)
 
 

@@ -1,6 +1,7 @@
 """scikit-learn's own SVC, read as a fit of ours and checked against the rows that a user gives."""
 
 import copy
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
@@ -19,6 +20,7 @@ from pbsvm.data.sample import Sample
 from pbsvm.svm.fit import FitState
 from pbsvm.svm.kernels.kernel import Kernel
 from pbsvm.svm.kernels.predictor import PairwisePredictor, Predictor
+from pbsvm.svm.problems import MOST_DENSE_WEIGHTS
 from pbsvm.svm.settings import Settings, check_settings
 from pbsvm.svm.training import NEARLY_HARD_C, Model
 
@@ -109,7 +111,9 @@ def _dual(svc: Estimator, support: Array, labels: Array) -> Array:
 
 
 def _predictor(svc: Estimator, kernel: Kernel, X: Matrix, dual: Array, labels: Array) -> Predictor:
-    coef = dense(svc.coef_).T if kernel.is_linear else dual
+    coef = svc.coef_.T if kernel.is_linear else dual
+    is_large = len(svc.classes_) > 2 and math.prod(coef.shape) > MOST_DENSE_WEIGHTS
+    coef = sparse.csr_array(coef) if is_large and sparse.issparse(coef) else dense(coef)
     intercept = np.ravel(svc.intercept_)
     if len(svc.classes_) == 2:
         return Predictor(kernel, X, coef, intercept)
@@ -231,15 +235,17 @@ def _check_scores(fit: SvcFit) -> None:
 def _check_optimal(fit: SvcFit) -> None:
     """An SVC stores nothing of a precomputed matrix, but it is the optimum for the right one."""
     costs = fit.svc.C * fit.svc.class_weight_[fit.sample.labels]
-    for problem in fit.problems():
-        K = problem.predictor.rows
-        alpha = np.abs(problem.dual[:, 0])
-        margins = (problem.signs * problem.predictor.scores(K))[:, 0]
+    problems = fit.problems()
+    for number, rows, entries in problems.parts(np.ones(problems.count, bool)):
+        K = fit.sample.X[np.ix_(rows, rows)] if fit.is_pairwise else fit.sample.X
+        dual = fit.model.dual[entries][:, 0]
+        alpha = np.abs(dual)
+        margins = problems.signs[entries][:, 0] * (K @ dual + fit.model.predictor.intercept[number])
         # libsvm holds kernel values as float32.
         slack = 2 * fit.svc.tol + 1e-3 + 1e-7 * np.abs(K.diagonal()).max() * alpha.sum()
         is_support = alpha > 0
         is_on_margin = np.abs(margins - 1) <= slack
-        is_free = is_support & (alpha < costs[problem.rows] * (1 - 1e-9))
+        is_free = is_support & (alpha < costs[rows] * (1 - 1e-9))
         # Under sample weights a row at its limit looks free, so any sign of the margin will do.
         shows_margin = (is_support & is_on_margin).any() or not is_support.all()
         is_wrong_side = np.where(is_support, margins - 1, 1 - margins) > slack

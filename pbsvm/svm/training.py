@@ -1,11 +1,11 @@
 """From rows and settings to weight vectors: the classifier's own, and those of its priors."""
 
-import math
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy import sparse
 from sklearn.exceptions import ConvergenceWarning
 
 from pbsvm._typing import Array
@@ -16,6 +16,7 @@ from pbsvm.svm.kernels.gram import Gram
 from pbsvm.svm.kernels.kernel import overflow
 from pbsvm.svm.kernels.predictor import PairwisePredictor, Predictor
 from pbsvm.svm.path import Point, Solved, pair_means, solve_against_rest, solve_pairs
+from pbsvm.svm.problems import Pairs, Problems
 from pbsvm.svm.settings import Settings
 
 NEARLY_HARD_C = 1e6
@@ -74,6 +75,10 @@ def expectation_prior(sample: Sample, settings: Settings, weights: Array) -> Arr
     return sample.signs * (weights / weights.sum())[:, None]
 
 
+def problems_of(sample: Sample, settings: Settings) -> Problems:
+    return Pairs(sample) if settings.is_one_against_one else Problems(sample)
+
+
 def as_predictor(sample: Sample, settings: Settings, coef: Array, intercept: Array) -> Predictor:
     parts = settings.feature_map, sample.X, coef, intercept
     if settings.is_one_against_one:
@@ -127,7 +132,8 @@ class Trainer:
 
     def _model(self, solved: Solved) -> Model:
         gap = float(solved.duality_gap)
-        if not all(np.isfinite(part).all() for part in (gap, solved.coef, solved.intercept)):
+        coef = solved.coef.data if sparse.issparse(solved.coef) else solved.coef
+        if not all(np.isfinite(part).all() for part in (gap, coef, solved.intercept)):
             raise overflow("The model's coefficients or decision values")
         predictor = as_predictor(self.sample, self.settings, solved.coef, solved.intercept)
         return Model(solved.dual, predictor, solved.n_iter, gap, solved.converged)
@@ -195,9 +201,9 @@ def _fit_rows(
     weights = row_weights(subset, settings, None)
     if not can_train(subset, weights):
         zeros = np.zeros(_dual_shape(sample, settings))
-        n_problems = math.comb(len(sample.classes), 2)
-        intercept = np.zeros(n_problems if settings.is_one_against_one else zeros.shape[1])
-        coef = np.zeros((sample.X.shape[1], len(intercept))) if kernel.is_linear else zeros
+        problems = problems_of(sample, settings)
+        intercept = np.zeros(problems.count)
+        coef = problems.weights(zeros) if kernel.is_linear else zeros
         predictor = as_predictor(sample, settings, coef, intercept)
         return [Model(zeros, predictor, np.zeros(0), 0.0, True)] * len(points)
     models = []

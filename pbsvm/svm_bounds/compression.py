@@ -10,16 +10,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pbsvm._typing import Array
+from pbsvm._typing import Array, Matrix
 from pbsvm.bounds.compression import FAR, Compression, PlainSvmMargins, epsilon, tightest
 from pbsvm.bounds.method import BoundResult, Figure
 from pbsvm.bounds.prices import CLASS_WEIGHT, shares_of_delta
-from pbsvm.data.matrices import transposed_times
 from pbsvm.data.sample import Sample
 from pbsvm.reports import statements
 from pbsvm.svm import solvers
-from pbsvm.svm.fit import BinaryProblems, FitState
+from pbsvm.svm.fit import FitState
 from pbsvm.svm.kernels.gram import Gram
+from pbsvm.svm.problems import Pairs, SmallPairs
 from pbsvm.svm.settings import Settings
 from pbsvm.svm.solvers.problem import Options, Problem
 from pbsvm.svm_bounds.feature_space import FeatureSpace
@@ -34,7 +34,7 @@ class SvmCompression(Compression, SvmMethod):
         return statements.HARD_MARGIN if math.isinf(fit.settings.C) else None
 
     def compute(self, space: FeatureSpace, fits: Fits, request: Request) -> list[BoundResult]:
-        evidence = CompressionEvidence(space, fits[0].settings)
+        evidence = CompressionEvidence(space, fits[0])
         results = []
         scopes = space.sample.scopes(~space.sample.reserved, request.per_class)
         shares = shares_of_delta(len(scopes), n_methods=len(request.methods))
@@ -69,139 +69,162 @@ def _prices(fit: FitState, n_candidates: int | None) -> dict[str, float]:
     return prices
 
 
-class _Function(NamedTuple):
-    coef: Array
+class _Functions(NamedTuple):
+    """One for each problem."""
+
+    coef: Matrix
     #: The kernel matrix times `coef`. Explicit weights are their own product.
-    product: Array
-    intercept: float
+    product: Matrix
+    intercept: Array
 
 
 class CompressionEvidence:
     """For classifiers whose settings differ in C and eta alone."""
 
-    def __init__(self, space: FeatureSpace, settings: Settings) -> None:
+    def __init__(self, space: FeatureSpace, fit: FitState) -> None:
+        settings = fit.settings
         self.sample = space.sample
         self.rounding = space.rounding
         self.kernel = replace(space.kernel, offset=settings.plain_svm_offset)
         self.lengths = np.sqrt(space.gram.diagonal)
         self.longest = float(self.lengths[~self.sample.reserved].max()) * (1 + self.rounding)
         self.weights = class_weights(self.sample, settings)[self.sample.labels]
-        self.cache_bytes = settings.cache_size * 2**20
+        self.gram = Gram(self.kernel, self.sample.X, settings.cache_size * 2**20)
+        self.problems = fit.problems()
         # A given prior's part of the scores is the same in both, so neither may be rescaled.
         self.may_rescale = not settings.has_given_prior
-        self._whole: Gram | None = None
 
-    @np.errstate(over="ignore", invalid="ignore")
+    @np.errstate(over="ignore", invalid="ignore", divide="ignore")
     def measure(self, fit: FitState) -> PlainSvmMargins:
-        margins = np.full(len(self.sample), np.inf)
-        distance = 0.0
         if not self.sample.has_every_class:
-            return PlainSvmMargins(-margins, FAR)
-        for problems in fit.problems():
-            if fit.learned:  # Such a fit says nothing of the plain SVM, so the solver starts cold.
-                problems = replace(problems, dual=np.zeros(problems.dual.shape))
-            lowest, apart = self._measure(problems, fit.settings.C * self.weights[problems.rows])
-            margins[problems.rows] = np.minimum(margins[problems.rows], lowest)
-            distance = max(distance, apart if apart < FAR else FAR)
-        lengths = None if self.kernel.function == "rbf" else self.lengths
-        return PlainSvmMargins(margins, distance, lengths)
-
-    def _gram(self, rows: Array) -> Gram:
-        if rows.all() and self._whole is not None:
-            return self._whole
-        X = self.sample.only(rows, self.kernel.is_precomputed).X
-        gram = Gram(self.kernel, X, self.cache_bytes)
-        self._whole = gram if rows.all() else None
-        return gram
-
-    def _measure(self, problems: BinaryProblems, costs: Array) -> tuple[Array, float]:
-        """A lower bound on each row's least margin, and the largest D, over the problems."""
-        gram = self._gram(problems.rows)
-        lengths = self.lengths[problems.rows]
-        offset = self.kernel.offset
-        w = problems.predictor
-        coef, w_sums = self._solve(gram, problems, costs)
-        sums = gram.dot(coef) - offset * coef.sum(axis=0)
-        intercepts = offset * np.array([math.fsum(column) for column in coef.T])
-        sizes = lengths @ np.abs(coef)
-        margins = problems.signs * (sums + intercepts + problems.prior_scores)
-        added = abs(intercepts) + abs(problems.prior_scores) + 1
-        errors = self.rounding * np.outer(lengths, sizes) + 1e-15 * added
-        radii = _radii(np.abs(coef), costs, margins, errors)
-        lowest = margins - errors - np.outer(np.sqrt(lengths**2 + offset), radii)
-
+            return PlainSvmMargins(np.full(len(self.sample), -np.inf), FAR)
+        problems = self.problems
+        costs = fit.settings.C * self.weights
+        prior_scores = np.zeros(problems.signs.shape)
+        if problems.prior_scores is not None:
+            prior_scores = fit.settings.eta * problems.prior_scores
+        coef, sums, w_sums = self._solve(fit, costs, prior_scores)
+        intercepts = self.kernel.offset * problems.exact_totals(coef)
+        lowest, unsure = self._margins(_Functions(coef, sums, intercepts), costs, prior_scores)
+        w = fit.model.predictor
         if self.kernel.is_linear:
-            w_sums = w.coef
-            coef = transposed_times(gram.X, coef)
-            sums = coef
-        classifiers = map(_Function, w.coef.T, w_sums.T, w.intercept)
-        plain_svms = map(_Function, coef.T, sums.T, intercepts)
-        pairs = zip(classifiers, plain_svms, strict=True)
-        distances = [self._distance(f, g, lengths) for f, g in pairs]
+            f = _Functions(w.coef, w.coef, w.intercept)
+            weights = problems.weights(coef)
+            g = _Functions(weights, weights, intercepts)
+        else:
+            f = _Functions(w.coef, w_sums, w.intercept)
+            g = _Functions(coef, sums, intercepts)
+        distance = float(np.max(self._distances(f, g) + unsure))
+        lengths = None if self.kernel.function == "rbf" else self.lengths
+        return PlainSvmMargins(lowest, distance if distance < FAR else FAR, lengths)
+
+    def _margins(self, g: _Functions, costs: Array, prior_scores: Array) -> tuple[Array, Array]:
+        """A lower bound on each row's least margin, and how far each problem's g is from exact."""
+        problems = self.problems
+        lengths = self.lengths[:, None]
+        offset = self.kernel.offset
+        alpha = np.abs(g.coef)
+        sizes = problems.totals(lengths * alpha)
+        intercepts = g.intercept[problems.numbers]
+        margins = problems.signs * (g.product + intercepts + prior_scores)
+        errors = self.rounding * lengths * sizes[problems.numbers]
+        errors += 1e-15 * (abs(intercepts) + abs(prior_scores) + 1)
+        radii = np.sqrt(problems.totals(_largest_gaps(alpha, costs, margins, errors))) * (1 + 1e-9)
+        lowest = margins - errors - np.sqrt(lengths**2 + offset) * radii[problems.numbers]
         unsure = radii * math.sqrt(self.longest**2 + offset) + self.rounding * sizes * self.longest
-        return lowest.min(axis=1), float(np.max(distances + unsure))
+        return lowest.min(axis=1), unsure
 
-    def _solve(self, gram: Gram, problems: BinaryProblems, costs: Array) -> tuple[Array, Array]:
-        """Feasible duals of the plain SVMs, and K times the classifier's, from a shared pass."""
-        signs = problems.signs
+    def _solve(
+        self, fit: FitState, costs: Array, prior_scores: Array
+    ) -> tuple[Array, Array, Array]:
+        """Feasible duals of the plain SVMs, K times them, and K times the classifier's duals."""
+        problems = self.problems
+        offset = self.kernel.offset
+        dual = fit.model.dual
+        # A fit with a learned prior says nothing of the plain SVM, so the solver starts cold.
+        start = np.zeros(dual.shape) if fit.learned else fit.alpha()
+        coef = _feasible(start, problems.signs, costs)
+        sums, w_sums = np.zeros((2, *dual.shape))
+        is_solved = np.zeros(problems.count, bool)
+        if isinstance(problems, Pairs):
+            small = SmallPairs(problems, self.gram)
+            point = np.array([[fit.settings.C, fit.settings.eta]])
+            # Only a row that is no support vector can be left in doubt by a loose solution.
+            has_few_others = np.mean(coef.any(axis=1)) > 0.98
+            tol = _TOLERANCES[0] / max(fit.settings.C, 1) if has_few_others else _SMALL_TOL
+            violations, _ = small.descend(coef[None], point, self.weights, 0 * dual, tol)
+            is_solved = violations < _TOLERANCES[0]
+            coef = _feasible(coef, problems.signs, costs)
+            sums, w_sums = small.dot([coef, dual])
+        for _, rows, entries in problems.parts(~is_solved):
+            gram = self.gram.only(rows) if isinstance(problems, Pairs) else self.gram
+            signs = problems.signs[entries]
+            start = coef[entries]
+            both = start if self.kernel.is_linear else np.hstack([start, dual[entries]])
+            scores = gram.dot(both)
+            if not self.kernel.is_linear:
+                w_sums[entries] = (scores - offset * both.sum(axis=0))[:, signs.shape[1] :]
+            columns = zip(signs.T, start.T, scores.T, prior_scores[entries].T, strict=False)
+            plain = (Problem(gram, y, costs[rows], 0 * y, *rest) for y, *rest in columns)
+            solved = _feasible(np.column_stack(list(map(solve_plain, plain))), signs, costs[rows])
+            coef[entries] = solved
+            sums[entries] = gram.dot(solved) - offset * solved.sum(axis=0)
+        return coef, sums, w_sums
 
-        def feasible(coef: Array) -> Array:
-            return signs * np.clip(signs * coef, 0, costs[:, None])
+    def _inner(self, first: Matrix, second: Matrix) -> Array:
+        products = first * second
+        return products.sum(axis=0) if self.kernel.is_linear else self.problems.totals(products)
 
-        start = feasible(problems.dual)
-        both = start if self.kernel.is_linear else np.hstack([start, problems.predictor.coef])
-        scores = gram.dot(both)
-        w_sums = (scores - self.kernel.offset * both.sum(axis=0))[:, signs.shape[1] :]
-        prior_scores = np.broadcast_to(problems.prior_scores, signs.shape)
-        zeros = np.zeros(len(signs))
-        solved = []
-        for j, column in enumerate(signs.T):
-            plain = Problem(
-                gram, column, costs, zeros, start[:, j], scores[:, j], prior_scores[:, j]
-            )
-            solved.append(solve_plain(plain))
-        return feasible(np.column_stack(solved)), w_sums
+    def _size(self, coef: Matrix) -> Array:
+        if self.kernel.is_linear:
+            return np.sqrt(self._inner(coef, coef))
+        return self._inner(self.lengths[:, None], np.abs(coef))
 
-    def _distance(self, f: _Function, g: _Function, lengths: Array) -> float:
-        """A bound on |λf(x) − g(x)| for the best λ > 0."""
+    def _distances(self, f: _Functions, g: _Functions) -> Array:
+        """For each problem, a bound on |λf(x) − g(x)| for the best λ > 0."""
         c, Kc, b = f
         a, Ka, b_g = g
         R = self.longest
+        size_c = self._size(c)
+        size_a = self._size(a)
 
-        def size(coef: Array) -> float:
-            return float(np.linalg.norm(coef) if self.kernel.is_linear else lengths @ np.abs(coef))
-
-        def at(scale: float) -> float:
-            apart = scale * c - a
-            whole = scale * size(c) + size(a)
-            squared = abs(apart @ (scale * Kc - Ka)) + self.rounding * size(apart) * whole
-            return (math.sqrt(squared) + self.rounding * whole) * R + abs(scale * b - b_g)
+        def at(scale: Array) -> Array:
+            factors = scale if self.kernel.is_linear else scale[self.problems.numbers]
+            apart = c * factors - a
+            product = apart if self.kernel.is_linear else Kc * factors - Ka
+            whole = scale * size_c + size_a
+            squared = abs(self._inner(apart, product)) + self.rounding * self._size(apart) * whole
+            bounds = (np.sqrt(squared) + self.rounding * whole) * R + abs(scale * b - b_g)
+            return np.where((scale > 0) & (bounds < math.inf), bounds, math.inf)
 
         # The bound is convex in λ, so its minimum is at the intercepts' kink or where it is level.
-        scales = [1.0, b_g / b if b else 1.0]
-        squared_norm = c @ Kc
-        if squared_norm > 0:
-            nearest = c @ Ka / squared_norm
-            rest = max(a @ Ka - nearest * (c @ Ka), 0.0)
+        scales = [np.ones(len(b))]
+        if self.may_rescale:
+            squared_norm = self._inner(c, Kc)
+            along = self._inner(c, Ka)
+            nearest = along / squared_norm
+            rest = np.maximum(self._inner(a, Ka) - nearest * along, 0.0)
             room = R * R * squared_norm - b * b
-            step = abs(b) * np.sqrt(rest / squared_norm / room) if room > 0 else 0.0
-            scales += [nearest - step, nearest + step]
-        if not self.may_rescale:
-            scales = [1.0]
-        bounds = (at(scale) for scale in scales if 0 < scale < math.inf)
-        return min((bound for bound in bounds if bound < math.inf), default=math.inf)
+            step = np.where(room > 0, abs(b) * np.sqrt(rest / squared_norm / room), 0.0)
+            scales += [b_g / b, nearest - step, nearest + step]
+        return np.min([at(scale) for scale in scales], axis=0)
 
 
-def _radii(alpha: Array, costs: Array, margins: Array, errors: Array) -> Array:
-    """The root of each problem's duality gap, rounded up."""
-    # A row's part of the gap is convex in its margin, so it is largest at one of the ends.
+def _feasible(coef: Array, signs: Array, costs: Array) -> Array:
+    return signs * np.clip(signs * coef, 0, costs[:, None])
+
+
+def _largest_gaps(alpha: Array, costs: Array, margins: Array, errors: Array) -> Array:
+    """Each entry's part of the duality gap is convex in its margin, so is largest at an end."""
     ends = [
         np.where(m < 1, (costs[:, None] - alpha) * (1 - m), alpha * (m - 1))
         for m in (margins - errors, margins + errors)
     ]
-    return np.sqrt(np.maximum(*ends).sum(axis=0)) * (1 + 1e-9)
+    return np.maximum(*ends)
 
 
+# Small pairs are solved closely at once, which costs less than looking at each of them again.
+_SMALL_TOL = 1e-9
 _TOLERANCES = (1e-5, 1e-6, 1e-7, 1e-8, 1e-10)
 # Inaccuracy may add at most this share of the support vectors to the count.
 _DOUBTFUL_SHARE = 0.003

@@ -197,14 +197,17 @@ def rightly_answered(task: Task, is_train: Array, fits: list[FitState], is_test:
     X = sample.X[np.flatnonzero(is_test)]
     if first.kernel.is_precomputed:
         X = X[:, is_train]
-    answers = np.empty((len(fits), X.shape[0]))
+    labels = sample.labels[is_test]
     prior_scores = None if sample.prior_scores is None else sample.prior_scores[is_test]
+    if first.has_small_classes:
+        tested = Sample(X, labels, sample.classes, is_test[is_test], prior_scores=prior_scores)
+        return np.array([replace(fit, sample=tested).predicted() == labels for fit in fits])
+    answers = np.empty((len(fits), X.shape[0]))
     for rows in first.row_batches(X.shape[0], len(fits)):
         for index, scores in enumerate(first.scores_of_each(predictors, X[rows])):
             if prior_scores is not None:
                 scores = scores + fits[index].settings.eta * first.by_problem(prior_scores[rows])
             answers[index, rows] = scores[:, 0] if is_auc else first.decide(scores)
-    labels = sample.labels[is_test]
     return _rightly_ranked(answers, labels == 1) if is_auc else answers == labels
 
 

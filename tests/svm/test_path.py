@@ -2,6 +2,7 @@
 
 import itertools
 import pickle
+import tracemalloc
 
 import numpy as np
 import oracle
@@ -9,6 +10,7 @@ import pytest
 from onnxruntime import InferenceSession
 from samples import blobs, figures, noise
 from scipy import sparse
+from sklearn.datasets import make_blobs
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.model_selection import GridSearchCV
@@ -23,6 +25,7 @@ from pbsvm import (
     svc_bound,
     to_onnx,
 )
+from pbsvm.svm import problems
 
 (X, Y), NEW = blobs(240, 4, spread=3), blobs(200, 4, spread=1, seed=1)[0]
 PAIRS = list(itertools.combinations(range(4), 2))
@@ -197,3 +200,80 @@ def test_a_prior_that_cannot_be_used_is_noted():
         assert cert.method == "compression"
         assert "had no effect" in " ".join(cert.notes)
     assert "had no effect" not in " ".join(model.bound().notes)
+
+
+@pytest.mark.parametrize("prior", ["expectation", WEIGHTS], ids=["expectation", "given"])
+@pytest.mark.parametrize("kernel", ["rbf", "poly", "linear"])
+@pytest.mark.parametrize("most_rows", [0, 50])
+def test_small_pairs_get_the_fit_and_bound_of_the_usual_solver(
+    monkeypatch, prior, kernel, most_rows
+):
+    rows = np.flatnonzero((Y > 1) | (np.arange(240) < 130))
+    model = ovo(kernel=kernel, prior=prior, class_weight="balanced", decision_function_shape="ovo")
+    scores = model.fit(X[rows], Y[rows]).decision_function(NEW)
+    cert = model.bound(per_class=True)
+    monkeypatch.setattr(problems, "_SMALL_CLASS", most_rows)
+    model.fit(X[rows], Y[rows])
+    np.testing.assert_allclose(model.decision_function(NEW), scores, atol=1e-4)
+    np.testing.assert_allclose(figures(model.bound(per_class=True)), figures(cert), atol=0.01)
+    assert cert.n_errors == np.sum(model.predict(X[rows]) != Y[rows])
+
+
+def test_many_small_classes_are_fitted_as_svc_fits_them():
+    rows, y = make_blobs(700, n_features=5, centers=60, cluster_std=2, random_state=0)
+    shared = {"gamma": 0.02, "tol": 1e-8, "decision_function_shape": "ovo"}
+    ours = ovo(eta=0, intercept_scaling=100, **shared).fit(rows[:500], y[:500])
+    svc = SVC(**shared).fit(rows[:500], y[:500])
+    # Where no row is on the margin, SVC's intercept is not unique.
+    scores = [m.decision_function(rows[500:]) - m.intercept_ for m in (ours, svc)]
+    np.testing.assert_allclose(*scores, atol=0.01)
+    assert ours.bound().n_errors == np.sum(ours.predict(rows[:500]) != y[:500])
+
+
+@pytest.mark.parametrize("prior", ["expectation", WEIGHTS], ids=["expectation", "given"])
+@pytest.mark.parametrize("solver", ["auto", "cvxpy"])
+def test_sparse_weights_change_nothing(monkeypatch, prior, solver):
+    rows = sparse.csr_array(X)
+    usual = ovo(kernel="linear", prior=prior, solver=solver).fit(rows, Y)
+    expected = usual.bound().error_bound
+    monkeypatch.setattr(problems, "MOST_DENSE_WEIGHTS", 0)
+    model = ovo(kernel="linear", prior=prior, solver=solver).fit(rows, Y)
+    assert model.bound().error_bound == pytest.approx(expected)
+    copy = pickle.loads(pickle.dumps(for_prediction(model)))
+    for new in (NEW, sparse.csr_array(NEW)):
+        np.testing.assert_allclose(copy.decision_function(new), usual.decision_function(new))
+    session = InferenceSession(to_onnx(model, rows).SerializeToString())
+    np.testing.assert_array_equal(session.run(None, {"X": NEW})[0], usual.predict(NEW))
+    assert "coef_" not in vars(model)
+    np.testing.assert_allclose(model.coef_, usual.coef_, atol=1e-9)
+    assert model.bound().error_bound == pytest.approx(expected)
+    assert not hasattr(model.set_params(kernel="rbf").fit(rows, Y), "coef_")
+
+
+def test_wide_sparse_rows_take_little_memory_and_are_too_large_to_export():
+    columns = np.random.default_rng(0).integers(10**6, size=600, dtype=np.int32)
+    rows = sparse.csr_array((np.ones(600), columns, np.arange(0, 601, 3, np.int32)), (200, 10**6))
+    y = np.arange(200) % 20
+    svc = SVC(kernel="linear").fit(rows, y)
+    tracemalloc.start()
+    try:
+        for kernel in ("linear", "rbf"):
+            model = ovo(kernel=kernel, C=10).fit(rows, y)
+            assert model.score(rows, y) == 1
+            assert model.bound().error_bound == 1
+            with pytest.raises(ValueError, match="the limit is 500 MB.*for_prediction"):
+                to_onnx(model, rows)
+        assert svc_bound(svc, rows, y).error_bound == 1
+        peak = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    assert peak < 300e6  # Dense weights would take 1,520 MB.
+
+
+def test_the_graph_of_many_classes_is_about_as_small_as_the_model():
+    rows, y = make_blobs(600, n_features=5, centers=60, random_state=0)
+    model = ovo(tol=1e-3).fit(rows, y)
+    graph = to_onnx(model, rows[:20]).SerializeToString()
+    assert len(graph) < 1.5 * len(pickle.dumps(for_prediction(model)))
+    labels = InferenceSession(graph).run(["label"], {"X": rows + 0.5})[0]
+    np.testing.assert_array_equal(labels, model.predict(rows + 0.5))

@@ -1,5 +1,6 @@
 """A kernel with every setting resolved, and the check that a user's kernel is a valid one."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -15,6 +16,8 @@ from pbsvm.svm.kernels import tiles
 
 # This leaves room to multiply by two large coefficients and sum.
 _LARGEST_VALUE = 1e250
+# Past this, exp(-x) is exactly 0, with room to spare for rounding in x.
+_UNDERFLOW = 750.0
 
 
 def overflow(subject: str) -> ValueError:
@@ -90,22 +93,40 @@ class Kernel:
                 return rounded
         return tiles.DenseRbfTiles(A, B, self.gamma)
 
-    def plain_product(self, A: Matrix, B: Matrix, V: Array) -> Array:
-        """k(A, B) @ V a row at a time: slow, but no row can affect another's rounding."""
+    def plain_rows(self, A: Matrix, B: Matrix) -> Iterator[tuple[int, Array]]:
+        """k(A, B) a row at a time: slow, but no row can affect another's rounding.
+
+        Each row comes with its position. Rows of zeros may be left out.
+        """
         B = B if self.is_user_supplied else fastest_format(B)
-        weights = np.ascontiguousarray(V.T)
-        sums = np.empty((A.shape[0], len(weights)))
-        for i in range(len(sums)):
+        is_rbf = self.function == "rbf" and self.has_plain_gamma
+        for i in self._within_reach(A, B) if is_rbf else range(A.shape[0]):
             check_cancelled()
             row = A[i : i + 1]
             if self.is_linear:
-                values = dense(row)
-            elif self.function == "rbf" and self.has_plain_gamma:
-                values = np.exp(-self.gamma * _squared_distances(row, B))
+                yield i, dense(row)
+            elif is_rbf:
+                exponents = -self.gamma * _squared_distances(row, B)[None]
+                # The exponential is slow where it underflows.
+                is_near = exponents > -_UNDERFLOW
+                yield i, np.exp(exponents, np.zeros(exponents.shape), where=is_near)
             else:
-                values = self.tiles(row, B)(slice(None), slice(None))
+                yield i, self.tiles(row, B)(slice(None), slice(None))
+
+    def plain_product(self, A: Matrix, B: Matrix, V: Array) -> Array:
+        """k(A, B) @ V, from `plain_rows`."""
+        weights = np.ascontiguousarray(V.T)
+        sums = np.zeros((A.shape[0], len(weights)))
+        for i, values in self.plain_rows(A, B):
             sums[i] = np.sum(values * weights, axis=1)
         return sums
+
+    def _within_reach(self, A: Matrix, B: Matrix) -> list[int]:
+        """The rows of A, but for some whose RBF values against B are all exactly 0."""
+        if sparse.issparse(A) or sparse.issparse(B):
+            return list(range(A.shape[0]))
+        outside = A - np.clip(A, B.min(axis=0), B.max(axis=0))
+        return np.flatnonzero(self.gamma * squared_norms(outside) < _UNDERFLOW).tolist()
 
     def largest_values(self, A: Matrix, B: Matrix) -> Array | float:
         """For each row of A, about the most that |k| can be against B if nothing in it cancels."""

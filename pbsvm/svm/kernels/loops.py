@@ -49,37 +49,58 @@ def exp2_float32(values: Array) -> None:
 
 
 @compiled("contract", "reassoc")
-def against_dense(X: Array, rows: Array, x: Array, is_distance: bool, out: Array) -> None:
+def against_dense(X: Array, rows: Array, x: Array, is_distance: bool, out: Array) -> float:
+    """For inner products, return at least the largest |row|² + |x|²."""
     last = len(rows) - 1
+    largest = 0.0
     # Four rows at a time keep the processor busy while each sum waits for its last term.
     for p in range(0, len(rows), 4):
         q = min(p + 1, last)
         r = min(p + 2, last)
         s = min(p + 3, last)
-        a = X[rows[p]]
-        b = X[rows[q]]
-        c = X[rows[r]]
-        d = X[rows[s]]
+        # Unsigned indices spare numba a test for negative ones.
+        a = np.uintp(rows[p])
+        b = np.uintp(rows[q])
+        c = np.uintp(rows[r])
+        d = np.uintp(rows[s])
         sum_a = 0.0
         sum_b = 0.0
         sum_c = 0.0
         sum_d = 0.0
+        squares = 0.0
         if is_distance:
             for k in range(len(x)):
-                sum_a += (a[k] - x[k]) * (a[k] - x[k])
-                sum_b += (b[k] - x[k]) * (b[k] - x[k])
-                sum_c += (c[k] - x[k]) * (c[k] - x[k])
-                sum_d += (d[k] - x[k]) * (d[k] - x[k])
+                sum_a += (X[a, k] - x[k]) ** 2
+                sum_b += (X[b, k] - x[k]) ** 2
+                sum_c += (X[c, k] - x[k]) ** 2
+                sum_d += (X[d, k] - x[k]) ** 2
         else:
             for k in range(len(x)):
-                sum_a += a[k] * x[k]
-                sum_b += b[k] * x[k]
-                sum_c += c[k] * x[k]
-                sum_d += d[k] * x[k]
+                sum_a += X[a, k] * x[k]
+                sum_b += X[b, k] * x[k]
+                sum_c += X[c, k] * x[k]
+                sum_d += X[d, k] * x[k]
+                squares += X[a, k] ** 2 + X[b, k] ** 2 + X[c, k] ** 2 + X[d, k] ** 2 + x[k] ** 2
         out[p] = sum_a
         out[q] = sum_b
         out[r] = sum_c
         out[s] = sum_d
+        largest = max(largest, squares)
+    return largest
+
+
+@compiled("contract", "reassoc")
+def weigh(K: Array, coef: Array, sums: Array, sizes: Array) -> None:
+    """Write K @ coef.T to `sums`, and the sums of the coefficients' sizes to `sizes`."""
+    for i in range(len(K)):
+        for j in range(len(coef)):
+            total = 0.0
+            size = 0.0
+            for k in range(K.shape[1]):
+                total += K[i, k] * coef[j, k]
+                size += abs(coef[j, k])
+            sums[i, j] = total
+            sizes[j] = size
 
 
 @compiled("contract")
@@ -120,3 +141,76 @@ def against_sparse(
         largest = squared if squared > largest else largest
         out[position] = squared - 2 * inner if is_distance else inner
     return largest
+
+
+@compiled("contract")
+def sum_pairs(K: Array, coef: Array, starts: Array, out: Array, first_row: int) -> None:
+    """Add each pair of classes' sums to `out`, which has a table of pairs by rows for each model.
+
+    K has a row for each support vector, and `starts` marks off their classes.
+    """
+    n_classes = len(starts) - 1
+    for model in range(len(out)):
+        pair = 0
+        for first in range(n_classes):
+            for second in range(first + 1, n_classes):
+                sums = out[model, pair, first_row : first_row + K.shape[1]]
+                for own, column in ((first, second - 1), (second, first)):
+                    for k in range(np.uintp(starts[own]), np.uintp(starts[own + 1])):
+                        weight = coef[k, np.uintp(model * (n_classes - 1) + column)]
+                        if weight != 0:
+                            for i in range(len(sums)):
+                                sums[i] += weight * K[k, i]
+                pair += 1
+
+
+@compiled()
+def total_pairs(for_first: Array, for_second: Array, out: Array) -> None:
+    """Add a row of each table, for each pair of classes, to the rows of its two classes."""
+    pair = 0
+    for first in range(len(out)):
+        for second in range(first + 1, len(out)):
+            for i in range(out.shape[1]):
+                out[first, i] += for_first[pair, i]
+            for i in range(out.shape[1]):
+                out[second, i] += for_second[pair, i]
+            pair += 1
+
+
+@compiled()
+def _lead(model: tuple[Array, ...], k_x: Array, prior: Array, a: int, b: int) -> tuple[float, ...]:
+    """How far class a leads class b on one row, and the sizes of their pair's two parts."""
+    coef, intercept, starts = model
+    first = min(a, b)
+    second = max(a, b)
+    bias = intercept[first * (2 * len(prior) - first - 3) // 2 + second - 1]
+    score = 0.0
+    size = 0.0
+    for own, column in ((first, second - 1), (second, first)):
+        for k in range(starts[own], starts[own + 1]):
+            score += coef[k, column] * k_x[k]
+            size += abs(coef[k, column])
+    score = score + bias + (prior[first] - prior[second]) / 2
+    return (score if a == first else -score), size, abs(bias)
+
+
+@compiled()
+def find_unbeaten(
+    model: tuple[Array, ...], K: Array, priors: Array, largest: Array, share: float, out: Array
+) -> None:
+    """For each row, write any class that wins all its pairs by more than rounding could explain.
+
+    Only the winner of a knockout can, so this scores two pairs a class where a vote scores all.
+    """
+    for i in range(len(K)):
+        best = 0
+        for rival in range(1, priors.shape[1]):
+            if _lead(model, K[i], priors[i], best, rival)[0] <= 0:
+                best = rival
+        out[i] = best
+        for rival in range(priors.shape[1]):
+            if rival != best:
+                lead, size, bias = _lead(model, K[i], priors[i], best, rival)
+                if not lead > share * (largest[i] * size + bias):
+                    out[i] = -1
+                    break

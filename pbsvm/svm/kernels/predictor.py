@@ -5,25 +5,28 @@ So a row whose label that could change is scored again, alone and in plain float
 has the label that the plain sum gives it, whichever way it came.
 """
 
-import itertools
 import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property, partial
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
 
 from pbsvm._typing import Array, Matrix
-from pbsvm.data.matrices import batches, dense, squared_norms, times, transposed_times
+from pbsvm.data.matrices import batches, dense, times, transposed_times
 from pbsvm.runtime.loading import load
 from pbsvm.svm.kernels.kernel import Kernel, overflow
-from pbsvm.svm.kernels.products import product
-from pbsvm.svm.kernels.tiles import SPARSE_NEAR, exp2, polynomial
+from pbsvm.svm.kernels.products import product, run_all
+from pbsvm.svm.kernels.tiles import SPARSE_NEAR, Tiles, exp2, polynomial
 
 # Preparing new rows makes dense copies, so this many entries are prepared at a time.
 _BATCH_ENTRIES = 2**23
-_BATCH_SCORES = 2**23
+_BATCH_SCORES = 2**21
+# With at most this many support vectors a class, one compiled loop beats a product for each class.
+_FEW_VECTORS = 64
+_LOOPS = "pbsvm.svm.kernels.loops"
 # No way to sum a score's terms is off by more than about a hundredth of this share of their size.
 _CLOSE = 1e-11
 
@@ -38,10 +41,9 @@ def half_difference(class_scores: Array, first: ArrayLike, second: ArrayLike) ->
     return (class_scores[:, np.ravel(first)] - class_scores[:, np.ravel(second)]) / 2
 
 
-def _slack(largest_values: Array | float, coef: Array, intercept: Array) -> Array:
-    """A column of the most that rounding can move each row's scores."""
-    sizes = largest_values * np.abs(coef).sum() + np.abs(intercept).sum()
-    return _CLOSE * np.reshape(sizes, (-1, 1))
+def _slack(largest_values: Array | float, sizes: Array, intercept: Array) -> Array:
+    """The most that rounding can move each score, if its coefficients' sizes have these sums."""
+    return np.multiply.outer(largest_values, _CLOSE * sizes) + _CLOSE * np.abs(intercept)
 
 
 def _is_close_call(scores: Array, slack: Array) -> Array:
@@ -49,6 +51,7 @@ def _is_close_call(scores: Array, slack: Array) -> Array:
     if scores.shape[1] == 1:
         return (np.abs(scores) < slack)[:, 0]
     top = scores.max(axis=1, keepdims=True)
+    slack = slack.sum(axis=-1, keepdims=True)
     return (top - scores <= slack + _CLOSE * np.abs(top)).sum(axis=1) > 1
 
 
@@ -76,6 +79,8 @@ class Predictor:
 
     def scores_of_each(self, predictors: Sequence["Predictor"], X: Matrix) -> list[Array]:
         """For predictors that have this one's kernel and rows, from one pass over the kernel."""
+        if self.kernel.is_linear:
+            return [predictor.scores(X) for predictor in predictors]
         coef = np.hstack([predictor.coef for predictor in predictors])
         intercept = np.hstack([predictor.intercept for predictor in predictors])
         together = replace(self, coef=coef, intercept=intercept)._scores(X)
@@ -85,19 +90,34 @@ class Predictor:
     @np.errstate(over="ignore", invalid="ignore")
     def settled(self, scores: Array, X: Matrix, prior_scores: Array | None = None) -> Array:
         """These values of f(x) plus a given prior's part, with the close calls scored again."""
-        prior_scores = np.zeros((len(scores), 1)) if prior_scores is None else prior_scores
-        scores = scores + prior_scores
-        if self.kernel.is_linear and sparse.issparse(X):
+        if prior_scores is not None:
+            scores = scores + prior_scores
+        if self.kernel.is_linear and (sparse.issparse(X) or sparse.issparse(self.coef)):
             return scores  # A sparse product already takes each row alone.
         columns = None
         if self.kernel.function == "poly" or callable(self.kernel.function):
-            if not len(support := np.flatnonzero(self.coef.any(axis=1))):
+            if not len(self._support):
                 return scores
-            columns = self.kernel.columns(self.rows, support)
-        slack = _slack(self.kernel.largest_values(X, columns), self.coef, self.intercept)
+            columns = self._columns
+        slack = _slack(self.kernel.largest_values(X, columns), self._sizes, self.intercept)
         if len(close := np.flatnonzero(self._is_close_call(scores, slack))):
-            scores[close] = self._scores(X[close], is_plain=True) + prior_scores[close]
+            scores = scores.copy(order="K")
+            scores[close] = self._scores(X[close], is_plain=True)
+            if prior_scores is not None:
+                scores[close] += prior_scores[close]
         return scores
+
+    @cached_property
+    def _support(self) -> Array:
+        return np.flatnonzero(self.coef.any(axis=1))
+
+    @cached_property
+    def _columns(self) -> Matrix:
+        return self.kernel.columns(self.rows, self._support)
+
+    @cached_property
+    def _sizes(self) -> Array:
+        return np.abs(self.coef).sum(axis=0)
 
     def _is_close_call(self, scores: Array, slack: Array) -> Array:
         return _is_close_call(scores, slack)
@@ -105,12 +125,14 @@ class Predictor:
     @np.errstate(over="ignore", invalid="ignore")
     def _scores(self, X: Matrix, is_plain: bool = False) -> Array:
         if not self.kernel.is_linear:
-            sums = self._kernel_scores(X, is_plain)
+            scores = self._kernel_scores(X, is_plain)
         elif is_plain:
-            sums = self.kernel.plain_product(X, None, self.coef)
+            scores = self.kernel.plain_product(X, None, self.coef)
+        elif sparse.issparse(self.coef):
+            scores = dense(sparse.csr_array(X) @ self.coef)
         else:
-            sums = times(X, self.coef)
-        scores = sums + self.intercept
+            scores = times(X, self.coef)
+        scores += self.intercept
         if not np.isfinite(scores).all():
             raise overflow("The decision values")
         return scores
@@ -127,6 +149,15 @@ class Predictor:
         """Each row's class index."""
         return largest(scores)
 
+    def classify(self, X: Matrix, class_scores: Array | None = None) -> Array:
+        """Each row's class index, with a given prior's scores for the classes if there is one."""
+        return self.summarise(self.decide, X, class_scores)
+
+    @property
+    def has_small_classes(self) -> bool:
+        """Whether most of the work is in the pairs of classes, and little in the kernel."""
+        return False
+
     def summarise(
         self, summary: Callable[[Array], Array], X: Matrix, class_scores: Array | None = None
     ) -> Array:
@@ -138,21 +169,22 @@ class Predictor:
         return np.concatenate(parts)
 
     def _kernel_scores(self, X: Matrix, is_plain: bool) -> Array:
-        return self._sum_over(np.flatnonzero(self.coef.any(axis=1)), X, is_plain)
-
-    def _sum_over(self, support: Array, X: Matrix, is_plain: bool) -> Array:
         sums = np.zeros((X.shape[0], self.coef.shape[1]))
-        if not len(support):
+        if not len(self._support):
             return sums
-        columns = self.kernel.columns(self.rows, support)
-        coef = self.coef[support]
+        coef = self.coef[self._support]
         if is_plain:
-            return self.kernel.plain_product(X, columns, coef)
+            return self.kernel.plain_product(X, self._columns, coef)
+        for batch, tiles in self._tiles(X):
+            sums[batch] = product(tiles, coef)
+        return sums
+
+    def _tiles(self, X: Matrix) -> Iterator[tuple[slice, Tiles]]:
+        """The kernel between each batch of X and the support vectors."""
         stays_sparse = sparse.issparse(X) and sparse.issparse(self.rows)
         size = 2**14 if stays_sparse else max(_BATCH_ENTRIES // X.shape[1], 1)
         for batch in batches(X.shape[0], size):
-            sums[batch] = product(self.kernel.tiles(X[batch], columns), coef)
-        return sums
+            yield batch, self.kernel.tiles(X[batch], self._columns)
 
 
 @dataclass(frozen=True)
@@ -166,23 +198,55 @@ class PairwisePredictor(Predictor):
     labels: Array
     n_classes: int
 
-    def pairs(self) -> Iterator[tuple[int, int]]:
-        return itertools.combinations(range(self.n_classes), 2)
-
     def totals(self, for_first: Array, for_second: Array) -> Array:
         """Each class's sum over its pairs, from tables of what a pair gives to either class."""
-        sums = np.zeros((len(for_first), self.n_classes))
-        start = 0
-        for first in range(self.n_classes - 1):
-            pairs = slice(start, start + self.n_classes - 1 - first)
-            start = pairs.stop
-            sums[:, first] += for_first[:, pairs].sum(axis=1)
-            sums[:, first + 1 :] += for_second[:, pairs]
-        return sums
+        sums = np.zeros((self.n_classes, len(for_first)))
+        tables = map(np.ascontiguousarray, (for_first.T, for_second.T))
+        load(_LOOPS).total_pairs(*tables, sums)
+        return sums.T
 
     def decide(self, scores: Array) -> Array:
         """The first class with the most votes, as in libsvm."""
         return self.totals(scores > 0, scores <= 0).argmax(axis=1)
+
+    @property
+    def has_small_classes(self) -> bool:
+        return not self.kernel.is_linear and 0 < len(self._support) <= _FEW_VECTORS * self.n_classes
+
+    @np.errstate(over="ignore", invalid="ignore")
+    def classify(self, X: Matrix, class_scores: Array | None = None) -> Array:
+        if not self.has_small_classes:
+            return super().classify(X, class_scores)
+        winners = np.empty(X.shape[0], np.intp)
+        model = (self.coef[self._support], np.array(self.intercept, float), self._starts)
+        largest = np.broadcast_to(self.kernel.largest_values(X, self._columns), winners.shape)
+
+        def find(rows: slice, K: Array) -> None:
+            priors = np.zeros((len(K), self.n_classes))
+            if class_scores is not None:
+                priors += class_scores[rows]
+            load(_LOOPS).find_unbeaten(
+                model, K, priors, largest[rows].copy(), _CLOSE, winners[rows]
+            )
+
+        self._visit_kernel(X, find)
+        if len(rest := np.flatnonzero(winners < 0)):
+            priors = None if class_scores is None else class_scores[rest]
+            winners[rest] = super().classify(X[rest], priors)
+        return winners
+
+    def _visit_kernel(self, X: Matrix, work: Callable[[slice, Array], None]) -> None:
+        """Pass on the kernel between the support vectors and X, a few rows of X at a time."""
+        if found := _quick_kernel(self.kernel, self.rows, self._support, X):
+            return work(slice(0, X.shape[0]), found[0])
+
+        def visit(tiles: Tiles, start: int, part: slice) -> None:
+            K = np.ascontiguousarray(tiles(part, slice(None)))
+            work(slice(start + part.start, start + part.stop), K)
+
+        for batch, tiles in self._tiles(X):
+            parts = batches(tiles.shape[0], 128)
+            run_all(tiles, math.prod(tiles.shape), partial(visit, tiles, batch.start), parts)
 
     def by_class(self, scores: Array) -> Array:
         """As in SVC: each class's votes, moved by less than a third by the sum of its scores."""
@@ -192,38 +256,70 @@ class PairwisePredictor(Predictor):
     def by_problem(self, class_scores: Array) -> Array:
         return half_difference(class_scores, *np.triu_indices(self.n_classes, 1))
 
+    @cached_property
+    def _support(self) -> Array:
+        """In order of class, as a copy for prediction has them, so that the two round alike."""
+        support = np.flatnonzero(self.coef.any(axis=1))
+        return support[np.argsort(self.labels[support], kind="stable")]
+
+    @cached_property
+    def _columns(self) -> Matrix:
+        return self._support if self.kernel.is_precomputed else self.rows[self._support]
+
+    @cached_property
+    def _starts(self) -> Array:
+        """Where each class starts in `_support`, and where the last one ends."""
+        return np.searchsorted(self.labels[self._support], np.arange(self.n_classes + 1))
+
+    @cached_property
+    def _sizes(self) -> Array:
+        if self.kernel.is_linear:
+            return np.abs(self.coef).sum(axis=0)
+        numbers = pair_numbers(self.n_classes)[self.labels]
+        return np.bincount(numbers.ravel(), np.abs(self.coef).ravel(), len(self.intercept))
+
     def _is_close_call(self, scores: Array, slack: Array) -> Array:
-        return np.abs(scores).min(axis=1) < slack[:, 0]
+        return np.any(np.abs(scores) < slack, axis=1)
 
     def _kernel_scores(self, X: Matrix, is_plain: bool) -> Array:
-        is_support = self.coef.any(axis=1)
-        first, second = np.triu_indices(self.n_classes, 1)
+        coef = self.coef[self._support]
         # `scores_of_each` puts several predictors side by side.
-        n_rows = X.shape[0]
-        width = self.coef.shape[1]
-        scores = np.zeros((n_rows, width // (self.n_classes - 1), len(first)))
-        for label in range(self.n_classes):
-            support = np.flatnonzero(is_support & (self.labels == label))
-            coef = self.coef[support].T
-            sums = None if is_plain else _quick_sums(self.kernel, self.rows, support, coef, X)
-            if sums is None:
-                sums = self._sum_over(support, X, is_plain)
-            pairs = np.flatnonzero((first == label) | (second == label))
-            scores[:, :, pairs] += sums.reshape(n_rows, -1, len(pairs))
-        return scores.reshape(n_rows, -1)
+        n_predictors = coef.shape[1] // (self.n_classes - 1)
+        scores = np.zeros((n_predictors, math.comb(self.n_classes, 2), X.shape[0]))
 
-    def by_pair(self, rows: Array) -> Array:
-        """These rows' coefficients, with a column for each pair."""
-        table = np.zeros((len(rows), len(self.intercept)))
-        columns = np.nonzero(incidence(self.n_classes).T)[1].reshape(self.n_classes, -1)
-        np.put_along_axis(table, columns[self.labels[rows]], self.coef[rows], axis=1)
-        return table
+        def add(rows: slice, K: Array) -> None:
+            by_vector = np.ascontiguousarray(K.T)
+            load(_LOOPS).sum_pairs(by_vector, coef, self._starts, scores, rows.start)
+
+        if len(coef) and is_plain:
+            for position, K in self.kernel.plain_rows(X, self._columns):
+                add(slice(position, position + 1), K)
+        elif len(coef) and (self.has_small_classes or X.shape[0] <= _MOST_ROWS):
+            self._visit_kernel(X, add)
+        elif len(coef):
+            self._add_by_class(X, coef, scores)
+        return scores.reshape(-1, X.shape[0]).T
+
+    def _add_by_class(self, X: Matrix, coef: Array, scores: Array) -> None:
+        for batch, tiles in self._tiles(X):
+            for label, pairs in enumerate(pair_numbers(self.n_classes)):
+                own = np.arange(self._starts[label], self._starts[label + 1])
+                sums = product(tiles, coef[own], columns=own)
+                scores[:, pairs, batch] += sums.T.reshape(len(scores), len(pairs), -1)
 
 
-def incidence(n_classes: int) -> Array:
-    """For each pair of classes, a row with 1 at its first class and -1 at its second."""
-    first, second = np.eye(n_classes)[np.array(np.triu_indices(n_classes, 1))]
-    return first - second
+def rivals(n_classes: int) -> Array:
+    """For each class, a row of the others."""
+    columns = np.arange(n_classes - 1)
+    return columns + (columns >= np.arange(n_classes)[:, None])
+
+
+def pair_numbers(n_classes: int) -> Array:
+    """For each class, the number of its pair with each of its `rivals`."""
+    own = np.arange(n_classes)[:, None]
+    others = rivals(n_classes)
+    first = np.minimum(own, others)
+    return first * (2 * n_classes - first - 3) // 2 + np.maximum(own, others) - 1
 
 
 _ARRAY_TYPES = (np.ndarray, np.memmap)
@@ -243,28 +339,27 @@ def quick_values(
     prior_scores: Array | None = None,
 ) -> Array | None:
     """`Predictor.scores` from an estimator's attributes, or None to leave it to a `Predictor`."""
-    if type(intercept) not in _ARRAY_TYPES or intercept.shape != np.shape(dual_coef)[:1]:
+    if not _are_as_fitted(X, support, dual_coef, intercept):
         return None
-    if (sums := _quick_sums(kernel, X, support, dual_coef, X_new)) is None:
+    if (found := _quick_kernel(kernel, X, support, X_new)) is None:
         return None
-    scores = sums + intercept
+    K, largest_value = found
+    scores = np.empty((len(K), len(intercept)))
+    sizes = np.empty(len(intercept))
+    load(_LOOPS).weigh(K, dual_coef, scores, sizes)
+    scores += intercept
     if not np.isfinite(scores).all():
         return None
     if prior_scores is not None:
         scores += prior_scores
-    largest_values: Array | float = 1.0
-    if kernel.function == "poly":
-        origin = X_new[:1] * 0.0
-        longest = _against_rows(X, support, origin, is_distance=True)[0].max()
-        largest_values = kernel.largest_polynomial(np.sqrt(squared_norms(X_new) * longest))
-    is_close = _is_close_call(scores, _slack(largest_values, dual_coef, intercept))
+    is_close = _is_close_call(scores, _slack(largest_value, sizes, intercept))
     return None if is_close.any() else scores
 
 
-def _quick_sums(
-    kernel: Kernel, X: Matrix, support: Array, dual_coef: Array, X_new: Matrix
-) -> Array | None:
-    """k(X_new, X[support]) @ dual_coef.T for a few new rows, or else None.
+def _quick_kernel(
+    kernel: Kernel, X: Matrix, support: Array, X_new: Matrix
+) -> tuple[Array, float] | None:
+    """k(X_new, X[support]) for a few new rows, and a limit on its size; or else None.
 
     Preparing tiles would cost many times more, so this reads the training rows in place. It uses no
     BLAS, and so needs no `managed_threads`. Sparse matrices must be CSR with no repeated entries.
@@ -272,53 +367,51 @@ def _quick_sums(
     is_rbf = kernel.function == "rbf" and kernel.has_plain_gamma
     if not (is_rbf or kernel.function == "poly") or X_new.shape[0] > _MOST_ROWS:
         return None
-    if X.shape[1] != X_new.shape[1] or not _are_as_fitted(X, support, dual_coef):
+    if X.shape[1] != X_new.shape[1] or not len(support):
         return None
     if X.size // X.shape[0] * len(support) > _MOST_ENTRIES:
         return None
-    K, cancelled = _against_rows(X, support, X_new, is_distance=is_rbf)
-    if is_rbf:
-        scale = kernel.gamma / math.log(2)
-        if not scale * cancelled <= SPARSE_NEAR:
-            return None
-        K *= -scale
-        K = exp2(np.maximum(K, -2000.0, out=K))
-    else:
-        K = polynomial(K, kernel.gamma, kernel.coef0, kernel.degree)
-    return np.einsum("ij,kj->ik", K, dual_coef)
+    K, squares = _against_rows(X, support, X_new, is_distance=is_rbf)
+    if not is_rbf:
+        largest_value = float(kernel.largest_polynomial(np.array(squares / 2)))
+        return polynomial(K, kernel.gamma, kernel.coef0, kernel.degree), largest_value
+    scale = kernel.gamma / math.log(2)
+    if not scale * squares <= SPARSE_NEAR:
+        return None
+    K *= -scale
+    return exp2(np.maximum(K, -2000.0, out=K)), 1.0
 
 
 def _against_rows(
     X: Matrix, support: Array, X_new: Matrix, is_distance: bool
 ) -> tuple[Array, float]:
-    """Squared distances or else inner products, and the largest term that cancels in a distance."""
-    loops = load("pbsvm.svm.kernels.loops")
+    """Squared distances or else inner products, and a limit on |row|² + |x|² if it matters."""
+    loops = load(_LOOPS)
     table = np.empty((X_new.shape[0], len(support)))
+    squares = 0.0
     if not sparse.issparse(X):
         for out, row in zip(table, dense(X_new), strict=True):
-            loops.against_dense(X, support, row.copy(), is_distance, out)
-        return table, 0.0
+            squares = max(squares, loops.against_dense(X, support, row.copy(), is_distance, out))
+        return table, squares
     new = X_new if sparse.issparse(X_new) else sparse.csr_array(X_new)
     rows = (X.data, X.indices, X.indptr)
-    cancelled = 0.0
     for out, start, stop in zip(table, new.indptr[:-1], new.indptr[1:], strict=True):
         x = (new.data[start:stop].copy(), new.indices[start:stop].astype(np.intp))
         heads = np.full(min(2 << (64 * len(x[0])).bit_length(), 2**16), -1, np.int32)
         links = np.empty(len(x[0]), np.int32)
         size = loops.against_sparse(rows, support, x, (heads, links), is_distance, out)
-        cancelled = max(cancelled, size)
-    return table, cancelled
+        squares = max(squares, size)
+    return table, squares
 
 
-def _are_as_fitted(X: Matrix, support: Array, dual_coef: Array) -> bool:
-    """Users may put anything in these attributes, and compiled code checks no index."""
-    return bool(
-        type(support) in _ARRAY_TYPES
-        and type(dual_coef) in _ARRAY_TYPES
+def _are_as_fitted(X: Matrix, support: Array, dual_coef: Array, intercept: Array) -> bool:
+    """Users may put anything in the attributes, and compiled code checks no index."""
+    return (
+        all(type(array) in _ARRAY_TYPES for array in (support, dual_coef, intercept))
         and (support.dtype, dual_coef.dtype) == (np.intp, np.float64)
-        and support.ndim == 1
-        and dual_coef.shape[1:] == support.shape
-        and len(support)
+        and support.ndim == intercept.ndim == 1
+        and dual_coef.shape == (len(intercept), len(support))
+        and len(support) > 0
         and 0 <= support[0] <= support[-1] < X.shape[0]
-        and (support[1:] > support[:-1]).all()
+        and bool((support[1:] > support[:-1]).all())
     )

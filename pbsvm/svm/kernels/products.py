@@ -24,7 +24,7 @@ def _run(
     return ordered_map(work, tasks) if is_threaded else serial_map(work, tasks)
 
 
-def _run_all(
+def run_all(
     tiles: Tiles, entries: int, work: Callable[[Task], None], tasks: Sequence[Task]
 ) -> None:
     for _ in _run(tiles, entries, work, tasks):
@@ -61,7 +61,7 @@ def product(
             sums, _ = tiles.code.sums(tiles.A[_pick(rows, part)], B, tiles.scale, flat)
             result[part] = sums.reshape(result[part].shape)
 
-        _run_all(tiles, n_rows * len(V), fused, _fused_batches(n_rows, len(V)))
+        run_all(tiles, n_rows * len(V), fused, _fused_batches(n_rows, len(V)))
         return result
     column_parts = _even_batches(len(V))
     # Few columns make for tall tiles, so that Python's share of the time stays small.
@@ -72,7 +72,7 @@ def product(
             for across in column_parts:
                 result[part] += tiles(_pick(rows, part), _pick(columns, across)) @ V[across]
 
-    _run_all(tiles, n_rows * len(V), work, batches(n_rows, height))
+    run_all(tiles, n_rows * len(V), work, batches(n_rows, height))
     return result
 
 
@@ -121,7 +121,7 @@ def fill_symmetric(tiles: Tiles, index: Array, out: Array) -> Array:
         def fused(part: slice) -> None:
             tiles.code.fill(rows[part], rows, tiles.scale, out[part])
 
-        _run_all(tiles, len(index) ** 2, fused, _fused_batches(len(index), len(index)))
+        run_all(tiles, len(index) ** 2, fused, _fused_batches(len(index), len(index)))
         return out
     parts = _even_batches(len(index))
 
@@ -133,7 +133,7 @@ def fill_symmetric(tiles: Tiles, index: Array, out: Array) -> Array:
             out[across, down] = tile.T
 
     tasks = [(down, across) for i, down in enumerate(parts) for across in parts[i:]]
-    _run_all(tiles, len(index) ** 2 // 2, work, tasks)
+    run_all(tiles, len(index) ** 2 // 2, work, tasks)
     return out
 
 

@@ -157,3 +157,147 @@ def descend_block(
         if taken < per_call:
             break
     return coef, steps
+
+
+# The loops below serve `SmallPairs`. They are here as numba's cache watches one file only.
+#: Each class's own kernel values, the rows in order of class, where each class starts, its label.
+_Layout = tuple[Array, Array, Array, Array]
+
+
+@compiled()
+def _gather(
+    strip: Array, layout: _Layout, task: tuple[int, int, int], second: int
+) -> tuple[Array, Array, Array]:
+    """The kernel matrix of the task's first class and this one, and their entries in a table."""
+    own, order, starts, classes = layout
+    first, start, _ = task
+    n_first = len(strip)
+    n_second = starts[second + 1] - starts[second]
+    K = np.empty((n_first + n_second, n_first + n_second))
+    rows = np.empty(len(K), np.intp)
+    columns = np.empty(len(K), np.intp)
+    for i in range(n_first):
+        rows[i] = order[starts[first] + i]
+        columns[i] = classes[second] - 1
+        within = own[starts[first] + i]
+        for j in range(n_first):
+            K[i, j] = within[j]
+        between = strip[i, starts[second] - starts[start] :]
+        for j in range(n_second):
+            K[i, n_first + j] = between[j]
+            K[n_first + j, i] = between[j]
+    for i in range(n_second):
+        rows[n_first + i] = order[starts[second] + i]
+        columns[n_first + i] = classes[first]
+        within = own[starts[second] + i]
+        for j in range(n_second):
+            K[n_first + i, n_first + j] = within[j]
+    return K, rows, columns
+
+
+@compiled("contract")
+def _times(K: Array, offset: float, vector: Array) -> Array:
+    """(K + offset) @ vector, for a symmetric K."""
+    product = np.zeros(len(K))
+    for i in range(len(K)):
+        entry = vector[i]
+        if entry != 0:
+            for k in range(len(K)):
+                product[k] += (K[i, k] + offset) * entry
+    return product
+
+
+@compiled()
+def multiply_pairs(
+    strip: Array, layout: _Layout, task: tuple[int, int, int], tables: Array, products: Array
+) -> None:
+    for second in range(task[1], task[2]):
+        K, rows, columns = _gather(strip, layout, task, second)
+        vector = np.empty(len(K))
+        for t in range(len(tables)):
+            for i in range(len(K)):
+                vector[i] = tables[t, rows[i], columns[i]]
+            for i, value in enumerate(_times(K, 0.0, vector)):
+                products[t, rows[i], columns[i]] = value
+
+
+@compiled()
+def descend_pairs(
+    strip: Array,
+    layout: _Layout,
+    task: tuple[int, int, int],
+    tables: tuple[Array, Array, Array],
+    points: Array,
+    limits: Array,
+    steps_per_row: int,
+    results: tuple[Array, Array, Array, Array],
+) -> None:
+    weights, direction, prior_scores = tables
+    coefs, numbers, violations, gaps = results
+    for second in range(task[1], task[2]):
+        K, rows, columns = _gather(strip, layout, task, second)
+        if not len(K):
+            continue
+        number = numbers[rows[0], columns[0]]
+        coef = np.empty(len(K))
+        box = np.empty((2, len(K)))
+        prior = np.empty(len(K))
+        targets = np.empty(len(K))
+        violations[number] = 0.0
+        for k in range(len(points)):
+            for i in range(len(K)):
+                entry = (rows[i], columns[i])
+                sign = 1.0 if i < len(strip) else -1.0
+                limit = sign * points[k, 0] * weights[rows[i]]
+                box[0, i] = min(limit, 0.0)
+                box[1, i] = max(limit, 0.0)
+                coef[i] = _clip(coef[i] if k else coefs[0][entry], box[0, i], box[1, i])
+                prior[i] = points[k, 1] * direction[entry]
+                targets[i] = sign - points[k, 1] * prior_scores[entry]
+            worst, gap = _solve_pair(K, coef, box, prior, targets, limits, steps_per_row)
+            violations[number] = max(violations[number], worst)
+            if worst == np.inf:
+                break
+            gaps[k, number] = gap
+            for i in range(len(K)):
+                coefs[k, rows[i], columns[i]] = coef[i]
+
+
+@compiled()
+def _solve_pair(
+    K: Array,
+    coef: Array,
+    box: Array,
+    prior: Array,
+    targets: Array,
+    limits: Array,
+    steps_per_row: int,
+) -> tuple[float, float]:
+    """Improve `coef`, and return the worst violation that rounding allows, and the duality gap."""
+    offset = limits[2]
+    work = np.empty((5, len(K)))
+    total = np.empty(len(K))
+    largest = 0.0
+    for i in range(len(K)):
+        total[i] = prior[i] + coef[i]
+        work[1, i] = max(K[i, i] + offset, 1e-290)
+        largest = max(largest, work[1, i])
+    for i, score in enumerate(_times(K, offset, total)):
+        work[0, i] = targets[i] - score
+        work[2, i] = min(np.sqrt(largest / work[1, i]), 1e15)
+        work[3, i] = coef[i] < box[1, i]
+        work[4, i] = coef[i] > box[0, i]
+    max_steps = steps_per_row * len(K)
+    if descend(K, coef, box, work, np.empty(len(K), np.int32), limits, max_steps) == max_steps:
+        return np.inf, 0.0
+    rounding = 0.0
+    for i in range(len(K)):
+        total[i] = prior[i] + coef[i]
+        rounding += 1e-16 * largest * abs(total[i])
+    worst = 0.0
+    gap = 0.0
+    for i, score in enumerate(_times(K, offset, total)):
+        residual = targets[i] - score
+        worst = max(worst, _violation(residual, work[3, i], work[4, i]))
+        gap += (box[1 if residual > 0 else 0, i] - coef[i]) * residual
+    return (worst + rounding if np.isfinite(gap + rounding) else np.inf), gap
