@@ -5,11 +5,13 @@ The contestants take turns after a warm-up, and each time is a median. Accuracy 
 
 import argparse
 import os
+import pickle
 import signal
 import subprocess
 import sys
 import tempfile
 import time
+import tracemalloc
 import warnings
 from collections.abc import Callable
 from functools import partial
@@ -20,14 +22,23 @@ import datasets
 import numpy as np
 import reporting
 from scipy import sparse
-from sklearn.datasets import make_classification
+from sklearn.datasets import make_blobs, make_classification
+from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler, normalize, scale
 from sklearn.svm import SVC, LinearSVC
 
-from pbsvm import BoundSearch, CertifiedClassifier, PriorSVC
+from pbsvm import (
+    BoundSearch,
+    Certificate,
+    CertifiedClassifier,
+    PriorSVC,
+    for_prediction,
+    holdout_bound,
+    to_onnx,
+)
 
 try:
     from sklearnex.svm import SVC as IntelSVC
@@ -159,6 +170,60 @@ def wide() -> None:
         f'letter\'s 26 classes, "{m.multi_class}"': partial(m.fit, scale(X), y) for m in (ovo, ovr)
     }
     against("SVC", partial(SVC(C=10).fit, scale(X), y), jobs)
+
+
+def blobs(n_classes: int) -> datasets.Data:
+    return make_blobs(2000, n_features=20, centers=n_classes, cluster_std=4, random_state=0)
+
+
+def peak_megabytes(work: Callable[[], Any]) -> str:
+    tracemalloc.start()
+    work()
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    return f"{peak / 1e6:.0f} MB"
+
+
+def classes() -> None:
+    reporting.header("Many small classes", ["", "time", "peer", "its time", "ratio"])
+    ovo = PriorSVC(multi_class="ovo")
+    for n_classes in (50, 100, 200):
+        X, y = blobs(n_classes)
+        jobs = {f'"ovo" fit, {n_classes} classes': partial(ovo.fit, X, y)}
+        against("SVC", partial(SVC().fit, X, y), jobs)
+    against("its fit", partial(ovo.fit, X, y), {"bound(), 200 classes": ovo.bound})
+    exported = to_onnx(ovo, X).ByteSize(), len(pickle.dumps(for_prediction(ovo)))
+    for n_classes in (50, 200):
+        X, y = blobs(n_classes)
+        model = CertifiedClassifier(random_state=0).fit(X, y)
+        trained = ~model.holdout_
+        peer = partial(certified.cross_validated_svc(X.shape[1]).fit, X[trained], y[trained])
+        jobs = {f"CertifiedClassifier(), {n_classes} classes": partial(model.fit, X, y)}
+        against("GridSearchCV(SVC)", peer, jobs)
+    X = normalize(sparse.random_array((2000, 200_000), density=2.5e-4, rng=0, format="csr"))
+    X.indices = X.indices.astype(np.int32)
+    X.indptr = X.indptr.astype(np.int32)
+    y = np.arange(2000) % 50
+    linear = partial(PriorSVC(kernel="linear", multi_class="ovo").fit, X, y)
+    name = 'Linear "ovo" fit, 50 classes, 2,000 × 200,000 sparse'
+    against("SVC", partial(SVC(kernel="linear").fit, X, y), {name: linear})
+    print(f"\nThe last allocates {peak_megabytes(linear)} at most.")
+    sizes = [f"{size / 1e6:.1f} MB" for size in exported]
+    print("With 200 classes, the ONNX graph takes {}, and the pickle {}.".format(*sizes))
+
+
+def figures() -> None:
+    columns = ["rows", "classes", "figures", "holdout_bound", "from_json", "peak allocated"]
+    reporting.header("Many figures: 100 subgroups, with per_class", columns)
+    for n_rows, n_classes in ((20_000, 5), (20_000, 50), (500_000, 2)):
+        X, y = make_blobs(n_rows + 2000, centers=n_classes, cluster_std=2, random_state=0)
+        model = LinearDiscriminantAnalysis().fit(X[:2000], y[:2000])
+        sites = np.random.default_rng(0).integers(100, size=n_rows)
+        certify = partial(holdout_bound, model, X[2000:], y[2000:], per_class=True, subgroups=sites)
+        cert = certify()
+        times = race(certify, partial(Certificate.from_json, cert.to_json()), rounds=3)
+        cells = [f"{seconds:.2f} s" for seconds, _ in times]
+        reporting.row(f"{n_rows:,}", n_classes, cert.n_figures, *cells, peak_megabytes(certify))
 
 
 def jobs() -> None:
@@ -385,7 +450,20 @@ def interrupt() -> None:
 
 SECTIONS = {
     section.__name__: section
-    for section in (rbf, predict, one_row, wide, jobs, search, linear, growth, startup, interrupt)
+    for section in (
+        rbf,
+        predict,
+        one_row,
+        wide,
+        classes,
+        figures,
+        jobs,
+        search,
+        linear,
+        growth,
+        startup,
+        interrupt,
+    )
 }
 
 if __name__ == "__main__":
