@@ -224,7 +224,7 @@ def _largest_gaps(alpha: Array, costs: Array, margins: Array, errors: Array) -> 
 
 
 # Small pairs are solved closely at once, which costs less than looking at each of them again.
-_SMALL_TOL = 1e-9
+_SMALL_TOL = 1e-12
 _TOLERANCES = (1e-5, 1e-6, 1e-7, 1e-8, 1e-10)
 # Inaccuracy may add at most this share of the support vectors to the count.
 _DOUBTFUL_SHARE = 0.003
