@@ -23,8 +23,7 @@ from pbsvm.svm.problems import Pairs, SmallPairs
 from pbsvm.svm.settings import Settings
 from pbsvm.svm.solvers.problem import Options, Problem
 from pbsvm.svm_bounds.feature_space import FeatureSpace
-from pbsvm.svm_bounds.method import Fits, Request, SvmMethod
-from pbsvm.svm_bounds.pricing import PLAIN_SVM
+from pbsvm.svm_bounds.method import PLAIN_SVM, Fits, Request, SvmMethod
 
 
 class SvmCompression(Compression, SvmMethod):

@@ -19,8 +19,7 @@ from pbsvm.data.sample import Sample
 from pbsvm.svm.fit import SearchRecord
 from pbsvm.svm.settings import Settings
 from pbsvm.svm_bounds.certify import scored_by_prior
-from pbsvm.svm_bounds.method import Request
-from pbsvm.svm_bounds.pricing import PRIOR_FIT
+from pbsvm.svm_bounds.method import PRIOR_FIT, Request
 from pbsvm.svm_bounds.request import PAC_BAYES, make_request, svm_methods
 from pbsvm.tuning import grid, transformers
 from pbsvm.tuning.defaults import SearchOptions, bound_options, default_grid, method_for
