@@ -19,7 +19,8 @@ from pbsvm.runtime.progress import SolverLog
 from pbsvm.runtime.threads import managed_threads
 from pbsvm.svm import given, state
 from pbsvm.svm.fit import FitState
-from pbsvm.svm.kernels.predictor import PairwisePredictor, largest, quick_values
+from pbsvm.svm.kernels.pairwise import PairwisePredictor
+from pbsvm.svm.kernels.predictor import largest, quick_values
 from pbsvm.svm.settings import check_settings
 from pbsvm.svm.svc import ask
 from pbsvm.svm.training import classifier_trainer

@@ -20,7 +20,8 @@ from pbsvm.export.check import Output, check_part
 from pbsvm.export.graph import Graph, Tensor, refusal
 from pbsvm.export.steps import features_of
 from pbsvm.svm import given, state
-from pbsvm.svm.kernels.predictor import PairwisePredictor, Predictor, pair_numbers, rivals
+from pbsvm.svm.kernels.pairwise import PairwisePredictor, pair_numbers, rivals
+from pbsvm.svm.kernels.predictor import Predictor
 from pbsvm.svm.svc import support_predictor
 from pbsvm.wrapping.scores import Scorer, Source, is_voting
 from pbsvm.wrapping.threshold import ThresholdedClassifier

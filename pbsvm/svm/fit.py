@@ -7,7 +7,8 @@ import numpy as np
 
 from pbsvm._typing import Array, Label
 from pbsvm.data.sample import Sample
-from pbsvm.svm.kernels.predictor import PairwisePredictor, Predictor
+from pbsvm.svm.kernels.pairwise import PairwisePredictor
+from pbsvm.svm.kernels.predictor import Predictor
 from pbsvm.svm.problems import Pairs, Problems
 from pbsvm.svm.settings import Settings
 from pbsvm.svm.training import FittedPrior, Model, expectation_prior, row_weights

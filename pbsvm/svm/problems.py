@@ -17,7 +17,7 @@ from pbsvm.data.matrices import batches, dense, transposed_times
 from pbsvm.data.sample import Sample
 from pbsvm.runtime.loading import load
 from pbsvm.svm.kernels.gram import Gram
-from pbsvm.svm.kernels.predictor import pair_numbers, rivals
+from pbsvm.svm.kernels.pairwise import pair_numbers, rivals
 from pbsvm.svm.kernels.products import run_all
 
 #: Problems that have the same rows: their numbers, those rows, and their entries in a table.

@@ -19,7 +19,8 @@ from pbsvm.data.overlap import Overlap, positions_in
 from pbsvm.data.sample import Sample
 from pbsvm.svm.fit import FitState
 from pbsvm.svm.kernels.kernel import Kernel
-from pbsvm.svm.kernels.predictor import PairwisePredictor, Predictor
+from pbsvm.svm.kernels.pairwise import PairwisePredictor
+from pbsvm.svm.kernels.predictor import Predictor
 from pbsvm.svm.problems import MOST_DENSE_WEIGHTS
 from pbsvm.svm.settings import Settings, check_settings
 from pbsvm.svm.training import NEARLY_HARD_C, Model

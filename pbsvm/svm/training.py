@@ -14,7 +14,8 @@ from pbsvm.runtime.progress import SolverLog
 from pbsvm.svm import solvers
 from pbsvm.svm.kernels.gram import Gram
 from pbsvm.svm.kernels.kernel import overflow
-from pbsvm.svm.kernels.predictor import PairwisePredictor, Predictor
+from pbsvm.svm.kernels.pairwise import PairwisePredictor
+from pbsvm.svm.kernels.predictor import Predictor
 from pbsvm.svm.path import Point, Solved, pair_means, solve_against_rest, solve_pairs
 from pbsvm.svm.problems import Pairs, Problems
 from pbsvm.svm.settings import Settings

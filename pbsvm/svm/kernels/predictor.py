@@ -8,7 +8,7 @@ has the label that the plain sum gives it, whichever way it came.
 import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -18,17 +18,15 @@ from pbsvm._typing import Array, Matrix
 from pbsvm.data.matrices import batches, dense, times, transposed_times
 from pbsvm.runtime.loading import load
 from pbsvm.svm.kernels.kernel import Kernel, overflow
-from pbsvm.svm.kernels.products import product, run_all
+from pbsvm.svm.kernels.products import product
 from pbsvm.svm.kernels.tiles import SPARSE_NEAR, Tiles, exp2, polynomial
 
 # Preparing new rows makes dense copies, so this many entries are prepared at a time.
 _BATCH_ENTRIES = 2**23
 _BATCH_SCORES = 2**21
-# With at most this many support vectors a class, one compiled loop beats a product for each class.
-_FEW_VECTORS = 64
-_LOOPS = "pbsvm.svm.kernels.loops"
+LOOPS = "pbsvm.svm.kernels.loops"
 # No way to sum a score's terms is off by more than about a hundredth of this share of their size.
-_CLOSE = 1e-11
+CLOSE = 1e-11
 
 
 def largest(scores: Array) -> Array:
@@ -43,7 +41,7 @@ def half_difference(class_scores: Array, first: ArrayLike, second: ArrayLike) ->
 
 def _slack(largest_values: Array | float, sizes: Array, intercept: Array) -> Array:
     """The most that rounding can move each score, if its coefficients' sizes have these sums."""
-    return np.multiply.outer(largest_values, _CLOSE * sizes) + _CLOSE * np.abs(intercept)
+    return np.multiply.outer(largest_values, CLOSE * sizes) + CLOSE * np.abs(intercept)
 
 
 def _is_close_call(scores: Array, slack: Array) -> Array:
@@ -52,7 +50,7 @@ def _is_close_call(scores: Array, slack: Array) -> Array:
         return (np.abs(scores) < slack)[:, 0]
     top = scores.max(axis=1, keepdims=True)
     slack = slack.sum(axis=-1, keepdims=True)
-    return (top - scores <= slack + _CLOSE * np.abs(top)).sum(axis=1) > 1
+    return (top - scores <= slack + CLOSE * np.abs(top)).sum(axis=1) > 1
 
 
 @dataclass(frozen=True)
@@ -187,143 +185,8 @@ class Predictor:
             yield batch, self.kernel.tiles(X[batch], self._columns)
 
 
-@dataclass(frozen=True)
-class PairwisePredictor(Predictor):
-    """A score for each pair of three or more classes, which is positive for the first of the two.
-
-    As in libsvm, a row's coefficients are those against each of the other classes, in order.
-    """
-
-    #: The class index of each of `rows`.
-    labels: Array
-    n_classes: int
-
-    def totals(self, for_first: Array, for_second: Array) -> Array:
-        """Each class's sum over its pairs, from tables of what a pair gives to either class."""
-        sums = np.zeros((self.n_classes, len(for_first)))
-        tables = map(np.ascontiguousarray, (for_first.T, for_second.T))
-        load(_LOOPS).total_pairs(*tables, sums)
-        return sums.T
-
-    def decide(self, scores: Array) -> Array:
-        """The first class with the most votes, as in libsvm."""
-        return self.totals(scores > 0, scores <= 0).argmax(axis=1)
-
-    @property
-    def has_small_classes(self) -> bool:
-        return not self.kernel.is_linear and 0 < len(self._support) <= _FEW_VECTORS * self.n_classes
-
-    @np.errstate(over="ignore", invalid="ignore")
-    def classify(self, X: Matrix, class_scores: Array | None = None) -> Array:
-        if not self.has_small_classes:
-            return super().classify(X, class_scores)
-        winners = np.empty(X.shape[0], np.intp)
-        model = (self.coef[self._support], np.array(self.intercept, float), self._starts)
-        largest = np.broadcast_to(self.kernel.largest_values(X, self._columns), winners.shape)
-
-        def find(rows: slice, K: Array) -> None:
-            priors = np.zeros((len(K), self.n_classes))
-            if class_scores is not None:
-                priors += class_scores[rows]
-            load(_LOOPS).find_unbeaten(
-                model, K, priors, largest[rows].copy(), _CLOSE, winners[rows]
-            )
-
-        self._visit_kernel(X, find)
-        if len(rest := np.flatnonzero(winners < 0)):
-            priors = None if class_scores is None else class_scores[rest]
-            winners[rest] = super().classify(X[rest], priors)
-        return winners
-
-    def _visit_kernel(self, X: Matrix, work: Callable[[slice, Array], None]) -> None:
-        """Pass on the kernel between the support vectors and X, a few rows of X at a time."""
-        if found := _quick_kernel(self.kernel, self.rows, self._support, X):
-            return work(slice(0, X.shape[0]), found[0])
-
-        def visit(tiles: Tiles, start: int, part: slice) -> None:
-            K = np.ascontiguousarray(tiles(part, slice(None)))
-            work(slice(start + part.start, start + part.stop), K)
-
-        for batch, tiles in self._tiles(X):
-            parts = batches(tiles.shape[0], 128)
-            run_all(tiles, math.prod(tiles.shape), partial(visit, tiles, batch.start), parts)
-
-    def by_class(self, scores: Array) -> Array:
-        """As in SVC: each class's votes, moved by less than a third by the sum of its scores."""
-        sums = self.totals(scores, -scores)
-        return self.totals(scores > 0, scores <= 0) + sums / (3 * (np.abs(sums) + 1))
-
-    def by_problem(self, class_scores: Array) -> Array:
-        return half_difference(class_scores, *np.triu_indices(self.n_classes, 1))
-
-    @cached_property
-    def _support(self) -> Array:
-        """In order of class, as a copy for prediction has them, so that the two round alike."""
-        support = np.flatnonzero(self.coef.any(axis=1))
-        return support[np.argsort(self.labels[support], kind="stable")]
-
-    @cached_property
-    def _columns(self) -> Matrix:
-        return self._support if self.kernel.is_precomputed else self.rows[self._support]
-
-    @cached_property
-    def _starts(self) -> Array:
-        """Where each class starts in `_support`, and where the last one ends."""
-        return np.searchsorted(self.labels[self._support], np.arange(self.n_classes + 1))
-
-    @cached_property
-    def _sizes(self) -> Array:
-        if self.kernel.is_linear:
-            return np.abs(self.coef).sum(axis=0)
-        numbers = pair_numbers(self.n_classes)[self.labels]
-        return np.bincount(numbers.ravel(), np.abs(self.coef).ravel(), len(self.intercept))
-
-    def _is_close_call(self, scores: Array, slack: Array) -> Array:
-        return np.any(np.abs(scores) < slack, axis=1)
-
-    def _kernel_scores(self, X: Matrix, is_plain: bool) -> Array:
-        coef = self.coef[self._support]
-        # `scores_of_each` puts several predictors side by side.
-        n_predictors = coef.shape[1] // (self.n_classes - 1)
-        scores = np.zeros((n_predictors, math.comb(self.n_classes, 2), X.shape[0]))
-
-        def add(rows: slice, K: Array) -> None:
-            by_vector = np.ascontiguousarray(K.T)
-            load(_LOOPS).sum_pairs(by_vector, coef, self._starts, scores, rows.start)
-
-        if len(coef) and is_plain:
-            for position, K in self.kernel.plain_rows(X, self._columns):
-                add(slice(position, position + 1), K)
-        elif len(coef) and (self.has_small_classes or X.shape[0] <= _MOST_ROWS):
-            self._visit_kernel(X, add)
-        elif len(coef):
-            self._add_by_class(X, coef, scores)
-        return scores.reshape(-1, X.shape[0]).T
-
-    def _add_by_class(self, X: Matrix, coef: Array, scores: Array) -> None:
-        for batch, tiles in self._tiles(X):
-            for label, pairs in enumerate(pair_numbers(self.n_classes)):
-                own = np.arange(self._starts[label], self._starts[label + 1])
-                sums = product(tiles, coef[own], columns=own)
-                scores[:, pairs, batch] += sums.T.reshape(len(scores), len(pairs), -1)
-
-
-def rivals(n_classes: int) -> Array:
-    """For each class, a row of the others."""
-    columns = np.arange(n_classes - 1)
-    return columns + (columns >= np.arange(n_classes)[:, None])
-
-
-def pair_numbers(n_classes: int) -> Array:
-    """For each class, the number of its pair with each of its `rivals`."""
-    own = np.arange(n_classes)[:, None]
-    others = rivals(n_classes)
-    first = np.minimum(own, others)
-    return first * (2 * n_classes - first - 3) // 2 + np.maximum(own, others) - 1
-
-
 _ARRAY_TYPES = (np.ndarray, np.memmap)
-_MOST_ROWS = 8
+MOST_QUICK_ROWS = 8
 # Ctrl-C cannot interrupt a compiled call, so one may visit only this many entries.
 _MOST_ENTRIES = 2**27
 
@@ -341,12 +204,12 @@ def quick_values(
     """`Predictor.scores` from an estimator's attributes, or None to leave it to a `Predictor`."""
     if not _are_as_fitted(X, support, dual_coef, intercept):
         return None
-    if (found := _quick_kernel(kernel, X, support, X_new)) is None:
+    if (found := quick_kernel(kernel, X, support, X_new)) is None:
         return None
     K, largest_value = found
     scores = np.empty((len(K), len(intercept)))
     sizes = np.empty(len(intercept))
-    load(_LOOPS).weigh(K, dual_coef, scores, sizes)
+    load(LOOPS).weigh(K, dual_coef, scores, sizes)
     scores += intercept
     if not np.isfinite(scores).all():
         return None
@@ -356,7 +219,7 @@ def quick_values(
     return None if is_close.any() else scores
 
 
-def _quick_kernel(
+def quick_kernel(
     kernel: Kernel, X: Matrix, support: Array, X_new: Matrix
 ) -> tuple[Array, float] | None:
     """k(X_new, X[support]) for a few new rows, and a limit on its size; or else None.
@@ -365,7 +228,7 @@ def _quick_kernel(
     BLAS, and so needs no `managed_threads`. Sparse matrices must be CSR with no repeated entries.
     """
     is_rbf = kernel.function == "rbf" and kernel.has_plain_gamma
-    if not (is_rbf or kernel.function == "poly") or X_new.shape[0] > _MOST_ROWS:
+    if not (is_rbf or kernel.function == "poly") or X_new.shape[0] > MOST_QUICK_ROWS:
         return None
     if X.shape[1] != X_new.shape[1] or not len(support):
         return None
@@ -386,7 +249,7 @@ def _against_rows(
     X: Matrix, support: Array, X_new: Matrix, is_distance: bool
 ) -> tuple[Array, float]:
     """Squared distances or else inner products, and a limit on |row|² + |x|² if it matters."""
-    loops = load(_LOOPS)
+    loops = load(LOOPS)
     table = np.empty((X_new.shape[0], len(support)))
     squares = 0.0
     if not sparse.issparse(X):
