@@ -277,3 +277,26 @@ def test_the_graph_of_many_classes_is_about_as_small_as_the_model():
     assert len(graph) < 1.5 * len(pickle.dumps(for_prediction(model)))
     labels = InferenceSession(graph).run(["label"], {"X": rows + 0.5})[0]
     np.testing.assert_array_equal(labels, model.predict(rows + 0.5))
+
+
+@pytest.mark.parametrize("kernel", ["rbf", "poly"])
+@pytest.mark.parametrize("prior", ["expectation", np.eye(12, 3)], ids=["expectation", "given"])
+def test_the_label_is_the_vote_of_the_pairs_whether_or_not_a_class_wins_them_all(kernel, prior):
+    rows = noise(240, 3)[0]
+    model = ovo(kernel=kernel, prior=prior, gamma=1, C=10, tol=1e-3, decision_function_shape="ovo")
+    new = noise(400, 3, seed=1)[0]
+    scores = model.fit(rows, np.arange(240) % 12).decision_function(new)
+    winners = np.where(scores > 0, *np.triu_indices(12, 1))
+    votes = np.array([np.bincount(row, minlength=12) for row in winners])
+    assert 0 < np.mean(votes.max(axis=1) == 11) < 1
+    np.testing.assert_array_equal(model.predict(new), votes.argmax(axis=1))
+
+
+@pytest.mark.parametrize("kernel", ["rbf", "linear"])
+def test_attributes_of_the_wrong_size_are_an_error(kernel):
+    model = ovo(kernel=kernel).fit(X, Y)
+    model.intercept_ = model.intercept_[:3]
+    if kernel == "linear":
+        model.coef_ = model.coef_[:3]
+    with pytest.raises(ValueError, match="shape"):
+        model.predict(NEW)

@@ -36,10 +36,15 @@ class PairwisePredictor(Predictor):
     labels: Array
     n_classes: int
 
+    @property
+    def n_pairs(self) -> int:
+        return math.comb(self.n_classes, 2)
+
     def totals(self, for_first: Array, for_second: Array) -> Array:
         """Each class's sum over its pairs, from tables of what a pair gives to either class."""
         sums = np.zeros((self.n_classes, len(for_first)))
-        tables = map(np.ascontiguousarray, (for_first.T, for_second.T))
+        shape = (self.n_pairs, len(for_first))
+        tables = [np.ascontiguousarray(table.T).reshape(shape) for table in (for_first, for_second)]
         load(LOOPS).total_pairs(*tables, sums)
         return sums.T
 
@@ -53,7 +58,9 @@ class PairwisePredictor(Predictor):
 
     @np.errstate(over="ignore", invalid="ignore")
     def classify(self, X: Matrix, class_scores: Array | None = None) -> Array:
-        if not self.has_small_classes:
+        # Users may put anything in the attributes, and compiled code checks no index.
+        sizes = (self.coef.shape[1], len(self.intercept))
+        if not self.has_small_classes or sizes != (self.n_classes - 1, self.n_pairs):
             return super().classify(X, class_scores)
         winners = np.empty(X.shape[0], np.intp)
         model = (self.coef[self._support], np.array(self.intercept, float), self._starts)
@@ -121,7 +128,7 @@ class PairwisePredictor(Predictor):
         coef = self.coef[self._support]
         # `scores_of_each` puts several predictors side by side.
         n_predictors = coef.shape[1] // (self.n_classes - 1)
-        scores = np.zeros((n_predictors, math.comb(self.n_classes, 2), X.shape[0]))
+        scores = np.zeros((n_predictors, self.n_pairs, X.shape[0]))
 
         def add(rows: slice, K: Array) -> None:
             by_vector = np.ascontiguousarray(K.T)
