@@ -226,7 +226,7 @@ class BoundSearch(MetaEstimatorMixin, ClassifierMixin, RequestsWeights, BaseEsti
 
             plan = Plan(self._options(), sample, weights, as_seed(self.random_state))
             rows, winner = run(plan)
-            svc = _fitted_svc(plan, winner, guards.notes_on_index(X, groups=groups))
+            svc = _fitted_svc(self, plan, winner, guards.notes_on_index(X, groups=groups))
             self.best_estimator_ = self._assemble(winner.features.head, svc)
             self.best_index_ = winner.number
             self.best_params_ = dict(plan.candidates[winner.number].params)
@@ -317,13 +317,19 @@ class BoundSearch(MetaEstimatorMixin, ClassifierMixin, RequestsWeights, BaseEsti
         return tags
 
 
-def _fitted_svc(plan: Plan, winner: Leader, on_index: Remarks) -> PriorSVC:
+def _fitted_svc(search: BoundSearch, plan: Plan, winner: Leader, on_index: Remarks) -> PriorSVC:
     """The winner as an estimator, which remembers the rows that the search was run on."""
     number, features, fit = winner
     assert fit.search is not None
     sample = plan.raw_sample
     notes = (guards.notes_on_repeats(sample) + on_index).notes
-    record = replace(fit.search, fingerprint=fingerprint(sample.X, sample.y), notes=notes)
+    record = replace(
+        fit.search,
+        fingerprint=fingerprint(sample.X, sample.y),
+        notes=notes,
+        n_features=getattr(search, "n_features_in_", None),
+        feature_names=tuple(getattr(search, "feature_names_in_", ())),
+    )
     svc = plan.candidates[number].unfitted()
     if fit.settings.learns_prior:
         svc.set_params(random_state=plan.candidates[number].seed)

@@ -30,6 +30,9 @@ class SearchRecord:
     pos_label: Label = None
     #: Priors that the search did not have, and so its winner's default bound leaves out.
     lacked: tuple[str, ...] = ()
+    #: The columns as the search was given them, before any transformer.
+    n_features: int | None = None
+    feature_names: tuple[str, ...] = ()
 
     @property
     def seed(self) -> int:

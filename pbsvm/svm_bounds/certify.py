@@ -115,8 +115,10 @@ def _subject(fit: FitState, request: Request, result: BoundResult, claimed_X: Ma
         hashed = fingerprint(sample.X if claimed_X is None else claimed_X, sample.y)
     subject = Subject(fit.name, settings, hashed, result.predicted, request.pos_label)
     subject = replace(subject, is_trained_on=np.ones(len(sample), bool))
-    # These columns are not the user's predictors.
-    if fit.settings.feature_map.is_precomputed or settings.get("transformers"):
+    if fit.search and settings.get("transformers"):
+        columns = fit.search
+        return replace(subject, n_features=columns.n_features, feature_names=columns.feature_names)
+    if fit.settings.feature_map.is_precomputed:  # Its columns are rows, and not predictors.
         return subject
     names = getattr(getattr(fit, "svc", None), "feature_names_in_", fit.feature_names)
     return replace(subject, n_features=sample.X.shape[1], feature_names=names)

@@ -10,6 +10,7 @@ import pytest
 from samples import blobs
 from scipy import sparse
 from scipy.stats import binomtest
+from sklearn.decomposition import PCA
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LogisticRegression, SGDClassifier
 from sklearn.metrics import roc_auc_score
@@ -197,11 +198,10 @@ def test_the_predictors_are_the_users_columns():
     assert PriorSVC().fit(FRAME, Y).bound().feature_names == names
     assert svc_bound(SVC().fit(FRAME, Y), FRAME, Y).feature_names == names
     assert holdout_bound(OLD, X.tolist(), Y).n_features == 4
-    narrowed = make_pipeline(FunctionTransformer(lambda X: X[:, :2]), PriorSVC())
-    assert BoundSearch(narrowed, {"priorsvc__C": [1]}).fit(X, Y).certificate_.n_features in (
-        None,
-        4,
-    )
+    narrowed = make_pipeline(PCA(2), PriorSVC())
+    search = BoundSearch(narrowed, {"priorsvc__C": [1]}).fit(FRAME, Y)
+    for cert in (search.certificate_, search.best_estimator_[-1].bound()):
+        assert (cert.n_features, cert.feature_names) == (4, names)
     assert (
         CertifiedClassifier(SVC(kernel="precomputed")).fit(X @ X.T, Y).certificate_.n_features
         is None
