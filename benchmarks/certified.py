@@ -1,6 +1,6 @@
 """CertifiedClassifier with and without unlabelled rows, beside SVMs that have every label.
 
-With a path as its argument, this also draws the README's picture there.
+With a path as its argument, this also draws the guide's picture there.
 """
 
 import sys
