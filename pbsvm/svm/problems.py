@@ -5,7 +5,6 @@ a row has an entry for each of the other classes, in order, and its sign is posi
 class is the first of the pair.
 """
 
-import itertools
 import math
 from collections.abc import Callable, Iterator, Sequence
 
@@ -49,7 +48,14 @@ class Problems:
 
     def exact_totals(self, table: Array) -> Array:
         """As `totals`, but rounded only once."""
-        return np.array([math.fsum(column) for column in table.T])
+        parts = []
+        while 0 < (limit := 4 * len(table) * float(np.abs(table).max())) < 1e300:
+            # Rounded to the last place of this power of two, the entries add up with no error.
+            power = 2.0 ** math.frexp(limit)[1]
+            rounded = (table + power) - power
+            parts.append(self.totals(rounded).tolist())
+            table = table - rounded
+        return np.array(list(map(math.fsum, zip(*parts, self.totals(table), strict=True))))
 
     def weights(self, dual: Array) -> Matrix:
         """The linear kernel's w, with a column for each problem."""
@@ -79,11 +85,6 @@ class Pairs(Problems):
 
     def totals(self, table: Array) -> Array:
         return np.bincount(self.numbers.ravel(), table.ravel(), self.count)
-
-    def exact_totals(self, table: Array) -> Array:
-        own = [table[rows].T.tolist() for rows in self.members]
-        pairs = itertools.combinations(range(len(own)), 2)
-        return np.array([math.fsum(own[a][b - 1] + own[b][a]) for a, b in pairs])
 
     def weights(self, dual: Array) -> Matrix:
         X = self.sample.X

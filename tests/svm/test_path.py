@@ -1,6 +1,7 @@
 """multi_class="ovo"."""
 
 import itertools
+import math
 import pickle
 import tracemalloc
 
@@ -25,6 +26,7 @@ from pbsvm import (
     svc_bound,
     to_onnx,
 )
+from pbsvm.data.sample import Sample
 from pbsvm.svm import problems
 
 (X, Y), NEW = blobs(240, 4, spread=3), blobs(200, 4, spread=1, seed=1)[0]
@@ -300,3 +302,13 @@ def test_attributes_of_the_wrong_size_are_an_error(kernel):
         model.coef_ = model.coef_[:3]
     with pytest.raises(ValueError, match="shape"):
         model.predict(NEW)
+
+
+@pytest.mark.parametrize("kind", [problems.Problems, problems.Pairs])
+def test_exact_totals_are_those_of_fsum(kind):
+    tables = kind(Sample(X, Y, np.arange(4), np.zeros(240, bool)))
+    random = np.random.default_rng(0)
+    table = tables.signs * 1e6 + random.normal(size=tables.signs.shape)
+    table[::3] *= 10.0 ** random.integers(-320, 0, table[::3].shape)
+    expected = [math.fsum(table[tables.numbers == number]) for number in range(tables.count)]
+    assert tables.exact_totals(table).tolist() == expected != tables.totals(table).tolist()
