@@ -82,6 +82,7 @@ def log_xi(m: int) -> float:
     return float(logsumexp(np.append(np.cumsum(np.log1p(-j / m)), 0.0))) + 1e-13
 
 
+@lru_cache(maxsize=4096)  # Small subgroups often have the same counts.
 def clopper_pearson(errors: int, n: int, delta: float) -> float:
     """The largest error rate under which so few errors have probability delta, rounded up."""
     if errors >= n:
