@@ -38,10 +38,10 @@ class SvmCompression(Compression, SvmMethod):
         scopes = space.sample.scopes(~space.sample.reserved, request.per_class)
         shares = shares_of_delta(len(scopes), n_methods=len(request.methods))
         for fit in fits:
-            svm = evidence.measure(fit)
+            svm, is_right = evidence.measure(fit)
             prices = _prices(fit, request.n_candidates) | shares
             figures = [Figure(s, tightest(svm, s, request.delta, prices)) for s in scopes]
-            predicted = fit.predicted(space.known_scores(fit.model.predictor))
+            predicted = _predicted(fit, space.known_scores(fit.model.predictor), is_right)
             notes = statements.on_distance(svm.distance)
             results.append(BoundResult(figures, predicted, notes=notes))
         return results
@@ -58,6 +58,17 @@ class SvmCompression(Compression, SvmMethod):
             # The share of support vectors falls slowly as rows are added.
             bounds.append(epsilon(k, scope.size, price) / growth**0.25)
         return bounds
+
+
+def _predicted(fit: FitState, scores: Array | None, is_right: Array) -> Array:
+    """Unless their scores are known, only the rows that may be wrong are scored again."""
+    if scores is not None or not is_right.any():
+        return fit.predicted(scores)
+    predicted = fit.sample.labels.copy()
+    if not is_right.all():
+        doubtful = fit.sample.only(~is_right, is_precomputed=False)
+        predicted[~is_right] = replace(fit, sample=doubtful).predicted()
+    return predicted
 
 
 def _prices(fit: FitState, n_candidates: int | None) -> dict[str, float]:
@@ -94,9 +105,11 @@ class CompressionEvidence:
         self.may_rescale = not settings.has_given_prior
 
     @np.errstate(over="ignore", invalid="ignore", divide="ignore")
-    def measure(self, fit: FitState) -> PlainSvmMargins:
+    def measure(self, fit: FitState) -> tuple[PlainSvmMargins, Array]:
+        """What is known of the plain SVM, and a mask of rows that the fit surely gets right."""
+        is_right = np.zeros(len(self.sample), bool)
         if not self.sample.has_every_class:
-            return PlainSvmMargins(np.full(len(self.sample), -np.inf), FAR)
+            return PlainSvmMargins(np.full(len(self.sample), -np.inf), FAR), is_right
         problems = self.problems
         costs = fit.settings.C * self.weights
         prior_scores = np.zeros(problems.signs.shape)
@@ -113,9 +126,10 @@ class CompressionEvidence:
         else:
             f = _Functions(w.coef, w_sums, w.intercept)
             g = _Functions(coef, sums, intercepts)
+            is_right = self._wins_clearly(f, prior_scores)
         distance = float(np.max(self._distances(f, g) + unsure))
         lengths = None if self.kernel.function == "rbf" else self.lengths
-        return PlainSvmMargins(lowest, distance if distance < FAR else FAR, lengths)
+        return PlainSvmMargins(lowest, distance if distance < FAR else FAR, lengths), is_right
 
     def _margins(self, g: _Functions, costs: Array, prior_scores: Array) -> tuple[Array, Array]:
         """A lower bound on each row's least margin, and how far each problem's g is from exact."""
@@ -132,6 +146,13 @@ class CompressionEvidence:
         lowest = margins - errors - np.sqrt(lengths**2 + offset) * radii[problems.numbers]
         unsure = radii * math.sqrt(self.longest**2 + offset) + self.rounding * sizes * self.longest
         return lowest.min(axis=1), unsure
+
+    def _wins_clearly(self, f: _Functions, prior_scores: Array) -> Array:
+        """The rows that are on the right side in all their problems, by far more than rounding."""
+        numbers = self.problems.numbers
+        sizes = self._size(f.coef) * self.lengths.max() + abs(f.intercept)
+        margins = self.problems.signs * (f.product + f.intercept[numbers] + prior_scores)
+        return np.all(margins > 1e-4 * (sizes[numbers] + abs(prior_scores)), axis=1)
 
     def _solve(
         self, fit: FitState, costs: Array, prior_scores: Array
