@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property, partial
 
 import numpy as np
+from scipy import sparse
 
 from pbsvm._typing import Array, Matrix
 from pbsvm.data.matrices import batches
@@ -118,8 +119,10 @@ class PairwisePredictor(Predictor):
     def _sizes(self) -> Array:
         if self.kernel.is_linear:
             return np.abs(self.coef).sum(axis=0)
-        numbers = pair_numbers(self.n_classes)[self.labels]
-        return np.bincount(numbers.ravel(), np.abs(self.coef).ravel(), len(self.intercept))
+        entries = (np.ones(len(self._support)), self._support, self._starts)
+        members = sparse.csr_array(entries, (self.n_classes, len(self.coef)))
+        by_class = members @ np.abs(self.coef)
+        return np.bincount(pair_numbers(self.n_classes).ravel(), by_class.ravel())
 
     def _is_close_call(self, scores: Array, slack: Array) -> Array:
         return np.any(np.abs(scores) < slack, axis=1)
