@@ -120,7 +120,10 @@ class SmallPairs:
         self.gram = gram.exact()
         self.code = load("pbsvm.svm.solvers.pair_descent")
         sizes = np.array([len(rows) for rows in pairs.members])
-        most = min(_SMALL_CLASS, gram.cache_bytes / 16 / gram.size)
+        # On few features, Newton's method on the weights overtakes this solver sooner.
+        is_narrow = gram.kernel.is_linear and gram.X.shape[1] < 100
+        most = _SMALL_CLASS / 2 if is_narrow else _SMALL_CLASS
+        most = min(most, gram.cache_bytes / 16 / gram.size)
         classes = np.flatnonzero((sizes <= most) & is_wanted)
         self.sizes = sizes[classes]
         self.starts = np.append(0, np.cumsum(self.sizes))
