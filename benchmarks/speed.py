@@ -39,6 +39,7 @@ from pbsvm import (
     holdout_bound,
     to_onnx,
 )
+from pbsvm.bounds.kl import clopper_pearson
 
 try:
     from sklearnex.svm import SVC as IntelSVC
@@ -212,6 +213,12 @@ def classes() -> None:
     print("With 200 classes, the ONNX graph takes {}, and the pickle {}.".format(*sizes))
 
 
+def afresh(work: Callable[[], Any]) -> Any:
+    """Without the bounds that the last round left in the cache."""
+    clopper_pearson.cache_clear()
+    return work()
+
+
 def figures() -> None:
     columns = ["rows", "classes", "figures", "holdout_bound", "from_json", "peak allocated"]
     reporting.header("Many figures: 100 subgroups, with per_class", columns)
@@ -221,7 +228,8 @@ def figures() -> None:
         sites = np.random.default_rng(0).integers(100, size=n_rows)
         certify = partial(holdout_bound, model, X[2000:], y[2000:], per_class=True, subgroups=sites)
         cert = certify()
-        times = race(certify, partial(Certificate.from_json, cert.to_json()), rounds=3)
+        read = partial(Certificate.from_json, cert.to_json())
+        times = race(partial(afresh, certify), partial(afresh, read), rounds=3)
         cells = [f"{seconds:.2f} s" for seconds, _ in times]
         reporting.row(f"{n_rows:,}", n_classes, cert.n_figures, *cells, peak_megabytes(certify))
 
