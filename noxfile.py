@@ -20,7 +20,7 @@ QUICK_TESTS = [
     "tests/wrapping/test_steps.py",
     "tests/tuning/test_defaults.py",
 ]
-ONNX_TESTS = ["tests/export", "tests/test_shipping.py"]
+ONNX_TESTS = ["tests/export", "tests/test_shipping.py", "tests/svm/test_path.py"]
 TEST_TOOLS = ["pytest", "pytest-xdist", "hypothesis", "pandas", "polars", "pyarrow"]
 # conda-forge has the Pythons that a machine lacks.
 ANY_PYTHON = "micromamba|mamba|conda|venv"
