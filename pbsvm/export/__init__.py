@@ -26,7 +26,7 @@ from pbsvm.export.scores import (
     count_weights,
     decision_values,
     is_ours,
-    leads,
+    pair_leads,
     probabilities,
 )
 from pbsvm.export.steps import features_of
@@ -215,14 +215,15 @@ def _decide(graph: Graph, classifier: Estimator, scores: str) -> str:
         return graph.op("Cast", is_second, to=TensorProto.INT64)
     if kind == "pairs":
         n_classes = len(classifier.classes_)
-        sums = graph.op("ReduceSum", leads(graph, scores, n_classes), [2], keepdims=0)
         is_first = graph.as_float(graph.op("Greater", scores, 0.0))
-        votes = graph.op("ReduceSum", leads(graph, is_first, n_classes), [2], keepdims=0)
+        votes = graph.op("ReduceSum", pair_leads(graph, is_first, n_classes), [2], keepdims=0)
         # Class k is the second of k pairs, and has their votes unless the first takes them.
-        scores = graph.op("Add", votes, np.arange(float(n_classes)))
+        votes = graph.op("Add", votes, np.arange(float(n_classes)))
         if getattr(classifier, "break_ties", False):
+            sums = graph.op("ReduceSum", pair_leads(graph, scores, n_classes), [2], keepdims=0)
             limit = graph.op("Mul", graph.op("Add", graph.op("Abs", sums), 1.0), 3.0)
-            scores = graph.op("Add", scores, graph.op("Div", sums, limit))
+            votes = graph.op("Add", votes, graph.op("Div", sums, limit))
+        scores = votes
     return graph.op("ArgMax", scores, axis=1, keepdims=0)
 
 

@@ -118,7 +118,7 @@ def _predictor_scores(graph: Graph, predictor: Predictor, X: str) -> str:
     kernel = predictor.kernel
     if kernel.is_linear:
         return graph.op("Add", graph.op("MatMul", X, dense(predictor.coef)), predictor.intercept)
-    support = np.flatnonzero(predictor.coef.any(axis=1))
+    support = predictor.support
     rows = dense(predictor.rows[support])
     if not len(support):
         return graph.op(
@@ -161,7 +161,7 @@ def _differences(graph: Graph, by_class: str, n_classes: int) -> str:
     return graph.op("Sub", _take(graph, by_class, first), _take(graph, by_class, second))
 
 
-def leads(graph: Graph, pair_scores: str, n_classes: int) -> str:
+def pair_leads(graph: Graph, pair_scores: str, n_classes: int) -> str:
     """For each class, its pairs' values, negated where it is the second of the pair."""
     signs = np.sign(rivals(n_classes) - np.arange(n_classes)[:, None]).astype(np.int8)
     table = _take(graph, pair_scores, pair_numbers(n_classes))
@@ -225,7 +225,7 @@ def class_scores(graph: Graph, scorer: Scorer, X: Tensor) -> str:
 
 
 def _least_leads(graph: Graph, pair_scores: str, n_classes: int) -> str:
-    return graph.op("ReduceMin", leads(graph, pair_scores, n_classes), [2], keepdims=0)
+    return graph.op("ReduceMin", pair_leads(graph, pair_scores, n_classes), [2], keepdims=0)
 
 
 def count_weights(classifier: Estimator) -> int:
@@ -238,7 +238,7 @@ def count_weights(classifier: Estimator) -> int:
     count = math.prod(predictor.coef.shape)
     if not predictor.kernel.is_linear:
         width = predictor.rows.shape[1] + predictor.coef.shape[1]
-        count = int(predictor.coef.any(axis=1).sum()) * width
+        count = len(predictor.support) * width
     prior = state.called_prior(classifier) if is_ours(classifier) else None
     if given.is_classifier(prior):
         count += count_weights(Scorer.of(prior).classifier)

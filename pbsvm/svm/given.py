@@ -203,10 +203,9 @@ def attached(prior: Any, fit: FitState) -> FitState:
         # As an array in the order of the classes, it can be stored without its container.
         prior = _by_class(weights_of(prior).T, classes, classes_of(prior)).T
     fit = replace(fit, given=prior)
-    has_dense_weights = fit.settings.feature_map.is_linear and not sparse.issparse(
-        fit.model.predictor.coef
-    )
-    if not has_dense_weights or (weights := _linear_weights(prior)) is None:
+    if not fit.settings.feature_map.is_linear or sparse.issparse(fit.model.predictor.coef):
+        return fit
+    if (weights := _linear_weights(prior)) is None:
         return fit
     weights = in_columns(weights, classes, classes_of(prior))
     # A model may do more than its weights show, such as putting a frame's columns in order.

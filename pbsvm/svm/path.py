@@ -13,6 +13,7 @@ from pbsvm.data.sample import Sample
 from pbsvm.runtime.progress import SolverLog
 from pbsvm.svm import solvers
 from pbsvm.svm.kernels.gram import Gram
+from pbsvm.svm.kernels.pairwise import rivals
 from pbsvm.svm.problems import Pairs, SmallPairs
 from pbsvm.svm.settings import Settings
 from pbsvm.svm.solvers.problem import Options, Problem, Solution
@@ -140,11 +141,10 @@ def solve_against_rest(
 def pair_means(sample: Sample, weights: Array) -> Array:
     """For each pair, the coefficients of the weighted mean of yφ(x) over its rows."""
     labels = sample.labels[:, None]
-    columns = np.arange(len(sample.classes) - 1)
+    others = rivals(len(sample.classes))[sample.labels]
     totals = np.bincount(sample.labels, weights, len(sample.classes))
-    is_first = labels <= columns
-    sums = totals[labels] + totals[columns + is_first]
-    return np.where(is_first, 1.0, -1.0) * weights[:, None] / np.where(sums > 0, sums, 1.0)
+    sums = totals[labels] + totals[others]
+    return np.where(labels < others, 1.0, -1.0) * weights[:, None] / np.where(sums > 0, sums, 1.0)
 
 
 def solve_pairs(
@@ -179,7 +179,7 @@ def solve_pairs(
     converged = np.ones(gaps.shape, bool)
     coefs = [pairs.weights(dual) for dual in duals] if gram.kernel.is_linear else list(duals)
     for number, rows, entries in pairs.parts(is_trained & ~is_solved):
-        scores = None if pairs.prior_scores is None else pairs.prior_scores[entries]
+        scores = pairs.prior_scores[entries]
         path = Path(
             gram.only(rows), pairs.signs[entries], weights[rows], direction[entries], scores
         )

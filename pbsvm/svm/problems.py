@@ -39,8 +39,10 @@ class Problems:
         self.count = self.signs.shape[1]
         #: The problem that each entry belongs to.
         self.numbers = np.broadcast_to(np.arange(self.count), self.signs.shape)
-        #: A given prior's scores, before eta.
-        self.prior_scores = sample.prior_scores
+        #: A given prior's scores before eta, or zeros.
+        self.prior_scores = np.zeros(self.signs.shape)
+        if sample.prior_scores is not None:
+            self.prior_scores = sample.prior_scores
 
     def totals(self, table: Array) -> Array:
         """Each problem's sum over its entries."""
@@ -77,7 +79,7 @@ class Pairs(Problems):
         self.signs = np.where(labels[:, None] <= np.arange(n_classes - 1), 1.0, -1.0)
         self.count = math.comb(n_classes, 2)
         self.numbers = pair_numbers(n_classes)[labels]
-        self.prior_scores = None
+        self.prior_scores = np.zeros(self.signs.shape)
         if (scores := sample.prior_scores) is not None:
             own = np.take_along_axis(scores, labels[:, None], axis=1)
             others = np.take_along_axis(scores, rivals(n_classes)[labels], axis=1)
@@ -168,10 +170,8 @@ class SmallPairs:
         and its duality gap at each point.
         """
         pairs = self.pairs
-        prior_scores = (
-            np.zeros(direction.shape) if pairs.prior_scores is None else pairs.prior_scores
-        )
-        tables = tuple(np.array(t, float, order="C") for t in (weights, direction, prior_scores))
+        inputs = (weights, direction, pairs.prior_scores)
+        tables = tuple(np.array(table, float, order="C") for table in inputs)
         violations = np.full(pairs.count, np.inf)
         gaps = np.zeros((len(points), pairs.count))
         limits = np.array([0.4 * tol, 1e-12, self.gram.kernel.offset])

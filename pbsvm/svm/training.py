@@ -76,10 +76,6 @@ def expectation_prior(sample: Sample, settings: Settings, weights: Array) -> Arr
     return sample.signs * (weights / weights.sum())[:, None]
 
 
-def problems_of(sample: Sample, settings: Settings) -> Problems:
-    return Pairs(sample) if settings.is_one_against_one else Problems(sample)
-
-
 def as_predictor(sample: Sample, settings: Settings, coef: Array, intercept: Array) -> Predictor:
     parts = settings.feature_map, sample.X, coef, intercept
     if settings.is_one_against_one:
@@ -202,7 +198,7 @@ def _fit_rows(
     weights = row_weights(subset, settings, None)
     if not can_train(subset, weights):
         zeros = np.zeros(_dual_shape(sample, settings))
-        problems = problems_of(sample, settings)
+        problems = Pairs(sample) if settings.is_one_against_one else Problems(sample)
         intercept = np.zeros(problems.count)
         coef = problems.weights(zeros) if kernel.is_linear else zeros
         predictor = as_predictor(sample, settings, coef, intercept)

@@ -112,9 +112,7 @@ class CompressionEvidence:
             return PlainSvmMargins(np.full(len(self.sample), -np.inf), FAR), is_right
         problems = self.problems
         costs = fit.settings.C * self.weights
-        prior_scores = np.zeros(problems.signs.shape)
-        if problems.prior_scores is not None:
-            prior_scores = fit.settings.eta * problems.prior_scores
+        prior_scores = fit.settings.eta * problems.prior_scores
         coef, sums, w_sums = self._solve(fit, costs, prior_scores)
         intercepts = self.kernel.offset * problems.exact_totals(coef)
         lowest, unsure = self._margins(_Functions(coef, sums, intercepts), costs, prior_scores)

@@ -200,8 +200,9 @@ def rightly_answered(task: Task, is_train: Array, fits: list[FitState], is_test:
     labels = sample.labels[is_test]
     prior_scores = None if sample.prior_scores is None else sample.prior_scores[is_test]
     if first.has_small_classes:
-        tested = Sample(X, labels, sample.classes, is_test[is_test], prior_scores=prior_scores)
-        return np.array([replace(fit, sample=tested).predicted() == labels for fit in fits])
+        scaled = [None if prior_scores is None else fit.settings.eta * prior_scores for fit in fits]
+        pairs = zip(predictors, scaled, strict=True)
+        return np.array([predictor.classify(X, added) == labels for predictor, added in pairs])
     answers = np.empty((len(fits), X.shape[0]))
     for rows in first.row_batches(X.shape[0], len(fits)):
         for index, scores in enumerate(first.scores_of_each(predictors, X[rows])):

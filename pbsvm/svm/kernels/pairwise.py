@@ -55,7 +55,7 @@ class PairwisePredictor(Predictor):
 
     @property
     def has_small_classes(self) -> bool:
-        return not self.kernel.is_linear and 0 < len(self._support) <= _FEW_VECTORS * self.n_classes
+        return not self.kernel.is_linear and 0 < len(self.support) <= _FEW_VECTORS * self.n_classes
 
     @np.errstate(over="ignore", invalid="ignore")
     def classify(self, X: Matrix, class_scores: Array | None = None) -> Array:
@@ -64,7 +64,7 @@ class PairwisePredictor(Predictor):
         if not self.has_small_classes or sizes != (self.n_classes - 1, self.n_pairs):
             return super().classify(X, class_scores)
         winners = np.empty(X.shape[0], np.intp)
-        model = (self.coef[self._support], np.array(self.intercept, float), self._starts)
+        model = (self.coef[self.support], np.array(self.intercept, float), self._starts)
         largest = np.broadcast_to(self.kernel.largest_values(X, self._columns), winners.shape)
 
         def find(rows: slice, K: Array) -> None:
@@ -81,7 +81,7 @@ class PairwisePredictor(Predictor):
 
     def _visit_kernel(self, X: Matrix, work: Callable[[slice, Array], None]) -> None:
         """Pass on the kernel between the support vectors and X, a few rows of X at a time."""
-        if found := quick_kernel(self.kernel, self.rows, self._support, X):
+        if found := quick_kernel(self.kernel, self.rows, self.support, X):
             return work(slice(0, X.shape[0]), found[0])
 
         def visit(tiles: Tiles, start: int, part: slice) -> None:
@@ -101,25 +101,25 @@ class PairwisePredictor(Predictor):
         return half_difference(class_scores, *np.triu_indices(self.n_classes, 1))
 
     @cached_property
-    def _support(self) -> Array:
+    def support(self) -> Array:
         """In order of class, as a copy for prediction has them, so that the two round alike."""
         support = np.flatnonzero(self.coef.any(axis=1))
         return support[np.argsort(self.labels[support], kind="stable")]
 
     @cached_property
     def _columns(self) -> Matrix:
-        return self._support if self.kernel.is_precomputed else self.rows[self._support]
+        return self.support if self.kernel.is_precomputed else self.rows[self.support]
 
     @cached_property
     def _starts(self) -> Array:
-        """Where each class starts in `_support`, and where the last one ends."""
-        return np.searchsorted(self.labels[self._support], np.arange(self.n_classes + 1))
+        """Where each class starts in `support`, and where the last one ends."""
+        return np.searchsorted(self.labels[self.support], np.arange(self.n_classes + 1))
 
     @cached_property
     def _sizes(self) -> Array:
         if self.kernel.is_linear:
             return np.abs(self.coef).sum(axis=0)
-        entries = (np.ones(len(self._support)), self._support, self._starts)
+        entries = (np.ones(len(self.support)), self.support, self._starts)
         members = sparse.csr_array(entries, (self.n_classes, len(self.coef)))
         by_class = members @ np.abs(self.coef)
         return np.bincount(pair_numbers(self.n_classes).ravel(), by_class.ravel())
@@ -128,7 +128,7 @@ class PairwisePredictor(Predictor):
         return np.any(np.abs(scores) < slack, axis=1)
 
     def _kernel_scores(self, X: Matrix, is_plain: bool) -> Array:
-        coef = self.coef[self._support]
+        coef = self.coef[self.support]
         # `scores_of_each` puts several predictors side by side.
         n_predictors = coef.shape[1] // (self.n_classes - 1)
         scores = np.zeros((n_predictors, self.n_pairs, X.shape[0]))

@@ -94,7 +94,7 @@ class Predictor:
             return scores  # A sparse product already takes each row alone.
         columns = None
         if self.kernel.function == "poly" or callable(self.kernel.function):
-            if not len(self._support):
+            if not len(self.support):
                 return scores
             columns = self._columns
         slack = _slack(self.kernel.largest_values(X, columns), self._sizes, self.intercept)
@@ -106,12 +106,13 @@ class Predictor:
         return scores
 
     @cached_property
-    def _support(self) -> Array:
+    def support(self) -> Array:
+        """The positions of the rows that have a coefficient."""
         return np.flatnonzero(self.coef.any(axis=1))
 
     @cached_property
     def _columns(self) -> Matrix:
-        return self.kernel.columns(self.rows, self._support)
+        return self.kernel.columns(self.rows, self.support)
 
     @cached_property
     def _sizes(self) -> Array:
@@ -168,9 +169,9 @@ class Predictor:
 
     def _kernel_scores(self, X: Matrix, is_plain: bool) -> Array:
         sums = np.zeros((X.shape[0], self.coef.shape[1]))
-        if not len(self._support):
+        if not len(self.support):
             return sums
-        coef = self.coef[self._support]
+        coef = self.coef[self.support]
         if is_plain:
             return self.kernel.plain_product(X, self._columns, coef)
         for batch, tiles in self._tiles(X):
