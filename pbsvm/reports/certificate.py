@@ -69,8 +69,7 @@ class Certificate(Record):
     n_train_rows, n_train_groups : int or None
         The rows that the model was fitted on, and any groups in them. None if that is unknown.
     n_features : int or None
-        The columns that the model was given. It is unknown for a precomputed kernel, and for a
-        `BoundSearch` with transformers.
+        The columns that the model was given. It is unknown for a precomputed kernel.
     feature_names : tuple of str
         The names of the first 50, if they had names. Long ones are cut, and ``==`` ignores them.
     auc, auc_standard_error : float or None
