@@ -396,25 +396,53 @@ def growth() -> None:
 FIRST_FIT = """
 import time
 import sklearn.svm
-from sklearn.datasets import load_breast_cancer
+from sklearn.datasets import load_{data}
 from sklearn.preprocessing import scale
-X, y = load_breast_cancer(return_X_y=True)
+X, y = load_{data}(return_X_y=True)
 X = scale(X)
 began = time.perf_counter()
 from pbsvm import PriorSVC
-PriorSVC().fit(X, y)
+PriorSVC(multi_class="{scheme}").fit(X, y)
 print(time.perf_counter() - began)
 """
 
 
 def startup() -> None:
-    first, later = [], []
-    for _ in range(5):
-        with tempfile.TemporaryDirectory() as cache:
-            first += in_new_process(FIRST_FIT, NUMBA_CACHE_DIR=cache)
-            later += in_new_process(FIRST_FIT, NUMBA_CACHE_DIR=cache)
-    reporting.header("Import and first fit on wdbc", ["after install", "in a later process"])
-    reporting.row(f"{np.median(first):.2f} s", f"{np.median(later):.2f} s")
+    reporting.header("Import and first fit", ["", "after install", "in a later process"])
+    for name, data, scheme in (("wdbc", "breast_cancer", "ovr"), ('iris, "ovo"', "iris", "ovo")):
+        code = FIRST_FIT.format(data=data, scheme=scheme)
+        first = []
+        later = []
+        for _ in range(5):
+            with tempfile.TemporaryDirectory() as cache:
+                first += in_new_process(code, NUMBA_CACHE_DIR=cache)
+                later += in_new_process(code, NUMBA_CACHE_DIR=cache)
+        reporting.row(name, f"{np.median(first):.2f} s", f"{np.median(later):.2f} s")
+
+
+BATCH = """
+import numpy as np, onnxruntime
+def peak():
+    return int(next(line for line in open("/proc/self/status") if "VmHWM" in line).split()[1])
+session = onnxruntime.InferenceSession({path!r})
+X = np.random.default_rng(0).normal(size=(2000, 20))
+session.run(None, dict(X=X[:1]))
+before = peak()
+session.run(None, dict(X=X))
+print((peak() - before) * 1024 / len(X))
+"""
+
+
+def graphs() -> None:
+    columns = ["classes", "support vectors", "memory for each row"]
+    reporting.header("A batch of 2,000 rows in onnxruntime (needs Linux)", columns)
+    for n_classes in (2, 200):
+        X, y = blobs(n_classes)
+        model = PriorSVC(multi_class="ovo").fit(X, y)
+        with tempfile.NamedTemporaryFile(buffering=0) as file:
+            file.write(to_onnx(model, X).SerializeToString())
+            (size,) = in_new_process(BATCH.format(path=file.name))
+        reporting.row(n_classes, f"{len(model.support_):,}", f"{size / 1e3:,.0f} kB")
 
 
 def lag(work: Callable[[], Any], after: float) -> float:
@@ -469,6 +497,7 @@ SECTIONS = {
         search,
         linear,
         growth,
+        graphs,
         startup,
         interrupt,
     )
