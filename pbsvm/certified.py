@@ -31,6 +31,7 @@ from pbsvm.held_out.issuing import certificate_of
 from pbsvm.held_out.split import split_rows
 from pbsvm.svm import given, migrations
 from pbsvm.tuning.default_search import default_classifier
+from pbsvm.tuning.default_steps import mark_default_input
 from pbsvm.wrapping import fitting, steps
 from pbsvm.wrapping.checked_scores import probabilities
 from pbsvm.wrapping.parts import inherited_pos_label
@@ -63,9 +64,11 @@ class CertifiedClassifier(
     Parameters
     ----------
     estimator : classifier, pipeline or search, default=None
-        None is a scaled ``PriorSVC(eta=0, multi_class="ovo")``, cross-validated over C = 1, 10, 100
-        and gamma = 1/16, 1/4, 1, 4 over the number of features. With `min_recall` or
-        `min_precision`, it has balanced class weights and is tuned on AUC.
+        None takes a table as it is, with its gaps, categories and free text: see `docs/tables.md`.
+        Its ``PriorSVC(eta=0, multi_class="ovo")`` is cross-validated over C = 1, 10, 100 and
+        gamma = 1/16, 1/4, 1, 4 over the features' total variance, which for scaled numbers is their
+        count. With `min_recall` or `min_precision`, it has balanced class weights and is tuned on
+        AUC.
     holdout_size : float or int, default=0.25
         The share of the rows, or of the groups, to hold out; or their number. The draw is not
         stratified.
@@ -211,7 +214,8 @@ class CertifiedClassifier(
         Parameters
         ----------
         X, y : array-like
-            Whatever the estimator takes.
+            Whatever the estimator takes. The default takes an array, a sparse matrix, or a pandas,
+            polars or Arrow table.
         groups : array-like of shape (n_samples,), default=None
             The independent unit of each row, such as its patient. Whole groups are held out, an
             inner search's folds keep them whole, and the figures are about a new group.
@@ -490,6 +494,8 @@ class CertifiedClassifier(
             return tags
         inner = get_tags(estimator)
         tags.input_tags = deepcopy(inner.input_tags)
+        if self.estimator is None:
+            mark_default_input(tags)
         is_multi = inner.classifier_tags is None or inner.classifier_tags.multi_class
         tags.classifier_tags.multi_class = (
             is_multi and self.min_recall is None and self.min_precision is None

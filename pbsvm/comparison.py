@@ -11,7 +11,7 @@ from scipy import sparse
 from sklearn.base import clone
 from sklearn.dummy import DummyClassifier
 from sklearn.pipeline import Pipeline, make_pipeline
-from sklearn.preprocessing import FunctionTransformer, StandardScaler
+from sklearn.preprocessing import FunctionTransformer
 from sklearn.svm import SVC
 from sklearn.utils.validation import check_array, check_consistent_length
 
@@ -27,7 +27,7 @@ from pbsvm.data.labels import as_labels
 from pbsvm.data.options import check_choice, check_delta, check_flag, check_scaled
 from pbsvm.data.sample import Sample, as_seed
 from pbsvm.data.seeds import mixed_seed
-from pbsvm.data.validation import numeric_table, select_rows
+from pbsvm.data.validation import select_rows
 from pbsvm.estimator import PriorSVC
 from pbsvm.fitted_models import holdout_bound
 from pbsvm.reports.certificate import Certificate
@@ -40,6 +40,7 @@ from pbsvm.svm.svc import SHARED_WITH_SVC, read_svc
 from pbsvm.svm_bounds.certify import certify
 from pbsvm.svm_bounds.request import request_for
 from pbsvm.tuning.default_search import tuned
+from pbsvm.tuning.default_steps import default_steps
 from pbsvm.tuning.defaults import DEFAULTS
 from pbsvm.tuning.grid import last_step
 from pbsvm.wrapping import steps
@@ -333,8 +334,7 @@ def _test_labels(X_test: Table, y_test: Column) -> Array | None:
 
 def _estimator_or_default(estimator: Estimator, X: Table) -> Estimator:
     if estimator is None:
-        is_dense = not sparse.issparse(numeric_table(X, "compare"))
-        return make_pipeline(StandardScaler(with_mean=is_dense), PriorSVC())
+        return make_pipeline(default_steps(X), PriorSVC())
     if last_step(estimator)[1].kernel == "precomputed":
         raise ValueError("compare splits the rows, so give it the kernel as a function.")
     return estimator

@@ -158,17 +158,13 @@ def refuse_regressor(model: Estimator, name: str) -> None:
             )
 
 
-def numeric_table(X: Table, subject: str) -> Matrix:
-    """X for a default model, which has no step to encode or impute anything."""
+def is_finite_table(X: Table) -> bool:
+    """Whether scikit-learn reads the rows as finite numbers."""
     try:
-        with naming_date_columns(X):
-            return check_array(unmasked(X), accept_sparse="csr", dtype=float)
-    except ValueError as error:
-        raise ValueError(
-            f"{str(error).splitlines()[0]}\n{subject} needs a table of finite numbers. For text, "
-            "categories or missing values, pass as estimator a Pipeline that encodes and imputes "
-            "them, and ends in a PriorSVC."
-        ) from error
+        check_array(unmasked(X), dtype=float)
+    except (TypeError, ValueError):
+        return False
+    return True
 
 
 def new_matrix(estimator: Estimator, X: Table, is_precomputed: bool) -> Matrix:

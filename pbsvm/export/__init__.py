@@ -24,6 +24,7 @@ from pbsvm.export.limits import check_size, check_splits, check_wrappers
 from pbsvm.export.outputs import kind_of_scores, onnx_classes, outputs_of, with_unanswered
 from pbsvm.export.scores import classifiers_in, is_ours
 from pbsvm.export.steps import features_of
+from pbsvm.tuning.default_steps import TableEncoder
 from pbsvm.wrapping.scores import Scorer, is_voting
 from pbsvm.wrapping.steps import FittedStep, transform
 
@@ -133,7 +134,10 @@ def _inputs(X: Table, steps: list[Estimator]) -> list[Tensor]:
     columns = [Tensor(name, _as_input(values)) for name, values in _tables(X).items()]
     first = steps[0] if steps else None
     first = first.estimator if isinstance(first, FittedStep) else first
-    if isinstance(first, ColumnTransformer) or any(c.rows.dtype != float for c in columns):
+    picks_columns = isinstance(first, ColumnTransformer)
+    if isinstance(first, TableEncoder):
+        picks_columns = not first.only_scales
+    if picks_columns or any(column.rows.dtype != float for column in columns):
         return columns
     return [Tensor("X", np.hstack([column.rows for column in columns]))]
 

@@ -11,18 +11,20 @@ from sklearn import decomposition, feature_selection, preprocessing
 from sklearn.compose import ColumnTransformer
 from sklearn.feature_extraction.text import CountVectorizer, TfidfTransformer, TfidfVectorizer
 from sklearn.frozen import FrozenEstimator
-from sklearn.impute import SimpleImputer
+from sklearn.impute import MissingIndicator, SimpleImputer
 from sklearn.neighbors import NeighborhoodComponentsAnalysis
 from sklearn.pipeline import FeatureUnion, Pipeline
 from sklearn.random_projection import GaussianRandomProjection
 from sklearn.utils import get_tags
 
 from pbsvm._typing import Array, Estimator
+from pbsvm.data import columns as kinds
 from pbsvm.data.missing import is_missing
 from pbsvm.export.check import Output, check_part
 from pbsvm.export.encoders import encoded
 from pbsvm.export.graph import Graph, Tensor, refusal, unlisted
 from pbsvm.export.texts import word_counts
+from pbsvm.tuning.default_steps import TableEncoder
 from pbsvm.wrapping.parts import is_applied
 from pbsvm.wrapping.scores import Scorer
 
@@ -46,6 +48,8 @@ def _through_steps(graph: Graph, steps: list[Estimator], inputs: list[Tensor]) -
             inputs = _through_steps(graph, [inner for _, inner in step.steps], inputs)
         elif isinstance(step, ColumnTransformer | FeatureUnion):
             inputs = _side_by_side(graph, step, inputs)
+        elif type(step) is TableEncoder:
+            inputs = _encoded_table(graph, step, inputs)
         elif not (isinstance(step, preprocessing.FunctionTransformer) and step.func is None):
             inputs = _single_step(graph, step, _joined(graph, step, inputs))
     return inputs
@@ -81,6 +85,33 @@ def _side_by_side(graph: Graph, step: Estimator, inputs: list[Tensor]) -> list[T
                 tensor = Tensor(graph.op("Mul", tensor.name, float(weight)), tensor.rows * weight)
             outputs.append(tensor)
     return outputs
+
+
+def _encoded_table(graph: Graph, step: TableEncoder, inputs: list[Tensor]) -> list[Tensor]:
+    names = list(step.kinds_)
+    outputs = []
+    for kind, transformer, positions in step.transformers_:
+        is_text = kind in (kinds.CATEGORIES, kinds.FREE_TEXT)
+        columns = inputs
+        if not step.only_scales:
+            columns = [_selected(graph, step, [position], inputs)[0] for position in positions]
+        for position, column in zip(positions, columns, strict=False):
+            if kind == kinds.NUMBERS_AS_TEXT or is_text != (column.rows.dtype == object):
+                raise refusal(
+                    step,
+                    f"the column {names[position]!r} held {kind} in fit. In a frame, give numbers "
+                    "a numeric type both there and here, and give text some values.",
+                )
+        if is_text:
+            columns = [_with_blank_for_missing(graph, column) for column in columns]
+        outputs += _through_steps(graph, [transformer], columns)
+    return outputs
+
+
+def _with_blank_for_missing(graph: Graph, texts: Tensor) -> Tensor:
+    is_present = graph.op("Less", graph.find(texts.name, list(kinds.MISSING_TEXTS)), 0)
+    blanked = graph.op("Where", is_present, texts.name, np.array([""], object))
+    return Tensor(blanked, kinds.as_texts(texts.rows[:, 0])[:, None])
 
 
 def _selected(graph: Graph, step: Estimator, columns: Any, inputs: list[Tensor]) -> list[Tensor]:
@@ -157,6 +188,14 @@ def _kept_columns(graph: Graph, selector: Estimator, X: Tensor) -> str:
     return graph.op("Gather", X.name, selector.get_support(indices=True), axis=1)
 
 
+def _missing_flags(graph: Graph, indicator: MissingIndicator, X: Tensor) -> str:
+    flags = graph.as_float(_is_marked(graph, X, indicator.missing_values))
+    if indicator.error_on_new and indicator.features == "missing-only":
+        is_new = ~np.isin(np.arange(X.width), indicator.features_)
+        graph.leave_unanswered(graph.op("Greater", graph.op("Mul", flags, 1.0 * is_new), 0.0))
+    return graph.op("Gather", flags, indicator.features_, axis=1)
+
+
 def _binarised(graph: Graph, step: preprocessing.Binarizer, X: Tensor) -> str:
     return graph.as_float(graph.op("Greater", X.name, float(step.threshold)))
 
@@ -226,6 +265,7 @@ _CONVERTERS: dict[type, Callable[[Graph, Any, Tensor], str]] = {
     preprocessing.MinMaxScaler: _scaled_to_range,
     preprocessing.MaxAbsScaler: _scaled_by_max,
     preprocessing.Binarizer: _binarised,
+    MissingIndicator: _missing_flags,
     preprocessing.Normalizer: lambda graph, step, X: _normalised(graph, step.norm, X.name),
     feature_selection.SelectKBest: _kept_columns,
     feature_selection.SelectPercentile: _kept_columns,

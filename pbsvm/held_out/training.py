@@ -18,6 +18,7 @@ from pbsvm.data.sample import Sample
 from pbsvm.held_out.split import Split
 from pbsvm.reports.statements import Remarks, noted
 from pbsvm.svm.state import without_training_rows
+from pbsvm.tuning.default_steps import remarks_on
 from pbsvm.wrapping import fitting
 
 
@@ -104,6 +105,7 @@ def train(recipe: Recipe, sample: Sample, known_classes: Array | None) -> Traine
             raise ValueError(f"{error}\n\n{cause}") from error
         raise
     validation.check_classifier(model, "estimator", "predict")
+    remarks += remarks_on(model)
     return Trained(model, sample.reserved, remarks + noted(cause) if missing else remarks)
 
 

@@ -25,6 +25,7 @@ from pbsvm.data import validation
 from pbsvm.data.labels import as_labels
 from pbsvm.data.sample import Sample
 from pbsvm.svm.state import BasePriorSVC
+from pbsvm.tuning.default_steps import TableEncoder, default_steps
 from pbsvm.tuning.defaults import SearchOptions
 from pbsvm.tuning.evaluation import Row
 from pbsvm.tuning.grid import last_step
@@ -35,7 +36,7 @@ Params = dict[str, Any]
 
 
 class SharedGridSearchCV(GridSearchCV):
-    """A GridSearchCV of a scaler and a PriorSVC that runs as `BoundSearch` does. Pickles name it.
+    """A GridSearchCV of the default model that runs as `BoundSearch` does. Pickles name it.
 
     It shares kernel work, warm-starts along C, and on many rows drops candidates early and uses
     only the first folds. What was not tried scores NaN.
@@ -45,11 +46,13 @@ class SharedGridSearchCV(GridSearchCV):
         candidates = list(ParameterGrid(self.param_grid))
         if not self._is_usual(candidates, y, params):
             return super().fit(X, y, **params)  # A user has changed it into something else.
-        plan = self._plan(candidates, X, y, params)
+        step = clone(self.estimator[0])
+        plan = self._plan(candidates, step.fit_transform(X), y, params)
         splits = check_cv(self.cv, y, classifier=True).split(X, y, params.pop("groups", None))
         positions = np.arange(len(plan.raw_sample))
         folds = [(np.isin(positions, train), np.isin(positions, test)) for train, test in splits]
-        rows = cross_validated(plan, folds, n_kept=2, rescales=True)
+        rescales = isinstance(step, StandardScaler) or step.only_scales
+        rows = cross_validated(plan, folds, n_kept=2, rescales=rescales)
         self.cv_results_ = _results(candidates, rows, len(folds))
         self.n_splits_ = len(folds)
         self.multimetric_ = False
@@ -73,14 +76,13 @@ class SharedGridSearchCV(GridSearchCV):
             and self.refit is True
             and not self.return_train_score
             and params.keys() <= {prefix + "sample_weight", "groups"}
-            and heads == [StandardScaler]
+            and heads in ([StandardScaler], [TableEncoder])
             and all(name.startswith(prefix) for candidate in candidates for name in candidate)
         )
 
-    def _plan(self, candidates: list[Params], X: Table, y: Column, params: Params) -> Plan:
+    def _plan(self, candidates: list[Params], features: Table, y: Column, params: Params) -> Plan:
         prefix, svc = last_step(self.estimator)
-        scaled = clone(self.estimator[:-1]).fit_transform(X, y)
-        sample = validation.raw_sample(scaled, y, None, None)
+        sample = validation.raw_sample(features, y, None, None)
         weights = validation.check_sample_weight(params.get(prefix + "sample_weight"), len(sample))
         options = SearchOptions(
             estimator=svc,
@@ -123,11 +125,12 @@ def _results(candidates: list[Params], rows: dict[int, Row], n_folds: int) -> di
 def default_classifier(
     svc: BasePriorSVC, sample: Sample, rule: Holdout, seed: int, n_jobs: int | None, verbose: int
 ) -> Estimator:
-    """A scaled PriorSVC, in a search over C and gamma if the reserved rows are enough for one."""
-    width = validation.numeric_table(sample.X, "CertifiedClassifier()").shape[1]
+    """The default steps and a PriorSVC, in a search over C and gamma if the rows are enough."""
     svc = svc.set_params(eta=0.0, intercept_scaling=1.0, multi_class="ovo")
     # The RBF kernel ignores a shift, so the rows need no centring.
-    model = make_pipeline(StandardScaler(with_mean=False), svc)
+    step = default_steps(sample.X, centres=False)
+    model = make_pipeline(step, svc)
+    width = _total_variance(step, sample)
     grid = {"C": [1.0, 10.0, 100.0], "gamma": [m / width for m in (0.0625, 0.25, 1.0, 4.0)]}
     search = partial(SharedGridSearchCV, verbose=verbose)
     if rule.cuts_classes:
@@ -135,6 +138,14 @@ def default_classifier(
         svc.set_params(class_weight="balanced")
         search = partial(search, scoring="roc_auc")
     return tuned(model, grid, sample, sample.reserved, seed, n_jobs, search=search)
+
+
+def _total_variance(step: Estimator, sample: Sample) -> float:
+    """That of the features, which sets gamma's scale. Only the reserved rows have a say in it."""
+    if isinstance(step, StandardScaler):
+        return np.shape(validation.select_rows(sample.X, np.arange(1)))[1]
+    training_rows = validation.select_rows(sample.X, np.flatnonzero(sample.reserved))
+    return clone(step).fit(training_rows).total_variance_ or 1.0
 
 
 def tuned(
