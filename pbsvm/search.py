@@ -7,7 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin, clone
-from sklearn.pipeline import Pipeline
+from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.utils import get_tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
@@ -25,6 +25,7 @@ from pbsvm.svm import state
 from pbsvm.svm.given import attached, classes_for
 from pbsvm.svm.migrations import FillsNewParameters
 from pbsvm.tuning.advice import warn_of_traps
+from pbsvm.tuning.default_steps import default_steps, mark_default_input, remarks_on
 from pbsvm.tuning.defaults import SearchOptions
 from pbsvm.tuning.evaluation import Row, prior_name
 from pbsvm.tuning.grid import ParamGrid
@@ -54,8 +55,9 @@ class BoundSearch(
 
     Parameters
     ----------
-    estimator : PriorSVC, or a Pipeline that ends in one
-        The model whose settings are searched.
+    estimator : PriorSVC, or a Pipeline that ends in one, default=None
+        The model whose settings are searched. None is ``PriorSVC()`` behind steps that take a table
+        as it is: see `docs/tables.md`. In a grid, its parameters start with ``priorsvc__``.
     param_grid : dict or list of dicts, default=None
         As in GridSearchCV, with up to 100,000 candidates, and fixed before the data are seen. None
         is the grid in the notes below. Past a few thousand rows, most of that grid is dropped
@@ -160,7 +162,7 @@ class BoundSearch(
 
     def __init__(
         self,
-        estimator: Estimator,
+        estimator: Estimator = None,
         param_grid: ParamGrid | None = None,
         delta: float = 0.05,
         n_jobs: int | None = None,
@@ -236,7 +238,7 @@ class BoundSearch(
             check_order(X=X, y=y, sample_weight=sample_weight, groups=groups, **aliased)
             sample = validation.raw_sample(X, y, groups, classes_for(self.estimator, X, y))
             guards.check_sample(sample)
-            sample_weight = routed_weights(self.estimator, sample_weight, aliased)
+            sample_weight = routed_weights(self._template(), sample_weight, aliased)
             weights = validation.check_sample_weight(sample_weight, len(sample))
             validate_data(self, X, skip_check_array=True)
             steps.remember_form(self, X)
@@ -245,10 +247,13 @@ class BoundSearch(
             if not (is_pairwise(self.estimator) or self._refusal):
                 guards.refuse_scaled_columns(X, scaled, "BoundSearch")
 
-            plan = Plan(self._options(), sample, weights, as_seed(self.random_state))
+            estimator = self.estimator
+            if estimator is None:
+                estimator = make_pipeline(default_steps(X), PriorSVC())
+            plan = Plan(self._options(estimator), sample, weights, as_seed(self.random_state))
             rows, winner = run(plan)
             svc = _fitted_svc(self, plan, winner)
-            self.best_estimator_ = self._assemble(winner.features.head, svc)
+            self.best_estimator_ = _assembled(estimator, winner.features.head, svc)
             self.best_index_ = winner.number
             self.best_params_ = dict(plan.candidates[winner.number].params)
             self.reserved_ = plan.raw_sample.reserved
@@ -263,11 +268,15 @@ class BoundSearch(
                 warn_of_traps(plan, self.certificate_)
         return self
 
-    def _options(self) -> SearchOptions:
-        own = {"name": type(self).__name__, "prunes": self.param_grid is None}
-        names = (field.name for field in fields(SearchOptions) if field.name not in own)
-        options: dict[str, Any] = {name: getattr(self, name) for name in names} | own
-        return SearchOptions(**options)
+    def _template(self) -> Estimator:
+        """The estimator, without the default steps, which depend on the type of X."""
+        return PriorSVC() if self.estimator is None else self.estimator
+
+    def _options(self, estimator: Estimator) -> SearchOptions:
+        options: dict[str, Any] = {"estimator": estimator, "name": type(self).__name__}
+        options["prunes"] = self.param_grid is None
+        names = [field.name for field in fields(SearchOptions) if field.name not in options]
+        return SearchOptions(**options, **{name: getattr(self, name) for name in names})
 
     def _probe(self, X: Table) -> Remarks:
         """Probe the whole of `predict`, of which the certificate sees only the parts."""
@@ -282,12 +291,6 @@ class BoundSearch(
         on_prior = guards.check_given(best, counted)
         guards.check_batches(best, some, self.classes_, predicted)
         return on_prior
-
-    def _assemble(self, head: Pipeline | None, svc: PriorSVC) -> Estimator:
-        if not isinstance(self.estimator, Pipeline):
-            return svc
-        steps = [*(head.steps if head else ()), (self.estimator.steps[-1][0], svc)]
-        return clone(self.estimator).set_params(steps=steps)
 
     def _call(self, method: str, X: Table) -> Array:
         check_is_fitted(self)
@@ -334,13 +337,22 @@ class BoundSearch(
         MetadataRouter or MetadataRequest
             What scikit-learn needs to route metadata.
         """
-        return routing_of(self, super().get_metadata_routing())
+        return routing_of(self, self._template(), super().get_metadata_routing())
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        if has_tags(self.estimator):
+        if self.estimator is None:
+            mark_default_input(tags)
+        elif has_tags(self.estimator):
             tags.input_tags = deepcopy(get_tags(self.estimator).input_tags)
         return tags
+
+
+def _assembled(estimator: Estimator, head: Pipeline | None, svc: PriorSVC) -> Estimator:
+    if not isinstance(estimator, Pipeline):
+        return svc
+    steps = [*(head.steps if head else ()), (estimator.steps[-1][0], svc)]
+    return clone(estimator).set_params(steps=steps)
 
 
 def _fitted_svc(search: BoundSearch, plan: Plan, winner: Leader) -> PriorSVC:
@@ -353,6 +365,7 @@ def _fitted_svc(search: BoundSearch, plan: Plan, winner: Leader) -> PriorSVC:
         fingerprint=fingerprint(sample.X, sample.y),
         n_features=getattr(search, "n_features_in_", None),
         feature_names=tuple(getattr(search, "feature_names_in_", ())),
+        notes=remarks_on(features.head).notes,
     )
     svc = plan.candidates[number].unfitted()
     if fit.settings.learns_prior:

@@ -105,7 +105,7 @@ def train(recipe: Recipe, sample: Sample, known_classes: Array | None) -> Traine
             raise ValueError(f"{error}\n\n{cause}") from error
         raise
     validation.check_classifier(model, "estimator", "predict")
-    remarks += remarks_on(model)
+    remarks += remarks_on(getattr(model, "best_estimator_", model))
     return Trained(model, sample.reserved, remarks + noted(cause) if missing else remarks)
 
 

@@ -7,7 +7,7 @@ from scipy import sparse
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.impute import MissingIndicator, SimpleImputer
-from sklearn.pipeline import make_pipeline
+from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from sklearn.utils.validation import check_is_fitted, validate_data
 
@@ -18,7 +18,6 @@ from pbsvm.data.matrices import column_spreads
 from pbsvm.data.missing import unmasked
 from pbsvm.data.validation import is_finite_table
 from pbsvm.reports.statements import Remarks, noted
-from pbsvm.wrapping.parts import split_model
 
 _MOST_CATEGORIES = 50
 _MOST_WORDS = 10_000
@@ -184,12 +183,10 @@ def _joined(blocks: list[Matrix]) -> Matrix:
 
 
 def remarks_on(model: Estimator) -> Remarks:
-    """A note that names the columns which a fitted model's default steps left out."""
-    steps = split_model(model).steps
-    if not steps or not isinstance(steps[0], TableEncoder):
-        return Remarks()
-    unused = (columns.IDENTIFIERS, columns.EMPTY)
-    names = [name for name, kind in steps[0].kinds_.items() if kind in unused]
+    """A note that names the columns which the default steps in a fitted pipeline left out."""
+    steps = model.steps if isinstance(model, Pipeline) else []
+    kinds = steps[0][1].kinds_ if steps and isinstance(steps[0][1], TableEncoder) else {}
+    names = [name for name in kinds if kinds[name] in (columns.IDENTIFIERS, columns.EMPTY)]
     if not names:
         return Remarks()
     return noted(

@@ -17,14 +17,14 @@ def _request(estimator: Estimator) -> bool | str | None:
     return get_routing_for_object(last_step(estimator)[1]).fit.requests["sample_weight"]
 
 
-def routing_of(search: Estimator, requests: Any) -> Any:
+def routing_of(search: Estimator, estimator: Estimator, requests: Any) -> Any:
     """Until the classifier makes a request, the search takes the weights on its own."""
-    if _request(search.estimator) is None:
+    if _request(estimator) is None:
         return requests
     requests = deepcopy(requests)
     if requests.fit.requests["sample_weight"] is None:
         requests.fit.add_request(param="sample_weight", alias=False)
-    return router_to(last_step(search.estimator)[1], search).add_self_request(requests)
+    return router_to(last_step(estimator)[1], search).add_self_request(requests)
 
 
 def routed_weights(estimator: Estimator, sample_weight: Column, aliased: dict[str, Any]) -> Column:
