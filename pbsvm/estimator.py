@@ -324,7 +324,7 @@ class PriorSVC(ClassifierMixin, RequestsWeights, state.BasePriorSVC):
         self,
         delta: float = 0.05,
         prior: str | None = None,
-        form: str = "tight",
+        form: str | None = None,
         scales: Any = None,
         weights: Any = None,
         tau: Any = 1.0,
@@ -356,7 +356,8 @@ class PriorSVC(ClassifierMixin, RequestsWeights, state.BasePriorSVC):
             usually by far the tightest for an accurate model, and refits nothing. "crossfit" can
             beat it for a small C, and costs two half-size fits. "auto" tries those two and
             "expectation" at delta/3. A fit with a prior of your own has "given" alone.
-        form : {"tight", "sharp", "published"}, default="tight"
+        form : {"tight", "sharp", "published"}, default=None
+            None is "tight", or the form that a `BoundSearch` chose for its learned prior.
             "published" gives the theorems as their sources state them, if ``n_candidates=1`` says
             that nothing was tuned. "sharp" is a variant of "tight" that is lower for a learned
             prior with a very large `eta`, and higher for most other models. See `docs/theory.md`.

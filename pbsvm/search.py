@@ -53,6 +53,10 @@ class BoundSearch(
     allows for the size of the grid. So `certificate_` is true of `predict`, preprocessing and
     tuning included. The classifier is trained on every row.
 
+    By default it searches a learned prior, whose bound is the tightest. That prior is an SVM on a
+    quarter or a half of the rows, and the bound counts the others. To count all the rows but the
+    reserved ones, name a `prior` or a `method`, such as ``method="auto"``.
+
     Parameters
     ----------
     estimator : PriorSVC, or a Pipeline that ends in one, default=None
@@ -76,7 +80,8 @@ class BoundSearch(
         The figure to minimise, by default `error_bound`. With a score, the tightest candidate of
         those within one standard error of the best cross-validated score.
     prior : str, default=None
-        As in `PriorSVC.bound`. None is "auto", or the estimator's own if it is learned or given.
+        As in `PriorSVC.bound`. None is "learned" where the notes below say so. Otherwise it is the
+        estimator's own if that is learned or given, or else "auto".
     form : str, default=None
         As in `PriorSVC.bound`. None is "tight", or "sharp" for a learned prior's default grid.
     per_class : bool, default=False
@@ -115,6 +120,10 @@ class BoundSearch(
 
     Notes
     -----
+    The learned prior is searched if `param_grid`, `prior` and `method` are None, the objective is a
+    bound, and the estimator's prior is at its default. It is not for ``eta=0``, nor for
+    ``multi_class="ovo"`` with three or more classes.
+
     The default grid is made of the rows below that suit the bound. A setting that is not at its
     default on the estimator is kept. Gamma is a multiple of "scale", which is taken from the
     reserved rows wherever there are any, and then does not loosen the bound.
@@ -148,11 +157,8 @@ class BoundSearch(
     Examples
     --------
     >>> from sklearn.datasets import load_breast_cancer
-    >>> from sklearn.pipeline import make_pipeline
-    >>> from sklearn.preprocessing import StandardScaler
-    >>> from pbsvm import BoundSearch, PriorSVC
-    >>> model = make_pipeline(StandardScaler(), PriorSVC(prior="learned"))
-    >>> search = BoundSearch(model, random_state=0).fit(*load_breast_cancer(return_X_y=True))
+    >>> from pbsvm import BoundSearch
+    >>> search = BoundSearch().fit(*load_breast_cancer(return_X_y=True))
     >>> search.certificate_.error_bound < 0.15
     True
     """

@@ -36,6 +36,8 @@ class SearchRecord:
     split_seed: int = 0
     #: Every certificate of the winner has these.
     notes: tuple[str, ...] = ()
+    #: The form and the weights that the search picked for its bound, if it picked any.
+    options: dict[str, Any] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

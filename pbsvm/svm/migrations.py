@@ -20,7 +20,7 @@ from pbsvm.wrapping.scores import Scorer, source_of
 
 #: A fit as `state.py` stores it.
 Stored = dict[str, Any]
-VERSION = 5
+VERSION = 6
 
 _NUMBERED_BY_APPEARANCE = (
     "This search was fitted by an earlier release, which numbered the groups in order of first "
@@ -100,18 +100,25 @@ def _keep_seeds(stored: Stored) -> Stored:
     }
 
 
+def _keep_options(stored: Stored) -> Stored:
+    """The winner of a search of version 5 did not remember the form of its bound."""
+    search = stored["selection"]
+    return stored | {"selection": search and search | {"options": {}}}
+
+
 #: The step from each version to the next.
 _UPGRADES: dict[int, Callable[[Stored], Stored]] = {
     1: _allow_compression_and_groups,
     2: _allow_given_priors,
     3: _keep_scores_and_splits,
     4: _keep_seeds,
+    5: _keep_options,
 }
 
 
 def as_scored_in(version: int, prior: Any) -> Any:
     """A given prior that gives the scores with which a fit of that version was trained."""
-    if prior is None or version == VERSION:
+    if prior is None or version >= 5:
         return prior
     if is_classifier(prior):
         is_centroid = isinstance(split_model(prior).classifier, NearestCentroid)

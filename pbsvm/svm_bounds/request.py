@@ -73,8 +73,13 @@ def request_for(
     **options: Any,
 ) -> Request:
     """What is asked of this fit: choose the method, choose the prior, refuse, and build."""
+    if options.get("form") is None:
+        options.pop("form", None)
     is_default_form = options.get("form", "tight") == "tight" and options.get("scales") is None
     asks_for_pac_bayes = prior is not None or not is_default_form
+    is_left_open = all(options.get(name) is None for name in ("form", "scales", "weights"))
+    if fit.search and prior is None and is_left_open:
+        options |= fit.search.options
     method_name = _method_for(fit, method, asks_for_pac_bayes)
     prior_name, priors = _priors_for(fit, prior)
     _refuse_uncertifiable(fit, svm_methods(method_name))

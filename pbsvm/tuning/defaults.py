@@ -72,7 +72,10 @@ class SearchOptions:
 def default_grid(search: SearchOptions, base_gamma: float | None, n_classes: int) -> list[_Grid]:
     """A setting that the user has moved from its default is left as it is."""
     prefix, svc = last_step(search.estimator)
-    grids = _grids_for(search, svc, base_gamma is not None, n_classes)
+    if _searches_learned_prior(search, svc, n_classes):
+        grids = [_LEARNED | {"prior": [LEARNED.name]}]
+    else:
+        grids = _grids_for(search, svc, base_gamma is not None, n_classes)
     if OBJECTIVES[search.objective].is_balanced:
         grids = [grid | {"class_weight": [None, "balanced"]} for grid in grids]
     if svc.kernel in UNBOUNDED_KERNELS:
@@ -93,6 +96,16 @@ def default_grid(search: SearchOptions, base_gamma: float | None, n_classes: int
     searched = [name for name in grids[0] if name not in kept]
     tried = [{prefix + name: values(name, grid[name]) for name in searched} for grid in grids]
     return [grid for index, grid in enumerate(tried) if grid not in tried[:index]]
+
+
+def _searches_learned_prior(search: SearchOptions, svc: Estimator, n_classes: int) -> bool:
+    """It gives by far the tightest bound, so it is searched unless something else was asked for."""
+    is_left_open = search.prior is None and search.method is None
+    # A plain SVM has no prior, and a vote in pairs has no PAC-Bayes bound.
+    is_ruled_out = svc.eta == 0 or (svc.multi_class == "ovo" and n_classes > 2)
+    is_default_prior = prior_kind(svc.prior) == DEFAULTS["prior"]
+    is_scored = OBJECTIVES[search.objective].is_scored
+    return is_left_open and is_default_prior and not (is_ruled_out or is_scored)
 
 
 def _grids_for(
@@ -143,5 +156,10 @@ def bound_options(
     options |= {"delta": search.delta, "per_class": search.per_class}
     if search.form is not None:
         return options | {"form": search.form}
+    return options | chosen_options(search, prior)
+
+
+def chosen_options(search: SearchOptions, prior: str) -> dict[str, Any]:
+    """The options that the search picks for its own grid, and that its winner keeps."""
     is_default_learned = prior == LEARNED.name and search.param_grid is None
-    return options | LEARNED_BOUND_OPTIONS if is_default_learned else options
+    return LEARNED_BOUND_OPTIONS if is_default_learned and search.form is None else {}
