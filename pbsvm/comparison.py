@@ -87,7 +87,7 @@ class _Routes:
         return prior_kind(last_step(self.estimator)[1].prior) == GIVEN.name
 
     def to_run(self) -> list[_Route]:
-        """Each theorem alone, then the searches that try them all, then the hold-outs."""
+        """Each theorem alone, then the searches with their defaults, then the hold-outs."""
         routes: list[_Route] = [partial(self.prior_svc, GIVEN.name)]
         if not self.has_given_prior:
             routes = [self.plain_svc, *(partial(self.prior_svc, prior) for prior in _PRIORS)]
@@ -118,7 +118,14 @@ class _Routes:
         search = BoundSearch(model, None, self.delta, self.n_jobs, self.seed, **options)
         # The table shows a weak winner, so no warning is needed.
         search._fit(self.raw_sample.X, self.raw_sample.y, None, self.groups, {}, warns=False)
-        return _Result(name, search, search.certificate_, len(self.raw_sample))
+        cert = search.certificate_
+        n_train = len(self.raw_sample)
+        if (
+            cert.prior == LEARNED.name
+            and cast(Terms, cert.gibbs_terms).parts[0].alignment > _UNMOVED
+        ):
+            n_train -= cert.n_rows
+        return _Result(name, search, cert, n_train)
 
     def pac_bayes_search(self, name: str, model: Estimator, prior: str) -> _Result:
         # One against one has no PAC-Bayes bound.
@@ -127,13 +134,8 @@ class _Routes:
         return self.search(name, model, prior=prior, form=form)
 
     def prior_svc(self, prior: str) -> _Result:
-        is_learned = prior == LEARNED.name
-        model = self.model(prior=prior) if is_learned else self.model()
-        result = self.pac_bayes_search(f"PriorSVC, {prior} prior", model, prior)
-        cert = result.certificate
-        if is_learned and cast(Terms, cert.gibbs_terms).parts[0].alignment > _UNMOVED:
-            return result._replace(n_train=result.n_train - cert.n_rows)
-        return result
+        model = self.model(prior=prior) if prior == LEARNED.name else self.model()
+        return self.pac_bayes_search(f"PriorSVC, {prior} prior", model, prior)
 
     def compression(self) -> _Result:
         name = "given prior, compression" if self.has_given_prior else "plain SVM, compression"
@@ -243,13 +245,15 @@ def compare(
 
     There is a row for an SVC, for each prior, for compression, for half the rows held out, for
     `CertifiedClassifier` with its default share, and for `BoundSearch` by bound and by accuracy.
-    The PAC-Bayes and compression rows are tuned on `BoundSearch`'s default grid. The half
+    The PAC-Bayes and compression rows are tuned on `BoundSearch`'s default grid. The row
+    "BoundSearch" is its default search, which is usually that of the learned prior. The half
     hold-out cross-validates C, as does `CertifiedClassifier` when `estimator` is given.
 
     Parameters
     ----------
     X, y : array-like
-        The rows as they are, unscaled.
+        The rows as they are, unscaled. With no `estimator`, any table that `CertifiedClassifier`
+        takes.
     delta : float, default=0.05
         The chance that the certificate is false.
     random_state : int, RandomState or None, default=None
@@ -259,7 +263,8 @@ def compare(
     share_delta : bool, default=False
         Give each row an even share of delta, so that all hold together.
     estimator : PriorSVC, or a Pipeline that ends in one, default=None
-        The preprocessing and kernel for every method. None is a StandardScaler and the RBF kernel.
+        The preprocessing and kernel for every method. None is the default steps, which
+        `docs/tables.md` describes, and the RBF kernel.
     n_jobs : int, default=None
         Workers for joblib.
     groups, X_unlabeled, groups_unlabeled : array-like, default=None

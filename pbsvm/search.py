@@ -37,6 +37,8 @@ from pbsvm.wrapping.fitting import RequestsWeights, has_tags, is_pairwise
 from pbsvm.wrapping.steps import call_in_order
 
 _SHOWN = ("error_bound", "gibbs_bound", "method", "n_samples")
+#: These entries of a candidate's row only steer the search.
+_INTERNAL = ("estimate", "hope", "handicap")
 
 
 class BoundSearch(
@@ -78,7 +80,9 @@ class BoundSearch(
         Show a progress bar.
     objective : {"error_bound", "gibbs_bound", "accuracy", "balanced_accuracy"}
         The figure to minimise, by default `error_bound`. With a score, the tightest candidate of
-        those within one standard error of the best cross-validated score.
+        those within one standard error of the best cross-validated score. One that trails by up to
+        three rows or half a point more wins if its bound is a third lower. A candidate that gives
+        every counted row the same class wins only if they all do.
     prior : str, default=None
         As in `PriorSVC.bound`. None is "learned" where the notes below say so. Otherwise it is the
         estimator's own if that is learned or given, or else "auto".
@@ -110,8 +114,8 @@ class BoundSearch(
     results_ : dict of lists
         Loads into a DataFrame. Each candidate has its "params", a "param_<name>" for each of them,
         "C", "eta", "error_bound", "gibbs_bound", "method", "prior", "n_samples", "train_error",
-        "converged", "pruned" and "rank". A pruned candidate's bounds are 1. A score as objective
-        adds "mean_test_score", its standard error "sem_test_score", and "shortlisted".
+        "constant", "converged", "pruned" and "rank". A pruned candidate's bounds are 1. A score as
+        objective adds "mean_test_score", its standard error "sem_test_score", and "shortlisted".
     reserved_ : ndarray of shape (n_samples,)
         The mask of reserved rows.
     classes_ : ndarray of shape (n_classes,)
@@ -151,8 +155,8 @@ class BoundSearch(
     A score is that of the pooled predictions of a stratified five-fold cross-validation, which is
     repeated up to four times on 1,000 rows or fewer. Its standard error is over the rows or groups.
 
-    `fit` warns if the winner is constant, if its bound does not beat guessing, and if a learned
-    prior's grid leaves eta at 1.
+    `fit` warns if every candidate is constant, if the winner's bound does not beat guessing, and if
+    a learned prior's grid leaves eta at 1.
 
     Examples
     --------
@@ -391,6 +395,6 @@ def _results(plan: Plan, rows: list[Row], best: int, cert: Certificate) -> dict[
         results[f"param_{name}"] = [setting.get(name) for setting in params]
     results["C"] = [candidate.settings.C for candidate in plan.candidates]
     results["eta"] = plan.etas
-    results |= {name: [row[name] for row in rows] for name in rows[0]}
+    results |= {name: [row[name] for row in rows] for name in rows[0] if name not in _INTERNAL}
     order = sorted(range(len(rows)), key=lambda i: (i != best, plan.objective.merit(rows[i])))
     return results | {"rank": (np.argsort(order) + 1).tolist()}

@@ -32,6 +32,12 @@ class BoundResult:
         return next(figure for figure in self.figures if figure.scope.name == EVERYTHING)
 
     @property
+    def is_constant(self) -> bool:
+        """Whether every counted row is given the same class."""
+        predicted = self.predicted[self.overall.scope.rows]
+        return bool((predicted == predicted[:1]).all())
+
+    @property
     def bounds(self) -> dict[str, float]:
         error = self.overall.terms
         return {"error_bound": error.bound, "gibbs_bound": (self.gibbs or error).bound}

@@ -196,7 +196,7 @@ def _remarks(fit: FitState, request: Request, result: BoundResult) -> Remarks:
         remarks += noted(*fit.search.notes)
     if not fit.model.converged:
         remarks += noted(statements.STOPPED_EARLY)
-    if not np.ptp(result.predicted[result.overall.scope.rows]):
+    if result.is_constant:
         remarks += noted(statements.CONSTANT)
     obstacles = filter(None, (method.obstacle(fit) for method in request.methods))
     return remarks + noted(*request.notes, *obstacles)

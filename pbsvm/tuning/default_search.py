@@ -33,6 +33,7 @@ from pbsvm.tuning.plan import Plan
 from pbsvm.tuning.run import cross_validated
 
 Params = dict[str, Any]
+_N_FIRST_TRIED = 64
 
 
 class SharedGridSearchCV(GridSearchCV):
@@ -57,16 +58,34 @@ class SharedGridSearchCV(GridSearchCV):
         self.n_splits_ = len(folds)
         self.multimetric_ = False
         self.scorer_ = check_scoring(self.estimator, self.scoring)
-        self.best_index_ = self.cv_results_["rank_test_score"].argmin()
+        began = time.perf_counter()
+        self.best_index_, self.best_estimator_ = self._refitted(rows, X, y, params)
+        self.refit_time_ = time.perf_counter() - began
         self.best_score_ = self.cv_results_["mean_test_score"][self.best_index_]
         self.best_params_ = candidates[self.best_index_]
-        began = time.perf_counter()
-        best = clone(self.estimator).set_params(**self.best_params_)
-        self.best_estimator_ = best.fit(X, y, **params)
-        self.refit_time_ = time.perf_counter() - began
-        if hasattr(best, "feature_names_in_"):
-            self.feature_names_in_ = best.feature_names_in_
+        if hasattr(self.best_estimator_, "feature_names_in_"):
+            self.feature_names_in_ = self.best_estimator_.feature_names_in_
         return self
+
+    def _refitted(
+        self, rows: dict[int, Row], X: Table, y: Column, params: Params
+    ) -> tuple[int, Estimator]:
+        """The best candidate that is not constant, if there is one, and its fit on all the rows."""
+        results = self.cv_results_
+
+        def fitted(index: int) -> Estimator:
+            return clone(self.estimator).set_params(**results["params"][index]).fit(X, y, **params)
+
+        ranks = results["rank_test_score"]
+        order = sorted(
+            range(len(ranks)), key=lambda i: (i in rows and rows[i]["constant"], ranks[i])
+        )
+        for index in order:
+            model = fitted(index)
+            # The area under the ROC curve is for a model whose threshold is set later.
+            if self.scoring == "roc_auc" or not _is_constant(model, X):
+                return index, model
+        return order[0], fitted(order[0])
 
     def _is_usual(self, candidates: list[Params], y: Column, params: Params) -> bool:
         prefix = last_step(self.estimator)[0]
@@ -96,6 +115,13 @@ class SharedGridSearchCV(GridSearchCV):
         plan = Plan(options, sample, weights, seed=0)
         plan.objective = replace(plan.objective, is_auc=self.scoring == "roc_auc")
         return plan
+
+
+def _is_constant(model: Estimator, X: Table) -> bool:
+    """A few rows settle it for most models."""
+    n_rows = validation.count_rows(X)
+    some = validation.select_rows(X, np.arange(0, n_rows, n_rows // _N_FIRST_TRIED + 1))
+    return all(len(np.unique(model.predict(rows))) == 1 for rows in (some, X))
 
 
 def _results(candidates: list[Params], rows: dict[int, Row], n_folds: int) -> dict[str, Any]:

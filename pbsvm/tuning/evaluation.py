@@ -1,5 +1,6 @@
 """Scoring a search's candidates by its objective, a task at a time."""
 
+import math
 import time
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -26,6 +27,11 @@ from pbsvm.svm_bounds.method import Request
 
 #: One candidate's entries in `results_`.
 Row = dict[str, Any]
+# A score may trail by so many more rows, or by this share of them, if the others' bounds are so
+# many times as large.
+_FEW_ROWS = 3
+_SMALL_SHARE = 0.005
+_FAR_TIGHTER = 1.5
 
 
 @dataclass(frozen=True)
@@ -42,11 +48,13 @@ class Objective:
     def merit(self, row: Row) -> tuple[float, ...]:
         """Lower is better. The later entries settle ties, which are common at a bound of 1."""
         if row["pruned"]:
-            return (3.0,)
+            return (math.inf,)
         if not self.is_scored:
-            return row[self.figure], row["gibbs_bound"], row["train_error"]
-        bound = min(row[self.figure], row.get("estimate", 1.0)) if row["shortlisted"] else 2.0
-        return bound, -row["mean_test_score"], row["gibbs_bound"]
+            return row["constant"], row[self.figure], row["gibbs_bound"], row["train_error"]
+        bound = math.inf
+        if row["shortlisted"]:
+            bound = row["handicap"] * min(row[self.figure], row.get("estimate", 1.0))
+        return row["constant"], bound, -np.nan_to_num(row["mean_test_score"]), row["gibbs_bound"]
 
     def score(self, sample: Sample, is_right: Array, is_tested: Array) -> Row:
         """The score and its standard error, from each row's share of right predictions."""
@@ -54,9 +62,12 @@ class Objective:
         scopes = (sample.scope(is_tested & (strata == s)) for s in np.unique(strata[is_tested]))
         by_draw = [scope.means(is_right) for scope in scopes]
         variance = sum(np.var(means) / len(means) for means in by_draw)
+        # A constant classifier is right on the rows of one class, and on no others.
+        is_of_one_class = sample.labels == sample.labels[np.argmax(is_right)]
         return {
             "mean_test_score": float(np.mean([means.mean() for means in by_draw])),
             "sem_test_score": float(np.sqrt(variance) / len(by_draw)),
+            "constant": np.array_equal(is_right[is_tested], is_of_one_class[is_tested]),
         }
 
 
@@ -68,11 +79,21 @@ OBJECTIVES = {
 }
 
 
-def shortlisted(rows: Mapping[int, Row]) -> dict[int, Row]:
-    """Mark the rows that are within one standard error of the best cross-validated score."""
-    best = max(rows.values(), key=lambda row: row["mean_test_score"])
+def shortlisted(rows: Mapping[int, Row], n_draws: int) -> dict[int, Row]:
+    """Mark the rows whose cross-validated score is near the best, and give each a handicap.
+
+    One that is more than a standard error behind needs a far tighter bound to win.
+    """
+    best = max(rows.values(), key=lambda row: (not row["constant"], row["mean_test_score"]))
     least = best["mean_test_score"] - best["sem_test_score"]
-    return {i: row | {"shortlisted": row["mean_test_score"] >= least} for i, row in rows.items()}
+    leeway = max(_FEW_ROWS / n_draws, _SMALL_SHARE)
+    marked = {}
+    for index, row in rows.items():
+        score = row["mean_test_score"]
+        is_listed = score >= least - leeway and row["constant"] == best["constant"]
+        handicap = 1.0 if score >= least else _FAR_TIGHTER
+        marked[index] = row | {"shortlisted": is_listed, "handicap": handicap}
+    return marked
 
 
 #: The masks of the rows to train on, and of those to test on.
@@ -182,6 +203,7 @@ def _row(fit: FitState, result: BoundResult) -> Row:
         "prior": prior_name(error),
         "n_samples": error.n_samples,
         "train_error": float(np.mean(is_wrong[scope.rows])),
+        "constant": result.is_constant,
         "converged": fit.model.converged,
         "pruned": False,
     }

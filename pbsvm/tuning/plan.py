@@ -23,7 +23,13 @@ from pbsvm.svm_bounds.certify import scored_by_prior
 from pbsvm.svm_bounds.method import Request
 from pbsvm.svm_bounds.request import PAC_BAYES, make_request, svm_methods
 from pbsvm.tuning import grid, transformers
-from pbsvm.tuning.defaults import SearchOptions, bound_options, chosen_options, default_grid, method_for
+from pbsvm.tuning.defaults import (
+    SearchOptions,
+    bound_options,
+    chosen_options,
+    default_grid,
+    method_for,
+)
 from pbsvm.tuning.evaluation import OBJECTIVES, Row, Task
 from pbsvm.tuning.grid import Candidate
 from pbsvm.wrapping import redaction

@@ -13,6 +13,7 @@ from pbsvm._typing import Array
 from pbsvm.runtime.threads import managed_threads
 from pbsvm.svm.fit import FitState
 from pbsvm.svm_bounds.certify import space_of
+from pbsvm.svm_bounds.feature_space import FeatureSpace
 from pbsvm.tuning.evaluation import Outcome, Row, Task, rightly_answered
 from pbsvm.tuning.plan import Plan
 
@@ -43,7 +44,10 @@ def trials(plan: Plan) -> list[Array]:
 
 @managed_threads()
 def try_out(rows: Array, task: Task) -> Outcome:
-    """Each candidate's estimates, by name, from a fit on these rows. Lower is better."""
+    """Each candidate's estimates, by name, from a fit on these rows.
+
+    Lower is better. A constant classifier's are raised by 1, which puts it after all the others.
+    """
     trial = task.only(rows).roughly()
     if task.objective.is_scored:
         estimates = _estimated_errors(task, trial.train(), rows)
@@ -62,7 +66,7 @@ def _estimated_errors(task: Task, fits: list[FitState], is_train: Array) -> dict
         is_right = np.zeros((len(fits), len(rows)))
         is_right[:, is_test] = rightly_answered(task, is_train, fits, is_test)
         scores = (task.objective.score(task.sample, right, is_test) for right in is_right)
-        return np.array([1 - score["mean_test_score"] for score in scores])
+        return np.array([1 - score["mean_test_score"] + score["constant"] for score in scores])
 
     errors = errors_on(~is_train, _MOST_TESTED)
     # With more rows, the test error moves towards the training error.
@@ -74,13 +78,20 @@ def _estimated_bounds(task: Task, fits: list[FitState], growth: float) -> dict[s
     space = space_of(fits[0])
     # A trial favours a large share for a learned prior, so each share is ranked on its own.
     share = f" {task.settings.prior_size}" if task.settings.learns_prior else ""
-    return {
+    estimates = {
         method.name + share: method.estimate(
             space, fits, task.request, task.objective.figure, growth
         )
         for method in task.request.methods
         if not method.obstacle(fits[0])
     }
+    is_constant = [_is_constant(space, fit) for fit in fits]
+    return {name: np.add(values, is_constant).tolist() for name, values in estimates.items()}
+
+
+def _is_constant(space: FeatureSpace, fit: FitState) -> bool:
+    predicted = fit.predicted(space.known_scores(fit.model.predictor))
+    return not np.ptp(predicted[fit.learned.unseen] if fit.learned else predicted)
 
 
 def rankings(rows: Mapping[int, Row], within: float) -> dict[str, list[int]]:

@@ -28,8 +28,9 @@ from pbsvm.tuning.plan import Features, Plan
 
 # Nothing is known of a dropped candidate on all the rows, but for the trivial bound.
 _PRUNED: Row = {"error_bound": 1.0, "gibbs_bound": 1.0, "method": "", "prior": "", "n_samples": 0}
-_PRUNED |= {"train_error": np.nan, "converged": True, "pruned": True}
+_PRUNED |= {"train_error": np.nan, "constant": False, "converged": True, "pruned": True}
 _UNSCORED: Row = {"mean_test_score": np.nan, "sem_test_score": np.nan, "shortlisted": False}
+_UNSCORED |= {"handicap": 1.0}
 
 _FOLDS = 5
 # On few rows the folds are drawn several times, or their luck would pick the best score.
@@ -67,9 +68,12 @@ def run(plan: Plan) -> tuple[list[Row], Leader]:
         rows, winner = _race(plan, ranked)
     else:
         rows, (winner,) = _round(plan, partial(bound_if_hopeful, 1.0), everyone, {})
-    for row in rows.values():
-        row.pop("estimate", None)
-        row.pop("hope", None)
+    if rows[winner.number]["constant"]:  # One of those that were dropped may do better.
+        others = [index for index in everyone if index not in rows]
+        known = {index: scores.get(index, _UNSCORED) for index in others} if scores else {}
+        found, leaders = _round(plan, partial(bound_if_hopeful, 1.0), others, known)
+        rows |= found
+        winner = _best(plan, rows, [winner, *leaders])
     dropped = _UNSCORED | _PRUNED if scores else _PRUNED
     return [rows.get(i) or dropped | scores.get(i, {}) for i in everyone], winner
 
@@ -81,7 +85,7 @@ def _scores(plan: Plan) -> dict[int, Row]:
     folds = [
         (~is_test, is_test) for i in repeats for is_test in sample.cv_folds(_FOLDS, plan.seed + i)
     ]
-    found = shortlisted(cross_validated(plan, folds, n_kept=5))
+    found = shortlisted(cross_validated(plan, folds, n_kept=5), sample.count())
     return {index: {name: row[name] for name in _UNSCORED} for index, row in found.items()}
 
 
@@ -124,7 +128,7 @@ def _race(plan: Plan, ranked: dict[str, list[int]]) -> tuple[dict[int, Row], Lea
     leaders: list[Leader] = []
 
     def lowest() -> float:
-        return min((row["error_bound"] for row in rows.values()), default=1.0)
+        return min((row["error_bound"] for row in rows.values() if not row["constant"]), default=1)
 
     def attempt(indices: list[int]) -> None:
         new = [index for index in indices if index not in rows]
