@@ -72,26 +72,17 @@ def _checked_types(name: Any, cells: Array) -> set[type]:
     for kind in types:
         is_time = issubclass(kind, np.timedelta64)  # NumPy counts these among the numbers.
         if is_time or not issubclass(kind, (str, *_NUMBER_TYPES)):
-            raise ValueError(_refusal(name, kind))
+            raise ValueError(
+                f"The column {name!r} of X holds values of the type "
+                f"'{kind.__module__}.{kind.__name__}', for which there is no default step. Drop "
+                "it, or turn it into numbers or text."
+            )
     return types
 
 
 def _is_marker(cell: Any) -> bool:
     """Whether the cell's type has no value but a missing one, as None has."""
     return cell is None or type(cell).__name__ in ("NAType", "NaTType")
-
-
-def _refusal(name: Any, kind: type) -> str:
-    if re.match("date|time|period", kind.__name__, re.IGNORECASE):
-        contents = "dates or times"
-        example = "the days since a fixed date"
-    else:
-        contents = f"values of the type {kind.__name__}"
-        example = "a column for each of their parts"
-    return (
-        f"The column {name!r} of X holds {contents}, for which there is no default step. Drop it, "
-        f"or turn it into numbers or text, such as {example}."
-    )
 
 
 def _kind_of_numbers(name: Any, values: Array) -> str:

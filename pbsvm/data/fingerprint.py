@@ -3,6 +3,7 @@
 import hashlib
 import json
 from collections.abc import Iterator
+from types import NoneType
 from typing import Any
 
 import numpy as np
@@ -43,19 +44,36 @@ def as_table(X: Table) -> tuple[Matrix, list[list[str]]]:
     table = np.empty(cells.shape)
     vocabularies = []
     for j, column in enumerate(cells.T):
-        if any(isinstance(cell, np.ndarray) for cell in column):
-            # An array prints only some of its digits and entries, and a list prints them all.
-            listed = (cell.tolist() if isinstance(cell, np.ndarray) else cell for cell in column)
-            column = np.fromiter(listed, object)
-        is_absent = np.array([is_missing(cell) for cell in column], bool)
-        table[is_absent, j] = np.nan
-        try:
-            table[~is_absent, j] = column[~is_absent].astype(float)
-        except (TypeError, ValueError):
-            texts = np.array([str(cell) for cell in column[~is_absent]], object)
-            words, table[~is_absent, j] = np.unique(texts, return_inverse=True)
+        table[:, j], words = _as_column(column)
+        if words is not None:
             vocabularies.append([str(j), *words])
     return table, vocabularies
+
+
+def _as_column(column: Array) -> tuple[Array, Array | None]:
+    """The cells as floats; or else their ranks among their sorted texts, and those texts."""
+    kinds = set(map(type, column))
+    if kinds <= {float, int, bool}:
+        return column.astype(float), None
+    if any(issubclass(kind, np.ndarray) for kind in kinds):
+        # An array prints only some of its digits and entries, and a list prints them all.
+        listed = (cell.tolist() if isinstance(cell, np.ndarray) else cell for cell in column)
+        column = np.fromiter(listed, object)
+    positions: Array | slice = slice(None)
+    if all(kind in (str, float, NoneType) or kind.__name__ == "NAType" for kind in kinds):
+        # Most such columns have few distinct cells, so each of those is read once.
+        numbers = {cell: number for number, cell in enumerate(dict.fromkeys(column))}
+        positions = np.fromiter(map(numbers.__getitem__, column), np.intp, len(column))
+        column = np.fromiter(numbers, object, len(numbers))
+    is_present = np.array([not is_missing(cell) for cell in column], bool)
+    values = np.full(len(column), np.nan)
+    words = None
+    try:
+        values[is_present] = column[is_present].astype(float)
+    except (TypeError, ValueError):
+        texts = np.array([str(cell) for cell in column[is_present]], object)
+        words, values[is_present] = np.unique(texts, return_inverse=True)
+    return values[positions], words
 
 
 def _list_cells(X: list[Any] | tuple[Any, ...]) -> Array:
