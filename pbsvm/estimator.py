@@ -449,7 +449,7 @@ class PriorSVC(ClassifierMixin, RequestsWeights, state.BasePriorSVC):
 
 def _in_enclosure(fit: FitState, enclosure: Enclosure, y: Column) -> FitState:
     """The fit, with what its bound must know of the pipelines and searches around it."""
-    steps = guards.read_steps(enclosure.steps)
+    steps = guards.read_steps(enclosure.steps, enclosure.raw_rows)
     refusal = fit.refusal or guards.refusal_of_steps(steps, has_search=True)
     frame = fit.frame
     if frame is None and not fit.settings.has_given_prior:

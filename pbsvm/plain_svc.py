@@ -142,7 +142,7 @@ def _read(
     defaults = PriorSVC().get_params()
     if not steps:
         return read_svc(svc, X, y, reserved, defaults)
-    found = guards.read_steps(steps)
+    found = guards.read_steps(steps, X)
     if refusal := guards.refusal_of_steps(found, has_search=False):
         raise ValueError(refusal)
     fit, _ = read_svc(svc, transform(steps, X), y, reserved, defaults)

@@ -37,7 +37,7 @@ def _refusal(enclosure: Enclosure, name: str, has_unlabeled: bool) -> str | None
             "be false. Put the search inside:\n    "
             f"{'BoundSearch(estimator, grid)' if is_search else nesting}.fit(X, y)"
         )
-    steps = read_steps(enclosure.steps)
+    steps = read_steps(enclosure.steps, enclosure.raw_rows)
     cause = steps.leak or (steps.scaler and f"{steps.scaler} learned from these rows")
     if not cause and has_unlabeled and _skips_unlabeled(enclosure):
         cause = "X_unlabeled does not go through the steps that X goes through"

@@ -5,6 +5,8 @@ Such a step learns nothing, or is a column scaler that an SVM's bound can pay fo
 
 import inspect
 from collections.abc import Callable, Iterator, Sequence
+from copy import deepcopy
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,17 +14,19 @@ from sklearn import kernel_approximation, preprocessing, random_projection
 from sklearn.compose import ColumnTransformer
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.frozen import FrozenEstimator
-from sklearn.impute import SimpleImputer
+from sklearn.impute import KNNImputer, MissingIndicator, SimpleImputer
 from sklearn.pipeline import FeatureUnion, Pipeline
 from sklearn.utils import get_tags
 
 from pbsvm._typing import Estimator, Table
 from pbsvm.data.fingerprint import as_table
+from pbsvm.data.missing import is_missing
 from pbsvm.data.scaling import mark_of_scaling
 from pbsvm.guards.fitted_state import SHAPE_ONLY, has_learned
 from pbsvm.reports.statements import NOT_SCALED
 from pbsvm.wrapping.fitting import has_tags
 from pbsvm.wrapping.parts import is_skipped
+from pbsvm.wrapping.steps import transform
 
 # Each of these maps a column x to (x − c) / s, unless it clips. A subclass may do anything.
 _SCALERS = (
@@ -69,23 +73,56 @@ class Steps(NamedTuple):
     #: What a step did that no bound on those rows can pay for.
     leak: str | None = None
     is_resampled: bool = False
+    #: The imputers that learned their fill values, which is harmless if they filled no cell.
+    imputers: tuple[Estimator, ...] = ()
 
 
-def read_steps(steps: Sequence[Estimator]) -> Steps:
-    """This never raises: a step that cannot be read counts as one that has learned."""
+def read_steps(steps: Sequence[Estimator], X: Table) -> Steps:
+    """X is the rows that the first step was fitted on.
+
+    This never raises: a step that cannot be read counts as one that has learned.
+    """
+    found = _read_in_turn(steps)
+    if found.imputers and not found.leak and _fills_a_cell(steps, found.imputers, X):
+        name = type(found.imputers[0]).__name__
+        return Steps(leak=f"{name} learned from these rows, and filled their missing values")
+    return found
+
+
+def _fills_a_cell(steps: Sequence[Estimator], imputers: Sequence[Estimator], X: Table) -> bool:
+    """The rows go through a copy of the steps, in which the imputers refuse a missing value."""
+
+    def if_complete(method: Callable[[Table], Table], rows: Table) -> Table:
+        if MissingIndicator(features="all").set_output(transform="default").fit_transform(rows).sum():
+            raise ValueError("A value is missing.")
+        return method(rows)
+
+    try:
+        steps, imputers = deepcopy((steps, imputers))
+        for imputer in imputers:
+            imputer.transform = partial(if_complete, imputer.transform)
+        transform(steps, X)
+    except Exception:
+        return True
+    return False
+
+
+def _read_in_turn(steps: Sequence[Estimator]) -> Steps:
     scaler = None
+    imputers: tuple[Estimator, ...] = ()
     for step in steps:
         name = type(step).__name__
         try:
             found = _read_step(step)
-            if scaler and not found.leak and not keeps_columns(step):
+            if scaler and not found.leak and not keeps_columns(step, found.imputers):
                 return Steps(leak=f"{scaler} learned from these rows, and {name} comes after it")
         except Exception:
             found = Steps(leak=f"{name} may have learned from these rows")
         if found.leak:
             return found._replace(is_resampled=any(map(_resamples, steps)))
         scaler = scaler or found.scaler
-    return Steps(scaler)
+        imputers += found.imputers
+    return Steps(scaler, imputers=imputers)
 
 
 def _read_step(step: Estimator) -> Steps:
@@ -93,19 +130,24 @@ def _read_step(step: Estimator) -> Steps:
     if is_skipped(step) or isinstance(step, FrozenEstimator):
         return Steps()
     if isinstance(step, Pipeline):
-        return read_steps(list(_parts(step)))
+        return _read_in_turn(list(_parts(step)))
     if isinstance(step, ColumnTransformer | FeatureUnion):
-        branches = [read_steps([branch]) for branch in _parts(step)]
+        branches = [_read_in_turn([branch]) for branch in _parts(step)]
         leak = next((branch.leak for branch in branches if branch.leak), None)
         scaler = next((branch.scaler for branch in branches if branch.scaler), None)
-        return Steps(scaler, leak)
+        imputers = tuple(imputer for branch in branches for imputer in branch.imputers)
+        return Steps(scaler, leak, imputers=imputers)
     if _resamples(step):
         return Steps(leak=f"{name} resampled these rows")
     if _is_scaler(step):
         return Steps(scaler=name)
     if type(step) in _SCALERS:
         return Steps(leak=f"{name} learned from these rows, and clips its output")
-    return Steps() if _learns_nothing(step) else Steps(leak=f"{name} learned from these rows")
+    if _learns_nothing(step):
+        return Steps()
+    if _only_fills_nan(step):
+        return Steps(imputers=(step,))
+    return Steps(leak=f"{name} learned from these rows")
 
 
 def _parts(step: Estimator) -> Iterator[Estimator]:
@@ -124,17 +166,26 @@ def _resamples(step: Estimator) -> bool:
     return hasattr(type(step), "fit_resample")
 
 
+def _only_fills_nan(step: Estimator) -> bool:
+    """An imputer that works in place would leave no trace of the cells that it filled."""
+    is_imputer = type(step) in (SimpleImputer, KNNImputer) and step.copy
+    return is_imputer and step.missing_values is not None and is_missing(step.missing_values)
+
+
 def _is_scaler(step: Estimator) -> bool:
     return type(step) in _SCALERS and not getattr(step, "clip", False)
 
 
-def keeps_columns(step: Estimator) -> bool:
-    """Whether each column that the step gives is one of its input, shifted and scaled."""
+def keeps_columns(step: Estimator, imputers: Sequence[Estimator] = ()) -> bool:
+    """Whether each column that the step gives is one of its input, shifted and scaled.
+
+    The imputers are taken to fill no cell.
+    """
     if isinstance(step, FrozenEstimator):
         return keeps_columns(step.estimator)
     if isinstance(step, Pipeline | ColumnTransformer | FeatureUnion):
-        return all(map(keeps_columns, _parts(step)))
-    return keeps_values(step) or _is_scaler(step)
+        return all(keeps_columns(part, imputers) for part in _parts(step))
+    return keeps_values(step) or _is_scaler(step) or step in imputers
 
 
 def keeps_values(step: Estimator) -> bool:

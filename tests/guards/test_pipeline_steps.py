@@ -15,7 +15,7 @@ from sklearn.decomposition import PCA
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.feature_selection import SelectKBest
 from sklearn.frozen import FrozenEstimator
-from sklearn.impute import SimpleImputer
+from sklearn.impute import KNNImputer, SimpleImputer
 from sklearn.kernel_approximation import RBFSampler
 from sklearn.model_selection import GridSearchCV, cross_val_score
 from sklearn.pipeline import make_pipeline, make_union
@@ -55,6 +55,10 @@ class Unreadable(Doubled):
 
 class OwnScaler(pre.StandardScaler):
     pass
+
+
+def without_large(rows):
+    return np.where(rows > 3, np.nan, rows)
 
 
 def both_bounds(steps, make=make_pipeline):
@@ -119,7 +123,10 @@ def test_steps_that_learn_nothing_and_frozen_ones_pass(steps):
         ([pre.MinMaxScaler(clip=True)], "MinMaxScaler .* clips"),
         ([make_column_transformer((pre.StandardScaler(), [0]), (PCA(1), [1, 2]))], "PCA"),
         ([make_union(pre.StandardScaler(), make_pipeline(Doubled(), PCA(1)))], "PCA"),
-        ([SimpleImputer()], "SimpleImputer"),
+        ([SimpleImputer(missing_values=0)], "SimpleImputer"),
+        ([SimpleImputer(copy=False)], "SimpleImputer"),
+        ([pre.FunctionTransformer(without_large), SimpleImputer()], "SimpleImputer .* filled"),
+        ([make_union(make_pipeline(pre.FunctionTransformer(without_large), KNNImputer()))], "KNN"),
         ([pre.Binarizer(), pre.OneHotEncoder(sparse_output=False)], "OneHotEncoder"),
         ([RBFSampler(gamma="scale", random_state=0)], "RBFSampler"),
         ([OwnScaler()], "OwnScaler"),
@@ -131,6 +138,31 @@ def test_any_other_step_that_learned_is_refused_by_name(steps, name):
         for scaled in ("auto", True, False):
             with pytest.raises(ValueError, match=rf"(?s){name}.*CertifiedClassifier\(pipeline\)"):
                 bound(scaled=scaled)
+
+
+@pytest.mark.parametrize(
+    "steps",
+    [
+        [SimpleImputer(), pre.StandardScaler()],
+        [pre.StandardScaler(), KNNImputer()],
+        [make_column_transformer((make_pipeline(SimpleImputer(), pre.StandardScaler()), slice(4)))],
+    ],
+)
+def test_an_imputer_with_nothing_to_fill_is_as_if_absent(steps):
+    for bound, plain in zip(both_bounds(steps), both_bounds([pre.StandardScaler()]), strict=True):
+        np.testing.assert_allclose(figures(bound()), figures(plain()))
+
+
+def test_only_the_columns_that_an_imputer_reads_must_be_complete():
+    rows = np.column_stack([X, without_large(X[:, 0])])
+    for columns, has_bound in (([0, 1], True), ([0, 4], False)):
+        pipeline = make_pipeline(make_column_transformer((SimpleImputer(), columns)), PriorSVC())
+        svm = pipeline.fit(rows, Y)[-1]
+        if has_bound:
+            assert svm.bound().error_bound == PriorSVC().fit(X[:, :2], Y).bound().error_bound
+        else:
+            with pytest.raises(ValueError, match=r"(?s)filled their.*CertifiedClassifier\(pipe"):
+                svm.bound()
 
 
 def test_a_resampler_is_refused_and_no_search_is_offered():
