@@ -21,7 +21,7 @@ from pbsvm import BoundSearch, CertifiedClassifier, PriorSVC
 TASKS = datasets.TASKS[2:]
 LABELED, UNLABELED, MOST_TESTED = 500, 2000, 3000
 REFITTED = "CertifiedClassifier, refitted on every row"
-LEARNED = "BoundSearch, learned prior"
+ALL_ROWS = 'BoundSearch, method="auto"'
 SEEDS, SHARES = range(10), (0.05, 0.1, 0.25, 0.5)
 
 
@@ -38,13 +38,12 @@ def measure(task: str, seed: int) -> dict[str, tuple[float, float]]:
     tested = slice(UNLABELED, UNLABELED + MOST_TESTED)
     certified = partial(CertifiedClassifier, random_state=seed)
     search = partial(BoundSearch, make_pipeline(StandardScaler(), PriorSVC()), random_state=seed)
-    learning = make_pipeline(StandardScaler(), PriorSVC(prior="learned"))
     routes = {f"CertifiedClassifier, {s:.0%} held out": certified(holdout_size=s) for s in SHARES}
     routes |= {
         REFITTED: certified(),
         "BoundSearch, accuracy": search(objective="accuracy"),
+        ALL_ROWS: search(method="auto"),
         "BoundSearch": search(),
-        LEARNED: BoundSearch(learning, random_state=seed),
         "PriorSVC, expectation prior": search(prior="expectation", form="published"),
         "cross-validated SVC": cross_validated_svc(X.shape[1]),
     }
@@ -63,7 +62,7 @@ def draw(means: dict[str, np.ndarray], path: str) -> None:
     ax.plot(curve[:, 1], curve[:, 0], "o-", label="CertifiedClassifier, by the share held out")
     for share, (bound, error) in zip(SHARES, curve, strict=True):
         ax.annotate(f"{share:.0%}", (error, bound), (5, 5), textcoords="offset points")
-    markers = {REFITTED: "s", "BoundSearch, accuracy": "^", "BoundSearch": "v", LEARNED: "D"}
+    markers = {REFITTED: "s", "BoundSearch, accuracy": "^", ALL_ROWS: "v", "BoundSearch": "D"}
     for name, marker in markers.items():
         ax.plot(*means[name][::-1], marker, label=name)
     ax.axvline(means["cross-validated SVC"][1], color="grey", ls=":", label="cross-validated SVC")

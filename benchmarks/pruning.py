@@ -6,10 +6,8 @@ import datasets
 import numpy as np
 import reporting
 from joblib import Parallel, delayed
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
 
-from pbsvm import BoundSearch, PriorSVC
+from pbsvm import BoundSearch
 
 TASKS = (*datasets.TASKS[2:], "chequerboard")
 
@@ -22,7 +20,7 @@ def chequerboard(n_rows: int, seed: int) -> datasets.Data:
 
 
 @reporting.quietly
-def measure(task: str) -> list[tuple[float, float]]:
+def measure(task: str, method: str | None) -> list[tuple[float, float]]:
     """The bound and the test error, with trials and then without."""
     is_drawn = task == "chequerboard"
     train, test = (
@@ -30,7 +28,7 @@ def measure(task: str) -> list[tuple[float, float]]:
     )
 
     def search() -> tuple[float, float]:
-        model = BoundSearch(make_pipeline(StandardScaler(), PriorSVC())).fit(*train)
+        model = BoundSearch(method=method).fit(*train)
         return model.certificate_.error_bound, 1 - model.score(*test)
 
     pruned = search()
@@ -39,8 +37,10 @@ def measure(task: str) -> list[tuple[float, float]]:
 
 
 if __name__ == "__main__":
-    pruned, whole = zip(*Parallel(-1)(delayed(measure)(task) for task in TASKS), strict=True)
-    reporting.header("Error bound (test error)", ["", *TASKS])
-    reporting.row("default", *map(reporting.bound_and_error, pruned))
-    reporting.row("every candidate", *map(reporting.bound_and_error, whole))
-    reporting.row("loss", *(f"{a[0] / b[0] - 1:.1%}" for a, b in zip(pruned, whole, strict=True)))
+    for method in (None, "auto"):
+        runs = Parallel(-1)(delayed(measure)(task, method) for task in TASKS)
+        pruned, whole = zip(*runs, strict=True)
+        reporting.header(f"Error bound (test error), method={method!r}", ["", *TASKS])
+        reporting.row("default", *map(reporting.bound_and_error, pruned))
+        reporting.row("every candidate", *map(reporting.bound_and_error, whole))
+        reporting.row("loss", *(f"{first[0] / second[0] - 1:.1%}" for first, second in runs))

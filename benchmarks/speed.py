@@ -268,9 +268,8 @@ def jobs() -> None:
     def fits(model: Any) -> Any:
         return lambda: [model.fit(X[:100], y[:100]) for _ in range(200)]
 
-    def searching(prior: str = "expectation", **options: Any) -> Any:
-        model = make_pipeline(StandardScaler(), PriorSVC(prior=prior))
-        return partial(BoundSearch(model, **options).fit, X, y)
+    def searching(**options: Any) -> Any:
+        return partial(BoundSearch(scaled=False, **options).fit, X, y)
 
     against("SVC", fits(SVC()), {"200 fits on 100 rows": fits(PriorSVC())})
     on_magic = {
@@ -280,7 +279,7 @@ def jobs() -> None:
         "CertifiedClassifier() on magic": partial(CertifiedClassifier().fit, X, y),
         "BoundSearch on magic": searching(),
         'The same with objective="accuracy"': searching(objective="accuracy"),
-        "The same with a learned prior": searching("learned"),
+        'The same with method="auto"': searching(method="auto"),
     }
     against("one SVC fit", partial(SVC().fit, X, y), on_magic)
     against(

@@ -11,21 +11,20 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
-from pbsvm import BoundSearch, CertifiedClassifier, PriorSVC
+from pbsvm import BoundSearch, CertifiedClassifier
 
 TASKS = datasets.TASKS[:7]
 
 
 def routes(seed: int) -> dict[str, Any]:
-    def search(learns: bool = False, **options: Any) -> BoundSearch:
-        model = make_pipeline(StandardScaler(), PriorSVC(prior="learned") if learns else PriorSVC())
-        return BoundSearch(model, random_state=seed, **options)
+    def search(**options: Any) -> BoundSearch:
+        return BoundSearch(random_state=seed, **options)
 
     return {
         "published expectation prior": search(prior="expectation", form="published"),
-        "default": search(),
+        'method="auto"': search(method="auto"),
         'objective="accuracy"': search(objective="accuracy"),
-        "learned prior": search(learns=True),
+        "default": search(),
         "half held out": CertifiedClassifier(holdout_size=0.5, random_state=seed),
     }
 

@@ -294,7 +294,7 @@ def test_labels_needed_refuses(arguments):
         ({}, {"X": X > 1, "X_unlabeled": X > 1}, "over again"),
         ({}, {"X_unlabeled": NEW[:0]}, "no rows"),
         ({}, {"X_unlabeled": NEW[:, :2]}, "2 features"),
-        ({"estimator": None}, {"X": np.where(X > 2, np.nan, X)}, "encodes and imputes"),
+        ({"estimator": None}, {"X": np.where(X > 2, np.inf, X)}, "contains infinity"),
         ({"estimator": CalibratedClassifierCV(FrozenEstimator(SVC().fit(X, Y)))}, {}, "frozen"),
         ({"estimator": make_pipeline(FunctionTransformer(scale), SVC())}, {}, "other rows"),
     ],

@@ -22,9 +22,9 @@ def test_every_method_has_a_true_row(table):
     frame = pd.DataFrame(table)
     priors = [table.certificates[method].prior for method in frame["method"]]
     by_prior = ["zero", "zero", "expectation", "crossfit", "anchored", "learned"]
-    assert priors == [*by_prior, "compression", "auto", "auto", None, None]
+    assert priors == [*by_prior, "compression", "learned", "auto", None, None]
     n_learned = 300 - table[5].n_counted
-    assert frame["n_train"].tolist() == [300] * 5 + [n_learned] + [300] * 3 + [150, 225]
+    assert frame["n_train"].tolist() == [*[300] * 5, n_learned, 300, n_learned, 300, 150, 225]
     assert (frame["test_error"] < frame["error_bound"]).all()
     assert (frame["fit_time"] > 0).all()
     assert isinstance(table.estimators[table[0].method][-1], SVC)
@@ -39,7 +39,7 @@ def test_the_published_form_is_the_papers():
     for name in ("SVC, zero prior", "PriorSVC, expectation prior"):
         assert certs[name].form == "published"
         assert certs[name].error_bound == pytest.approx(min(1, 2 * certs[name].gibbs_bound))
-    assert certs["BoundSearch"].form == "tight"
+    assert certs["BoundSearch, accuracy"].form == "tight"
 
 
 def test_it_says_whether_picking_the_best_is_valid():
@@ -67,9 +67,6 @@ def test_other_kinds_of_data(rows, labels, estimator):
 
 
 def test_bad_arguments():
-    for column in (["a", "b"], [1.0, np.nan]):
-        with pytest.raises(ValueError, match="Pipeline that encodes and imputes"):
-            compare(pd.DataFrame({"column": column * 20}), Y[:40])
     with pytest.raises(ValueError, match="both X_test and y_test"):
         compare(*TRAIN, X_test=X)
     with pytest.raises(ValueError, match="as a function"):
@@ -78,7 +75,8 @@ def test_bad_arguments():
 
 def test_remarks_name_their_methods():
     rows, y = blobs(120, classes=4, spread=0.5)
-    text = " ".join(str(compare(rows, y == 0, **QUICK)).split())
+    every_fit_is_constant = PriorSVC(gamma=1e-9, intercept_scaling=1)
+    text = " ".join(str(compare(rows, y == 0, estimator=every_fit_is_constant)).split())
     assert "PriorSVC, zero prior; " in text
     assert ": predict() gives the same class" in text
 

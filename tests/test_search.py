@@ -47,11 +47,16 @@ def test_scikit_learn_checks(estimator, check):
 
 
 @pytest.mark.parametrize(
-    ("prior", "name", "most"), [("expectation", "auto", 0.33), ("learned", "learned", 0.12)]
+    ("prior", "method", "name", "most"),
+    [
+        ("expectation", "auto", "auto", 0.33),
+        ("expectation", None, "learned", 0.12),
+        ("learned", None, "learned", 0.12),
+    ],
 )
-def test_the_default_grid_gives_a_useful_certificate(prior, name, most):
+def test_the_default_grid_gives_a_useful_certificate(prior, method, name, most):
     X, y = load_breast_cancer(return_X_y=True)
-    search = BoundSearch(scaled(prior=prior), random_state=0).fit(X, y)
+    search = BoundSearch(scaled(prior=prior), random_state=0, method=method).fit(X, y)
     cert, results = search.certificate_, pd.DataFrame(search.results_)
     assert (cert.prior, cert.matches(X, y)) == (name, True)
     assert 1 - search.score(X, y) < cert.error_bound < most
@@ -130,7 +135,7 @@ def test_nothing_is_reserved_when_nothing_needs_it():
 
 def test_either_figure_can_be_minimised(cancer):
     error, gibbs = (
-        BoundSearch(PriorSVC(), random_state=0, objective=objective).fit(*cancer).certificate_
+        BoundSearch(PriorSVC(), method="auto", objective=objective).fit(*cancer).certificate_
         for objective in ("error_bound", "gibbs_bound")
     )
     assert error.error_bound < gibbs.error_bound

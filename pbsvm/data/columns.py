@@ -27,9 +27,13 @@ EMPTY = "empty"
 #: How a missing value is spelt in a saved file, or in the input of an ONNX graph.
 MISSING_TEXTS = ("", "nan", "None", "<NA>")
 _NUMBER_TYPES = (Real, Decimal, np.bool_)
-_ID_NAME = re.compile(r"(?i:(^|[^a-z])id|^index|^unnamed: 0|^)$|[a-z]I[dD]$")
-# Whole numbers that never repeat are a counter, if chance would have given this many repeats.
-_LEAST_EXPECTED_REPEATS = 6
+_ID_NAME = re.compile(
+    r"(?i:(^|[^a-z])(id|no|nr|number)|^(index|row|rownames|unnamed: 0|))$|[a-z](Id|ID|No|Number)$"
+)
+# Whole numbers that never repeat are a counter, if chance would have given this many repeats, or
+# if there are this many and they only rise.
+_LEAST_EXPECTED_REPEATS = 4
+_LEAST_RISING = 8
 # A column of text holds numbers if this share of its cells do. The others are marks such as "?".
 _LEAST_NUMERIC_SHARE = 0.8
 _MOST_CATEGORIES_AS_DIGITS = 10
@@ -93,7 +97,8 @@ def _kind_of_numbers(name: Any, values: Array) -> str:
         return NUMBERS
     n_pairs = len(values) * (len(values) - 1) / 2
     is_counter = n_pairs / (np.ptp(values) + 1) >= _LEAST_EXPECTED_REPEATS
-    # An array has no names, and is taken as it is.
+    is_counter |= len(values) >= _LEAST_RISING and bool(np.all(np.diff(values) > 0))
+    # New rows lie outside a counter's range, where no bound holds. A bare array is taken as it is.
     if isinstance(name, str) and (is_counter or _ID_NAME.search(name)):
         return IDENTIFIERS
     return NUMBERS

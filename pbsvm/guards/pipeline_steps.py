@@ -93,7 +93,12 @@ def _fills_a_cell(steps: Sequence[Estimator], imputers: Sequence[Estimator], X: 
     """The rows go through a copy of the steps, in which the imputers refuse a missing value."""
 
     def if_complete(method: Callable[[Table], Table], rows: Table) -> Table:
-        if MissingIndicator(features="all").set_output(transform="default").fit_transform(rows).sum():
+        if (
+            MissingIndicator(features="all")
+            .set_output(transform="default")
+            .fit_transform(rows)
+            .sum()
+        ):
             raise ValueError("A value is missing.")
         return method(rows)
 

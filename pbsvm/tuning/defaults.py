@@ -72,6 +72,7 @@ class SearchOptions:
 def default_grid(search: SearchOptions, base_gamma: float | None, n_classes: int) -> list[_Grid]:
     """A setting that the user has moved from its default is left as it is."""
     prefix, svc = last_step(search.estimator)
+    grids: list[_Grid]
     if _searches_learned_prior(search, svc, n_classes):
         grids = [_LEARNED | {"prior": [LEARNED.name]}]
     else:

@@ -107,10 +107,9 @@ def test_a_model_that_takes_no_nan_refuses_missing_features(form):
         lambda: PriorSVC().fit(rows, Y),
         lambda: PriorSVC().fit(X, Y).predict(rows),
         lambda: BoundSearch(PriorSVC()).fit(rows, Y),
-        lambda: CertifiedClassifier().fit(rows, Y),
         lambda: CertifiedClassifier(SVC()).fit(X, Y).predict(rows),
         lambda: holdout_bound(OLD, rows, Y),
-        lambda: compare(rows, Y),
+        lambda: compare(rows, Y, estimator=PriorSVC()),
         lambda: svc_bound(SVC().fit(rows, Y), rows, Y),
     ):
         with pytest.raises(ValueError, match=MISSING):

@@ -7,10 +7,10 @@ from samples import blobs
 from sklearn import decomposition, feature_selection, preprocessing
 from sklearn.base import clone
 from sklearn.feature_extraction.text import TfidfTransformer
-from sklearn.impute import KNNImputer, SimpleImputer
+from sklearn.impute import KNNImputer, MissingIndicator, SimpleImputer
 from sklearn.linear_model import LogisticRegression
 from sklearn.neighbors import NeighborhoodComponentsAnalysis
-from sklearn.pipeline import make_pipeline
+from sklearn.pipeline import make_pipeline, make_union
 from sklearn.random_projection import GaussianRandomProjection
 from sklearn.tree import DecisionTreeClassifier
 
@@ -33,6 +33,7 @@ NUMERIC_STEPS = [
     preprocessing.OneHotEncoder(handle_unknown="ignore", sparse_output=False),
     preprocessing.OrdinalEncoder(handle_unknown="use_encoded_value", unknown_value=-1),
     SimpleImputer(),
+    MissingIndicator(features="all"),
     TfidfTransformer(),
     feature_selection.SelectKBest(k=2),
     feature_selection.SelectPercentile(percentile=50),
@@ -60,6 +61,8 @@ def test_the_docs_list_exactly_the_steps_that_export_and_each_is_tried():
 @pytest.mark.parametrize("step", NUMERIC_STEPS, ids=lambda step: type(step).__name__)
 @pytest.mark.parametrize("last", [PriorSVC(), DecisionTreeClassifier(random_state=0)], ids=str)
 def test_a_listed_step_agrees_on_awkward_rows(step, last):
+    if isinstance(step, MissingIndicator):
+        step = make_union(step, SimpleImputer())
     model = CertifiedClassifier(make_pipeline(clone(step), clone(last))).fit(X, Y)
     run = exported(model, X[:3])
     assert not assert_agrees_or_gives_nan(model, run, NEW).any()

@@ -91,7 +91,7 @@ def test_stored_estimators_open_whole():
 
 def test_an_estimator_from_a_newer_release_says_so():
     with pytest.raises(ValueError, match="newer pbsvm"):
-        reloaded_as(PriorSVC().fit(X, Y), version=6)
+        reloaded_as(PriorSVC().fit(X, Y), version=7)
 
 
 def unpickled(name):

@@ -17,8 +17,8 @@ def scaled(**params):
     return make_pipeline(StandardScaler(), PriorSVC(**params))
 
 
-def test_the_default_search_certifies_an_accurate_model_and_pays_for_its_grid(cancer):
-    search = BoundSearch(scaled()).fit(*cancer)
+def test_the_all_rows_search_certifies_an_accurate_model_and_pays_for_its_grid(cancer):
+    search = BoundSearch(scaled(), method="auto").fit(*cancer)
     cert, results = search.certificate_, pd.DataFrame(search.results_)
     assert (cert.method, cert.error_bound < 0.17, cert.n_errors < 15) == ("compression", True, True)
     references = results.filter(regex="param_.*(gamma|scaling|C)$").drop_duplicates()
@@ -52,3 +52,28 @@ def test_the_default_grid_keeps_what_the_user_set(prior, chosen):
         assert (
             set(results[name]) == {chosen[name]} if name in chosen else len(set(results[name])) > 1
         )
+
+
+def test_a_search_that_is_left_to_choose_is_that_of_the_learned_prior(cancer):
+    search, learned = (BoundSearch(m).fit(*cancer) for m in (None, scaled(prior="learned")))
+    assert search.certificate_.error_terms == learned.certificate_.error_terms
+    assert search.best_params_ == learned.best_params_ | {"priorsvc__prior": "learned"}
+    assert search.best_estimator_[-1].bound() == search.certificate_
+    assert search.best_estimator_[-1].bound(form="tight").form == "tight"
+
+
+@pytest.mark.parametrize(
+    ("own", "options"),
+    [
+        ({}, {"prior": "auto"}),
+        ({}, {"method": "pac-bayes"}),
+        ({}, {"param_grid": {"C": [1]}}),
+        ({}, {"objective": "accuracy"}),
+        ({"eta": 0}, {}),
+        ({"multi_class": "ovo"}, {}),
+    ],
+)
+def test_asking_for_anything_else_counts_all_the_rows(own, options):
+    rows, y = blobs(90, classes=3, spread=4)
+    search = BoundSearch(PriorSVC(gamma=0.2, **own), **options).fit(rows, y)
+    assert search.best_estimator_.prior == "expectation"

@@ -23,7 +23,8 @@ def test_a_large_default_search_drops_candidates_and_still_pays_for_them(
     prior, objective, monkeypatch
 ):
     rows, y = blobs(1200, spread=3)
-    search = BoundSearch(scaled(prior=prior), objective=objective)
+    method = None if prior == "learned" else "auto"
+    search = BoundSearch(scaled(prior=prior), objective=objective, method=method)
     whole = clone(search).fit(rows, y).certificate_
     monkeypatch.setattr(pruning, "MOST_ROWS_FOR_SCORES", 500)
     monkeypatch.setattr(pruning, "MOST_ROWS_FOR_BOUNDS", 500)
