@@ -105,6 +105,10 @@ class Terms(BaseTerms):
         What ``prices["scaler"]`` is worked out from, if the figure pays for scaled columns.
     intercept_scaling : float or None
         For an SVC, the value of the constant feature that the bound picked.
+    top_eigenvalue : float or None
+        λ̂, from which the expectation prior's `radius` is worked out. The published form has none.
+    eigenvalue_samples : int
+        r, the rows or groups that λ̂ was measured on.
 
     Examples
     --------
@@ -130,6 +134,8 @@ class Terms(BaseTerms):
     n_drawn: int = 0
     scaler: ScalerTerms | None = None
     intercept_scaling: float | None = None
+    top_eigenvalue: float | None = None
+    eigenvalue_samples: int = 0
 
     @property
     def complexity(self) -> float:
@@ -166,6 +172,8 @@ class Terms(BaseTerms):
         names += ("hoeffding_relaxation", "bernstein_relaxation")
         if self.intercept_scaling is not None:
             names += ("intercept_scaling",)
+        if self.top_eigenvalue is not None:
+            names += ("top_eigenvalue", "eigenvalue_samples")
         prior = {"prior": self.prior, "prior scale": tuple(part.scale for part in self.parts)}
         return prior | {name: getattr(self, name) for name in names}
 

@@ -15,6 +15,7 @@ from pbsvm.data.labels import class_index, group_names, number_groups, to_jsonab
 # Each use of a seed draws from a stream of its own, unlike any that a user's shuffle would use.
 _STREAMS = {"reserved": 7101, "prior": 7102, "folds": 7103, "holdout": 7104}
 _STREAMS |= {"validation": 7105, "trial": 7106, "anchors": 7107, "one row": 7108, "lots": 7109}
+_STREAMS |= {"eigenvalue": 7110}
 
 
 @dataclass(frozen=True)
@@ -109,7 +110,7 @@ class Sample:
         positive = names[-1 if pos_label is None else class_index(self.classes, pos_label)]
         is_test = ~self.reserved
         if self.is_grouped and (rule.draws_one_row or is_compared):
-            is_test &= self._one_row_of_each_group(seed)
+            is_test &= self.one_row_of_each_group(seed)
             return HeldOutRows(self.labels, names, None, is_test, is_test, subgroups, positive)
         lots = None
         if self.is_grouped and rule.draws_for_each_figure:
@@ -119,7 +120,7 @@ class Sample:
             self.labels, names, self.groups, is_test, population, subgroups, positive, lots
         )
 
-    def _one_row_of_each_group(self, seed: int) -> Array:
+    def one_row_of_each_group(self, seed: int) -> Array:
         sizes = np.bincount(self.draws)
         places = np.random.default_rng([seed, _STREAMS["one row"]]).integers(sizes)
         is_picked = np.zeros(len(self), bool)

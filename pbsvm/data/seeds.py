@@ -17,11 +17,19 @@ from pbsvm.data.sample import Sample
 _DROPPED_BITS = 13
 # Half precision rounds anything smaller to 0.
 _LEAST_HALF = 2.0**-25
+_ENOUGH_ENTRIES = 2**14
+_ENOUGH_ROWS = 16
 
 
 def mixed_seed(seed: int, sample: Sample) -> int:
     digest = hashlib.sha256(_hash_of(sample) + str(seed).encode()).digest()
     return int.from_bytes(digest[:4], "little")
+
+
+def thinned(sample: Sample) -> Sample:
+    """Evenly spaced rows, which vary enough from sample to sample to seed a draw, in less time."""
+    step = min(sample.X.size // _ENOUGH_ENTRIES, len(sample) // _ENOUGH_ROWS) + 1
+    return sample.only(np.arange(len(sample)) % step == 0, is_precomputed=False)
 
 
 def _hash_of(sample: Sample) -> bytes:

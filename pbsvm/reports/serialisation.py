@@ -21,7 +21,7 @@ from pbsvm.reports.lookup import kinds_of_terms
 from pbsvm.reports.migrations import BY_LABEL, Document
 
 FORMAT = "pbsvm-certificate"
-FORMAT_VERSION = 5
+FORMAT_VERSION = 6
 _DEEPEST = 40
 
 

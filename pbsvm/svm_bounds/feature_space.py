@@ -21,6 +21,7 @@ from pbsvm.data.sample import Sample
 from pbsvm.svm.kernels.gram import Gram
 from pbsvm.svm.kernels.kernel import Kernel, not_psd, psd_rounding
 from pbsvm.svm.kernels.predictor import Predictor
+from pbsvm.svm.kernels.tiles import SMALL
 from pbsvm.svm.settings import Settings
 from pbsvm.svm.training import FittedPrior
 
@@ -71,7 +72,9 @@ class FeatureSpace:
         #: The uncounted rows that were picked by their content, and so cannot be anchors.
         self.named = np.zeros(len(sample), bool)
         self.rounding = _ROUNDING if kernel.is_known_psd else psd_rounding(kernel, sample.X)
-        self.gram = Gram(replace(kernel, offset=0.0), sample.X, cache_bytes=0)
+        # A small matrix is kept, as both the scores and the expectation prior's radius need it.
+        cache_bytes = 0 if kernel.is_linear else 8 * SMALL**2
+        self.gram = Gram(replace(kernel, offset=0.0), sample.X, cache_bytes)
         self.inverse_norms = self._inverse_norms()
         self._evaluated: dict[int, Evaluated] = {}
 

@@ -110,7 +110,7 @@ def _bases(prior: Prior, space: FeatureSpace, fits: Fits, request: Request) -> d
     tried = {i: fit for i, fit in enumerate(fits) if not skips or fit.settings.C <= SMALL_C}
     if not tried:
         return {}
-    found = CONSTRUCTIONS[prior].bases(space, list(tried.values()), request.seed)
+    found = CONSTRUCTIONS[prior].bases(space, list(tried.values()), request)
     return dict(zip(tried, found, strict=True))
 
 
@@ -134,5 +134,6 @@ def _functions(prior: Prior, basis: Basis, request: Request) -> list[BoundFuncti
         n_drawn=space.n_drawn + (basis.anchors.n_drawn if basis.anchors else 0),
         scaler=space.scaler,
         intercept_scaling=space.intercept_scaling,
+        top_eigenvalue=basis.top_eigenvalue,
     )
     return CONSTRUCTIONS[prior].functions(basis, request.priors[prior], theorem, scopes)

@@ -25,9 +25,10 @@ from pbsvm.bounds.scope import Scope
 from pbsvm.data.options import check_choice
 from pbsvm.svm.fit import FitState
 from pbsvm.svm.training import FittedPrior, fit_without
+from pbsvm.svm_bounds import spectrum
 from pbsvm.svm_bounds.anchors import Anchors
 from pbsvm.svm_bounds.feature_space import FeatureSpace
-from pbsvm.svm_bounds.method import Fits
+from pbsvm.svm_bounds.method import Fits, Request
 from pbsvm.svm_bounds.pricing import FEATURES, FOLD_FITS, PRIOR_FIT, Pricing
 
 
@@ -41,6 +42,7 @@ class Basis:
     #: The vectors along which its Gaussians lie, each with the rows that are scored against it.
     vectors: Sequence[FittedPrior] = ()
     anchors: Anchors | None = None
+    top_eigenvalue: float | None = None
 
 
 class Construction(ABC):
@@ -50,7 +52,7 @@ class Construction(ABC):
     pricing: Pricing = FEATURES
 
     @abstractmethod
-    def bases(self, space: FeatureSpace, fits: Fits, seed: int) -> list[Basis]:
+    def bases(self, space: FeatureSpace, fits: Fits, request: Request) -> list[Basis]:
         """One for each of the fits."""
 
     def directions(self, basis: Basis, norm: float) -> list[Direction]:
@@ -70,7 +72,7 @@ class Construction(ABC):
 class Zero(Construction):
     """McAllester's N(0, I), for which KL(Q ‖ P) = μ²/2."""
 
-    def bases(self, space: FeatureSpace, fits: Fits, seed: int) -> list[Basis]:
+    def bases(self, space: FeatureSpace, fits: Fits, request: Request) -> list[Basis]:
         return [Basis(space, fit, ~space.sample.reserved) for fit in fits]
 
     def directions(self, basis: Basis, norm: float) -> list[Direction]:
@@ -80,10 +82,13 @@ class Zero(Construction):
 class Expectation(Construction):
     """N(η_j w_p, I), where w_p = E[yφ(x)]. `bounds/pac_bayes/expectation.py` has the theorem."""
 
-    def bases(self, space: FeatureSpace, fits: Fits, seed: int) -> list[Basis]:
+    def bases(self, space: FeatureSpace, fits: Fits, request: Request) -> list[Basis]:
         counted = ~space.sample.reserved
         w_p_hat = FittedPrior(counted, space.mean_of(counted))
-        return [Basis(space, fit, counted, [w_p_hat]) for fit in fits]
+        eigenvalue = None
+        if request.form.name != "published":
+            eigenvalue = spectrum.top_eigenvalue(space, request.seed)
+        return [Basis(space, fit, counted, [w_p_hat], top_eigenvalue=eigenvalue) for fit in fits]
 
     def directions(self, basis: Basis, norm: float) -> list[Direction]:
         """ŵ_p keeps its own length, since b bounds its distance from w_p."""
@@ -96,7 +101,7 @@ class Learned(Construction):
 
     pricing = PRIOR_FIT
 
-    def bases(self, space: FeatureSpace, fits: Fits, seed: int) -> list[Basis]:
+    def bases(self, space: FeatureSpace, fits: Fits, request: Request) -> list[Basis]:
         if (learned := fits[0].learned) is None:
             raise ValueError(
                 'prior="learned" needs rows that were set aside in fit. Fit '
@@ -110,13 +115,13 @@ class CrossFitted(Construction):
 
     pricing = FOLD_FITS
 
-    def bases(self, space: FeatureSpace, fits: Fits, seed: int) -> list[Basis]:
+    def bases(self, space: FeatureSpace, fits: Fits, request: Request) -> list[Basis]:
         first = fits[0]
         sample = space.sample
         counted = ~sample.reserved
         points = [(fit.settings.C, fit.settings.eta) for fit in fits]
         settings = space.settings_for(first.settings)
-        folds = sample.folds(seed)
+        folds = sample.folds(request.seed)
         by_fold = [fit_without(fold, sample, settings, points, first.learned) for fold in folds]
         return [Basis(space, fit, counted, vs) for fit, *vs in zip(fits, *by_fold, strict=True)]
 
@@ -124,8 +129,8 @@ class CrossFitted(Construction):
 class Anchored(Construction):
     """Gaussians that are narrow along the anchors, round the ridge fit of their labels."""
 
-    def bases(self, space: FeatureSpace, fits: Fits, seed: int) -> list[Basis]:
-        anchors = Anchors(space, seed)
+    def bases(self, space: FeatureSpace, fits: Fits, request: Request) -> list[Basis]:
+        anchors = Anchors(space, request.seed)
         return [Basis(space, fit, anchors.counted, anchors=anchors) for fit in fits]
 
     def functions(

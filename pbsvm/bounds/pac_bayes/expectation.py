@@ -19,13 +19,22 @@ prior a variance of τ² along w_p, and puts this in the place of ½(a + η_j b)
 
 The code calls η_j a `scale`, because `eta` is the η of the SVM's objective. Every φ(x) is scaled to
 length 1, which changes no prediction, so R is 1 for two classes.
+
+The slides' b allows for all the variance of yφ(x) to lie along one direction. The other forms
+measure how much of it does: λ̂ is the largest eigenvalue of its second moment on r of the rows, and
+
+    b = R (1/√m + min(√(2λ̄L/m) + L/(3m), √(2L/m)))
+
+where λ̄ = kl⁻¹(λ̂, ln(10/δ)/r) and L = ln(2.5/δ). `docs/theory.md` has the proof.
 """
 
 import math
+from functools import cached_property
 
 import numpy as np
 
 from pbsvm._typing import Array, Numbers
+from pbsvm.bounds.kl import kl_inverse
 from pbsvm.bounds.pac_bayes.theorem import Direction, Theorem, squared_distance
 from pbsvm.bounds.scope import Scope
 from pbsvm.bounds.terms import PriorTerms
@@ -42,15 +51,29 @@ def mean_coefficients(signs: Array, inverse_norms: Array, counted: Scope) -> Arr
     return signs * shares[:, None]
 
 
+def mean_radius(m: int, log_inverse_delta: float, top_eigenvalue: float, r: int) -> float:
+    """b for vectors of length at most 1, which holds with probability 1 − δ/2."""
+    variance = kl_inverse(top_eigenvalue, (math.log(10) + log_inverse_delta) / r)
+    rate = (math.log(2.5) + log_inverse_delta) / m
+    bernstein = math.sqrt(2 * variance * rate) + rate / 3
+    hoeffding = math.sqrt(2 * rate)
+    return 1 / math.sqrt(m) + min(bernstein, hoeffding)
+
+
 class ExpectationTheorem(Theorem):
     """The vector v is ŵ_p, which stands in for w_p."""
 
-    @property
+    @cached_property
     def radius(self) -> float:
-        """b. The tight form has 1 in the place of the slides' 2."""
+        """b. With no λ̂ it is the slides', where a tight form before format 6 had 1 for their 2."""
         log_inverse_delta = math.fsum(self.charges.values()) - math.log(self.delta)
         # With several classes, a row's vector is a stack of ±φ(x), one for each class.
         squared_R = 4 * (1 - 1 / self.n_outputs) if self.is_centred else self.n_outputs
+        if self.top_eigenvalue is not None:
+            unit_radius = mean_radius(
+                self.n_counted, log_inverse_delta, self.top_eigenvalue, self.eigenvalue_samples
+            )
+            return math.sqrt(squared_R) * unit_radius
         spread = self.form.mean_deviation + math.sqrt(2 * (math.log(2) + log_inverse_delta))
         return spread * math.sqrt(squared_R / self.n_counted)
 

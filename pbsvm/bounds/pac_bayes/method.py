@@ -33,6 +33,7 @@ class PacBayes(Method):
             _check_part(part, prior)
         n_counted = _n_counted(record, terms)
         _check_feature_space(terms)
+        _check_eigenvalue(record, terms)
         # No other method can pay for a scaler, so such a figure shares δ with none.
         n_methods = 1 if terms.scaler else len(record.methods)
         prices = tuning_prices(terms) | shares_of_delta(
@@ -51,6 +52,7 @@ class PacBayes(Method):
             n_drawn=terms.n_drawn,
             scaler=terms.scaler,
             intercept_scaling=terms.intercept_scaling,
+            top_eigenvalue=terms.top_eigenvalue,
         )
         is_anchored = isinstance(terms, AnchoredTerms)
         require(is_anchored == prior.has_anchors, "the terms are of another prior's kind")
@@ -61,6 +63,7 @@ class PacBayes(Method):
     def check(self, record: Record) -> None:
         paid: dict[tuple[str, bool], dict[str, float]] = {}
         spectra: dict[tuple[bool, float | None], tuple[Any, ...]] = {}
+        eigenvalues: dict[tuple[bool, float | None], float | None] = {}
         for terms in self.own_terms(record):
             n_counted = _n_counted(record, terms)
             is_scaled = terms.scaler is not None
@@ -76,10 +79,14 @@ class PacBayes(Method):
                 agree(
                     "the price of tuning", prices, paid.setdefault((terms.prior, is_scaled), prices)
                 )
+            space = (is_scaled, terms.intercept_scaling)
             if isinstance(terms, AnchoredTerms):
                 spectrum = (terms.eigenvalues, terms.rounding, terms.n_drawn)
-                first = spectra.setdefault((is_scaled, terms.intercept_scaling), spectrum)
+                first = spectra.setdefault(space, spectrum)
                 require(spectrum == first, "the figures have different anchors")
+            if terms.prior == EXPECTATION.name:
+                eigenvalue = eigenvalues.setdefault(space, terms.top_eigenvalue)
+                agree("top_eigenvalue", terms.top_eigenvalue, eigenvalue)
         scalers = {(terms.scaler, terms.n_drawn) for terms in record.all_terms if terms.scaler}
         require(len(scalers) <= 1, "the figures pay for different scalers")
         # A row that `predict` gets wrong has a loss of at least Φ(θ).
@@ -133,6 +140,18 @@ def _check_feature_space(terms: Terms) -> None:
         require(
             is_possible and 0 <= scaler.n_named <= terms.n_drawn, "the scaler's terms are wrong"
         )
+
+
+def _check_eigenvalue(record: Record, terms: Terms) -> None:
+    if (eigenvalue := terms.top_eigenvalue) is None:
+        return
+    is_used = terms.prior == EXPECTATION.name and record.form != "published"
+    require(is_used and 0 < eigenvalue <= 1, "top_eigenvalue is impossible")
+    # If it was measured on all the counted rows, it is at least the squared length of their mean.
+    if terms.eigenvalue_samples == _n_counted(record, terms) and not record.is_grouped:
+        squared_R = 4 * (1 - 1 / record.n_classes) if terms.is_centred else 1
+        longest = max((part.squared_norm for part in terms.parts), default=0.0)
+        require(longest / squared_R <= eigenvalue + 1e-3, "top_eigenvalue is too small")
 
 
 def _check_part(part: PriorTerms, prior: Prior) -> None:

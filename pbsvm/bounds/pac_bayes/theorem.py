@@ -26,6 +26,9 @@ from pbsvm.bounds.kl import kl_inverse, log_xi
 from pbsvm.bounds.prices import SVC_INTERCEPT_SCALINGS, scaler_price
 from pbsvm.bounds.terms import PriorTerms, ScalerTerms, Terms
 
+#: The expectation prior's radius takes its λ̂ from the counted draws, up to this many.
+MOST_EIGENVALUE_DRAWS = 500
+
 
 @dataclass(frozen=True)
 class Form:
@@ -88,6 +91,7 @@ class Theorem:
     n_drawn: int
     scaler: ScalerTerms | None
     intercept_scaling: float | None
+    top_eigenvalue: float | None = None
 
     @cached_property
     def charges(self) -> dict[str, float]:
@@ -103,6 +107,11 @@ class Theorem:
     def radius(self) -> float:
         """The distance within which v is known."""
         return 0.0
+
+    @property
+    def eigenvalue_samples(self) -> int:
+        """r, the draws that `top_eigenvalue` rests on."""
+        return 0 if self.top_eigenvalue is None else min(self.n_counted, MOST_EIGENVALUE_DRAWS)
 
     def divergence(
         self, mu: Numbers, scale: Numbers, tau: Numbers, v: Direction | PriorTerms
@@ -170,6 +179,8 @@ class Theorem:
             n_drawn=self.n_drawn,
             scaler=self.scaler,
             intercept_scaling=self.intercept_scaling,
+            top_eigenvalue=self.top_eigenvalue,
+            eigenvalue_samples=self.eigenvalue_samples,
         )
 
 
