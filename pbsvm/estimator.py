@@ -45,9 +45,10 @@ class PriorSVC(ClassifierMixin, RequestsWeights, state.BasePriorSVC):
     C : float, default=1.0
         The weight of the hinge loss.
     eta : "auto" or float, default="auto"
-        The weights are pulled towards eta × w_p. 0 is the plain SVM. "auto" is 1, unless the prior
-        is weights or a function whose scores differ by far less than the margin, as cosine
-        similarities do. Then it is the power of two that puts them on the margin's scale.
+        The weights are pulled towards eta × w_p. 0 is the plain SVM. "auto" is 1, or the power of
+        two that puts the prior's scores on the margin's scale. For the expectation prior, that is
+        about 1 over the mean of k(x, x), if this is above 1. Weights or a function are enlarged if
+        their scores differ by far less than the margin, as cosine similarities do.
     kernel : {"rbf", "linear", "poly", "precomputed"} or callable, default="rbf"
         A callable takes two matrices and returns the kernel between their rows.
     gamma : {"scale", "auto"} or float, default="scale"
@@ -61,7 +62,8 @@ class PriorSVC(ClassifierMixin, RequestsWeights, state.BasePriorSVC):
     intercept_scaling : "auto" or float, default="auto"
         As in LinearSVC, the intercept is the weight of a constant feature with this value. "auto"
         is 0.3, except for the linear and polynomial kernels. There it is the power of two nearest
-        to a typical row's length in the feature space, so that the fit is close to SVC's.
+        to a typical row's length in the feature space, so that the fit is close to SVC's. For a
+        precomputed or callable kernel it is that power if it is above 1.
     class_weight : dict, "balanced" or "keep", default=None
         Changes the fit. The certificate is still about the plain error. "keep", which `adapt`
         sets, keeps a given prior's sensitivity to a rare class. With other priors it is None.

@@ -143,7 +143,7 @@ class BoundSearch(
     A learned prior      10, 10000  0.01, 1                         1/4, 1, 4            0.3, 1
     ===================  =========  ==============================  ===================  =========
 
-    The last column is ``intercept_scaling``, where the linear and polynomial kernels also try
+    The last column is ``intercept_scaling``, where every kernel but the RBF also tries
     "auto". The plain and wide rows are for compression, the anchored prior and the scores, and the
     nearly linear row is for the anchored prior. The wide and nearly linear rows are tried only if
     gamma is searched. A given prior that is weights or a function also tries ``eta="auto"``.

@@ -20,8 +20,6 @@ from pbsvm.wrapping.scores import Scorer, leads
 from pbsvm.wrapping.threshold import ThresholdedClassifier
 
 KERNELS = ("rbf", "linear", "poly", "precomputed")
-#: The kernels whose values grow with the rows, so that no one intercept's scale suits all data.
-UNBOUNDED_KERNELS = ("linear", "poly")
 # A correction moves scores by up to the margin of 1. It overrules a prior whose best class leads
 # by much less, and cannot mend one that leads by more. Doubling from here stays under 1.
 _LEAST_LEAD = 0.4
@@ -53,7 +51,7 @@ class Settings:
     gamma_value: float = 0.0
     #: The number that gamma took from the data, if any. It is always paid for.
     gamma_from_data: float | None = None
-    #: The names of the settings that were "auto". Once `resolved`, each is a power of two.
+    #: The names of the settings that were "auto". Once `resolved`, each has an `exponent`.
     automatic: tuple[str, ...] = ()
     #: Those of them that counted rows had a say in. Their exponents are paid for.
     automatic_from_data: tuple[str, ...] = ()
@@ -96,11 +94,18 @@ class Settings:
     ) -> "Settings":
         """With a number in the place of each setting that is taken from the rows."""
         settings = self._with_gamma(X, sample_weight)
-        if "intercept_scaling" in self.automatic:
-            scaling = typical_length(settings.feature_map, X, sample_weight)
-            settings = replace(settings, intercept_scaling=scaling)
+        length = 1.0
+        if self.automatic:
+            length = typical_length(settings.feature_map, X, sample_weight)
+        # A user's kernel is most often like the RBF kernel, unless its values are large.
+        keeps_default = settings.feature_map.is_user_supplied and length <= 1
+        if "intercept_scaling" in self.automatic and not keeps_default:
+            settings = replace(settings, intercept_scaling=length)
         if "eta" in self.automatic and prior_scores is not None:
             settings = replace(settings, eta=margin_scale(prior_scores, sample_weight))
+        elif "eta" in self.automatic and not self.has_given_prior:
+            # The mean of yφ(x) gives scores of up to the squared length, and the margin is 1.
+            settings = replace(settings, eta=1 / max(length, 1.0) ** 2)
         return replace(settings, automatic_from_data=self.automatic)
 
     def _with_gamma(self, X: Matrix, sample_weight: Array | None) -> "Settings":
@@ -110,6 +115,13 @@ class Settings:
             return replace(self, gamma_value=1 / X.shape[1])
         r = inverse_variance(X, sample_weight)
         return replace(self, gamma_value=r / X.shape[1], gamma_from_data=r)
+
+    def exponent(self, name: str) -> int:
+        """The whole number that an automatic setting took from the rows."""
+        value = getattr(self, name)
+        if name == "eta" and not self.has_given_prior:
+            return round(-math.log2(value) / 2)
+        return 0 if value == DEFAULT_INTERCEPT_SCALING else round(math.log2(value))
 
     def shaping_features(self) -> list[str]:
         """The names of the settings that the feature map depends on."""
@@ -160,6 +172,11 @@ def margin_scale(prior_scores: Array, sample_weight: Array | None) -> float:
     if lead <= max(1e-12 * np.abs(prior_scores).max(), 1e-30):
         return 1.0
     return 2.0 ** max(math.ceil(math.log2(_LEAST_LEAD / lead)), 0)
+
+
+def is_unbounded(kernel: Any) -> bool:
+    """Whether its values may grow with the rows, so that no one scale suits all data."""
+    return not (isinstance(kernel, str) and kernel == "rbf")
 
 
 def is_classifier(prior: Any) -> bool:
@@ -235,14 +252,15 @@ def check_settings(params: Mapping[str, Any], classes: Array) -> Settings:
         intercept_scaling = 0.0
     elif read.is_auto("intercept_scaling"):
         intercept_scaling = DEFAULT_INTERCEPT_SCALING
-        if isinstance(kernel, str) and kernel in UNBOUNDED_KERNELS:
+        if is_unbounded(kernel):
             automatic.append("intercept_scaling")
     else:
         legal = 'a finite, positive number, or "auto"'
         intercept_scaling = read.number("intercept_scaling", lambda value: value > 0, legal)
     if read.is_auto("eta"):
         eta = 1.0
-        if has_unknown_scale(params["prior"]):
+        is_expectation = prior_kind(params["prior"]) == "expectation"
+        if has_unknown_scale(params["prior"]) or (is_expectation and is_unbounded(kernel)):
             automatic.append("eta")
     else:
         legal = 'finite and not negative (0 is the plain SVM), or "auto"'

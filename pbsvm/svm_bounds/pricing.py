@@ -45,7 +45,10 @@ class Pricing:
             prices["gamma"] = INVERSE_VARIANCE.price(fit.settings.gamma_from_data)
         for name in fit.settings.automatic_from_data:
             if name in paid_for:
-                prices[name] = integer_price(round(math.log2(getattr(fit.settings, name))))
+                prices[name] = integer_price(fit.settings.exponent(name))
+        # The expectation prior's automatic eta follows from the intercept's exponent.
+        if "intercept_scaling" in prices and not fit.settings.has_given_prior:
+            prices.pop("eta", None)
         return prices
 
 

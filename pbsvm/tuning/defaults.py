@@ -7,7 +7,7 @@ from pbsvm._typing import Estimator, Label
 from pbsvm.bounds.compression import Compression
 from pbsvm.bounds.pac_bayes.priors import GIVEN, LEARNED
 from pbsvm.bounds.prices import CODES, DEFAULT_INTERCEPT_SCALING
-from pbsvm.svm.settings import UNBOUNDED_KERNELS, has_unknown_scale, prior_kind
+from pbsvm.svm.settings import has_unknown_scale, is_unbounded, prior_kind
 from pbsvm.svm_bounds.priors import applicable_prior, priors_for
 from pbsvm.svm_bounds.request import PAC_BAYES, svm_methods
 from pbsvm.tuning.evaluation import OBJECTIVES
@@ -79,7 +79,7 @@ def default_grid(search: SearchOptions, base_gamma: float | None, n_classes: int
         grids = _grids_for(search, svc, base_gamma is not None, n_classes)
     if OBJECTIVES[search.objective].is_balanced:
         grids = [grid | {"class_weight": [None, "balanced"]} for grid in grids]
-    if svc.kernel in UNBOUNDED_KERNELS:
+    if is_unbounded(svc.kernel):
         grids = [
             grid | {"intercept_scaling": [*grid["intercept_scaling"], "auto"]} for grid in grids
         ]
