@@ -63,7 +63,8 @@ def svc_bound(
     delta : float, default=0.05
         The chance that the certificate is false.
     prior : str, default=None
-        As in `PriorSVC.bound`. None is "expectation".
+        As in `PriorSVC.bound`. None is "zero", which gives McAllester's bound for a plain SVM; or
+        "expectation" if `scales`, `weights` or `tau` are given.
     form, scales, weights, tau, n_candidates, per_class, random_state : optional
         As in `PriorSVC.bound`.
     reserved : array-like of bool, default=None

@@ -162,7 +162,7 @@ HARD_MARGIN = (
     'method="pac-bayes".'
 )
 PRIOR_UNUSED = (
-    'This SVM votes one against one (multi_class="ovo"), so it has no PAC-Bayes bound. The prior, '
+    "This SVM's classes vote one against one, so it has no PAC-Bayes bound. The prior, "
     "form or scales that were asked for had no effect, and this is the compression bound."
 )
 NOT_SCALED = "If no scaler saw these rows, pass scaled=False."

@@ -9,13 +9,14 @@ from numpy.typing import ArrayLike
 
 from pbsvm import guards
 from pbsvm._typing import Array, Label, Seed
-from pbsvm.bounds.pac_bayes.priors import EXPECTATION, PRIORS, Prior
+from pbsvm.bounds.pac_bayes.priors import EXPECTATION, PRIORS, ZERO, Prior
 from pbsvm.bounds.pac_bayes.theorem import FORMS, PriorGrid
 from pbsvm.data.labels import checked_pos_label
 from pbsvm.data.options import check_choice, check_count, check_delta, check_flag, check_scaled
 from pbsvm.data.sample import as_seed
 from pbsvm.reports import statements
 from pbsvm.svm.fit import FitState
+from pbsvm.svm.svc import SvcFit
 from pbsvm.svm_bounds.compression import SvmCompression
 from pbsvm.svm_bounds.method import Request, SvmMethod
 from pbsvm.svm_bounds.pac_bayes import SvmPacBayes
@@ -81,7 +82,7 @@ def request_for(
     if fit.search and prior is None and is_left_open:
         options |= fit.search.options
     method_name = _method_for(fit, method, asks_for_pac_bayes)
-    prior_name, priors = _priors_for(fit, prior)
+    prior_name, priors = _priors_for(fit, prior, options)
     _refuse_uncertifiable(fit, svm_methods(method_name))
 
     request = make_request(prior_name, method_name, priors=priors, **options)
@@ -105,11 +106,18 @@ def _method_for(fit: FitState, asked: str | None, asks_for_pac_bayes: bool) -> s
     return next((m.name for m in svm_methods("auto") if not m.obstacle(fit)), "auto")
 
 
-def _priors_for(fit: FitState, asked: str | None) -> tuple[str, tuple[Prior, ...]]:
+def _priors_for(
+    fit: FitState, asked: str | None, options: dict[str, Any]
+) -> tuple[str, tuple[Prior, ...]]:
     """A name and its priors: those asked for, or else the search's, or else the fit's own."""
     if asked is None and fit.search:
         return fit.search.prior, tuple(PRIORS[name] for name in fit.search.priors)
     name = fit.settings.prior if asked is None else asked
+    # An SVC has no prior, unless it is given options that only the expectation prior takes.
+    has_grid = options.get("scales") is not None or options.get("weights") is not None
+    is_stretched = np.any(_numbers("tau", options.get("tau", 1)) != 1)
+    if asked is None and isinstance(fit, SvcFit) and not (has_grid or is_stretched):
+        name = ZERO.name
     name = applicable_prior(name, fit.settings.has_given_prior)
     return name, priors_for(name)
 

@@ -53,7 +53,7 @@ def _obstacle(request: Request, fit: FitState) -> str | None:
     if fit.search:
         return "the bound of a search's winner"
     if fit.is_pairwise:
-        return 'the bound of a one-against-one vote ("ovo")'
+        return f"the bound of a one-against-one vote among {len(fit.sample.classes)} classes"
     if not request.used_priors:
         return "the compression bound"
     if fit.settings.has_given_prior:
