@@ -43,7 +43,9 @@ from pbsvm.wrapping.threshold import Score
 def _inner_has(method: str) -> Any:
     def check(self: Any) -> bool:
         inner = getattr(self, "estimator_", self.estimator)
-        return hasattr(PriorSVC if inner is None else inner, method)
+        # The inner model's own error says why it lacks the method.
+        getattr(PriorSVC() if inner is None else inner, method)
+        return True
 
     return available_if(check)
 

@@ -100,6 +100,8 @@ class PriorSVC(ClassifierMixin, RequestsWeights, state.BasePriorSVC):
     Attributes
     ----------
     classes_ : ndarray of shape (n_classes,)
+    class_weight_ : ndarray of shape (n_classes,)
+        Each class's multiplier of C, from `class_weight`. It is 1 for None and for "keep".
     support_ : ndarray of shape (n_SV,)
         The rows with a coefficient, ascending. With the expectation prior and eta > 0, all rows.
         With "ovo", this and the attributes down to `n_iter_` are laid out as in SVC.
@@ -243,8 +245,16 @@ class PriorSVC(ClassifierMixin, RequestsWeights, state.BasePriorSVC):
             frame = frames.kept_of(X, settings.has_given_prior)
             fit = FitState(sample, settings, model, trainer.learned, refusal=refusal, frame=frame)
             fit = _in_enclosure(fit, enclosure_of(self), y)
-            state.store(self, given.attached(self.prior, fit))
+            state.store(self, given.attached(self.prior, fit), sample_weight)
         return self
+
+    def __getattr__(self, name: str) -> Any:
+        if name in ("predict_proba", "predict_log_proba"):
+            raise AttributeError(
+                f"PriorSVC has no {name}. For probabilities, wrap it in scikit-learn's "
+                "CalibratedClassifierCV(model, ensemble=False)."
+            )
+        return object.__getattribute__(self, name)
 
     @property
     def support_vectors_(self) -> Matrix:

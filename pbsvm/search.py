@@ -381,7 +381,8 @@ def _fitted_svc(search: BoundSearch, plan: Plan, winner: Leader) -> PriorSVC:
     if fit.settings.learns_prior:
         svc.set_params(random_state=plan.candidates[number].seed)
     validate_data(svc, features.specimen, skip_check_array=True)
-    state.store(svc, attached(svc.prior, replace(fit, search=record, frame=features.frame)))
+    fit = replace(fit, search=record, frame=features.frame)
+    state.store(svc, attached(svc.prior, fit), plan.weights)
     return svc
 
 

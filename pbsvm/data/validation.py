@@ -86,7 +86,14 @@ def _private_matrix(estimator: Estimator, X: Table) -> Matrix:
     X = unmasked(X)
     try:
         X = validate_data(estimator, X, accept_sparse="csr", dtype=[np.float64, np.float32])
-    except ValueError as error:
+    except (TypeError, ValueError) as error:
+        if callable(estimator.kernel) and re.search("string|sequence", str(error)):
+            raise ValueError(
+                "A kernel function is given rows of numbers only. For texts or other objects, pass "
+                'kernel="precomputed", with kernel(X, X) to fit and kernel(X_new, X) to predict.'
+            ) from error
+        if isinstance(error, TypeError):
+            raise
         if not (hasattr(estimator.prior, "predict") and re.search("NaN|string", str(error))):
             raise
         raise ValueError(

@@ -237,6 +237,8 @@ def check_settings(params: Mapping[str, Any], classes: Array) -> Settings:
             "The sigmoid kernel is not positive semi-definite, so it has no certificate. Use one "
             f"of {list(KERNELS)}."
         )
+    if isinstance(params["C"], Real) and params["C"] == math.inf:
+        raise ValueError("C must be finite. For a hard margin, pass a large C, such as 1e6.")
     for_psd = "at least 0, for a positive semi-definite kernel"
     if isinstance(params["gamma"], str):
         gamma = read.choice("gamma", ("scale", "auto"), ", or a number")

@@ -27,7 +27,7 @@ from pbsvm.svm.fit import FitState, SearchRecord
 from pbsvm.svm.kernels.predictor import Predictor
 from pbsvm.svm.migrations import FillsNewParameters, Stored
 from pbsvm.svm.settings import Settings
-from pbsvm.svm.training import FittedPrior, Model, as_predictor, warn_if_stopped
+from pbsvm.svm.training import FittedPrior, Model, as_predictor, class_weights, warn_if_stopped
 from pbsvm.wrapping.parts import parts_of, pos_label_of
 from pbsvm.wrapping.redaction import shown_params
 from pbsvm.wrapping.steps import clone_keeping
@@ -95,8 +95,9 @@ class BasePriorSVC(FillsNewParameters, BaseEstimator):
         return super().set_params(**params)
 
 
-def store(svc: Estimator, fit: FitState) -> None:
+def store(svc: Estimator, fit: FitState, sample_weight: Array | None) -> None:
     """Make the estimator the fitted one."""
+    svc.class_weight_ = class_weights(fit.sample, fit.settings, sample_weight)
     _publish_model(svc, fit)
     _publish_settings(svc, fit.settings)
     if fit.learned is not None:

@@ -55,15 +55,18 @@ def warn_if_stopped(model: Model) -> None:
         )
 
 
-def row_weights(sample: Sample, settings: Settings, sample_weight: Array | None) -> Array:
-    weights = np.ones(len(sample)) if sample_weight is None else sample_weight
-    if settings.class_weight is None:
-        return weights
+def class_weights(sample: Sample, settings: Settings, sample_weight: Array | None) -> Array:
+    """The factor by which each class's rows have their weights multiplied."""
     if not settings.is_balanced:
-        return weights * np.array(settings.class_weight)[sample.labels]
-    totals = np.bincount(sample.labels, weights)
+        return np.array(settings.class_weight or np.ones(len(sample.classes)))
+    totals = np.bincount(sample.labels, sample_weight, len(sample.classes))
     fair_share = totals.sum() / max(np.count_nonzero(totals), 1)
-    return weights * fair_share / np.where(totals > 0, totals, 1.0)[sample.labels]
+    return fair_share / np.where(totals > 0, totals, 1.0)
+
+
+def row_weights(sample: Sample, settings: Settings, sample_weight: Array | None) -> Array:
+    weights = class_weights(sample, settings, sample_weight)[sample.labels]
+    return weights if sample_weight is None else weights * sample_weight
 
 
 def can_train(sample: Sample, weights: Array) -> bool:

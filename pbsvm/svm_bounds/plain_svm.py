@@ -12,7 +12,7 @@ import numpy as np
 
 from pbsvm._typing import Array
 from pbsvm.data.sample import Sample
-from pbsvm.svm import solvers
+from pbsvm.svm import solvers, training
 from pbsvm.svm.fit import FitState
 from pbsvm.svm.kernels.gram import Gram
 from pbsvm.svm.problems import Pairs, Problems
@@ -38,7 +38,7 @@ class PlainSvm(NamedTuple):
 def class_weights(sample: Sample, settings: Settings) -> Array:
     """Balanced ones come from the data, so they are cut to two digits and can be paid for."""
     if not settings.is_balanced:
-        return np.array(settings.class_weight or np.ones(len(sample.classes)))
+        return training.class_weights(sample, settings, None)
     sizes = np.maximum(np.bincount(sample.labels, minlength=len(sample.classes)), 1)
     return np.array([float(f"{len(sample) / len(sizes) / size:.1e}") for size in sizes])
 
