@@ -16,6 +16,7 @@ from pbsvm.planning import labels_needed
 from pbsvm.predictions import certify_predictions
 from pbsvm.reports.certificate import Certificate
 from pbsvm.reports.comparison import Comparison, ComparisonRow
+from pbsvm.scoring import bound_scorer
 from pbsvm.search import BoundSearch
 from pbsvm.shipping import for_prediction, to_onnx
 
@@ -32,6 +33,7 @@ __all__ = [
     "Terms",
     "__version__",
     "adapt",
+    "bound_scorer",
     "certify_predictions",
     "compare",
     "disagreement_bound",

@@ -14,7 +14,7 @@ FOLDERS = [
 ]
 PUBLIC = [
     *("estimator", "plain_svc", "fitted_models", "predictions", "planning", "search", "certified"),
-    *("adaptation", "shipping", "comparison", "plotting"),
+    *("scoring", "adaptation", "shipping", "comparison", "plotting"),
 ]
 LAYERS = ["_typing", "_version", *FOLDERS, *PUBLIC, "_released"]
 MODULES = {
