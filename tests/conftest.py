@@ -6,6 +6,7 @@ from hypothesis import settings
 from sklearn.datasets import load_breast_cancer
 
 from pbsvm.data import seeds
+from pbsvm.svm_bounds import spectrum
 
 os.environ["MPLBACKEND"] = "Agg"
 # The workers that pytest starts share few cores, so their idle BLAS threads must not spin.
@@ -32,6 +33,12 @@ def cancer_logs():
 def still_seed(monkeypatch):
     """The data have no say in the seed, so that a test can change rows and keep the split."""
     monkeypatch.setattr(seeds, "_hash_of", lambda sample: b"")
+
+
+@pytest.fixture
+def radius_of_format_5(monkeypatch):
+    """The expectation prior measures no eigenvalue, as in the releases that stored such figures."""
+    monkeypatch.setattr(spectrum, "top_eigenvalue", lambda space, seed: None)
 
 
 def frozen(array):

@@ -79,6 +79,19 @@ def bounds(psi, y, w, parts, menu, delta, radius=0.0, shares=None):
     return min(1, *by_shift), by_shift[0] / 2
 
 
+def radius(psi, Y, m, delta):
+    """b, from the explicit second moment of these rows, by a search over the proof's own t."""
+    stacked = np.einsum("ik,ij->ikj", centred(Y), psi).reshape(len(Y), -1)
+    length = np.linalg.norm(centred(Y)[0])
+    top = np.linalg.svd(stacked / length, compute_uv=False)[0] ** 2 / len(Y)
+    variance = kl_inverse(np.array([top]), np.log(10 / delta) / len(Y))[0]
+    rate = -np.log(0.4 * delta) / m
+    t = np.geomspace(1e-3, 2.999, 100_000)
+    # The first is Bernstein's bound on the log moment, and the second is Hoeffding's.
+    deviations = [(moment + rate) / t for moment in (variance * t**2 / (2 - 2 * t / 3), t**2 / 2)]
+    return length * (m**-0.5 + np.min(deviations))
+
+
 def centred(W):
     return W - W.mean(axis=1, keepdims=True) if W.shape[1] > 1 else W
 

@@ -33,6 +33,7 @@ EXAMPLES = {
     "data_frame": "about these rows: True",
     "decision_boundary": "",
     "grid_search": "cross-validated error",
+    "prior_against_svc": "differ by 0.0%",
     "published_theorems": "five scales",
     "router": "of them wrongly",
     "two_cohorts": "made without these rows",

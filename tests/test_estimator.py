@@ -15,7 +15,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from pbsvm import PriorSVC
+from pbsvm import BoundSearch, PriorSVC
 
 
 @parametrize_with_checks([PriorSVC(kernel=k, tol=1e-10) for k in ("rbf", "linear", "precomputed")])
@@ -45,6 +45,7 @@ def test_named_precomputed_and_callable_kernels_agree(prior):
         return rbf_kernel(A, B, gamma=0.2)
 
     shared = {"tol": 1e-9, "random_state": 0, "prior": prior.replace("auto", "expectation")}
+    shared |= {"eta": 1, "intercept_scaling": 0.3}
     named = PriorSVC(gamma=0.2, **shared).fit(X, y)
     options = {"prior": prior, "n_candidates": 1}
     for given, train, test in ((kernel, X, new), ("precomputed", kernel(X, X), kernel(new, X))):
@@ -88,7 +89,7 @@ def test_no_column_of_a_mixed_frame_loses_precision(dtype):
 def test_balanced_weights_give_half_the_difference_of_the_class_means():
     X, y = blobs(90, classes=3)
     y = (y == 0).astype(int)
-    clf = PriorSVC(kernel="linear", C=1e-12, class_weight="balanced").fit(X, y)
+    clf = PriorSVC(kernel="linear", eta=1, C=1e-12, class_weight="balanced").fit(X, y)
     np.testing.assert_allclose(clf.coef_[0], (X[y == 1].mean(0) - X[y == 0].mean(0)) / 2, atol=1e-8)
 
 
@@ -175,3 +176,25 @@ def test_the_printout_shows_the_papers_figure_with_its_mu_and_scale(cancer):
     text = " ".join(str(cert).split())
     assert "gibbs_bound: the papers' figure" in text
     assert f"mu = {cert.gibbs_terms.mu:.4g}, with the expectation prior at scale 8" in text
+
+
+@pytest.mark.parametrize("class_weight", [None, "balanced", {1: 3}])
+def test_class_weights_are_those_of_svc(class_weight):
+    X, y = blobs(90, classes=3)
+    y = np.minimum(y, 1)
+    theirs = SVC(class_weight=class_weight).fit(X, y).class_weight_
+    model = PriorSVC(class_weight=class_weight)
+    for fitted in (model.fit(X, y), BoundSearch(model, {"C": [1]}).fit(X, y).best_estimator_):
+        np.testing.assert_allclose(fitted.class_weight_, theirs)
+
+
+def test_what_svc_has_and_this_lacks_comes_with_the_way_on():
+    X, y = blobs(40)
+    assert not hasattr(PriorSVC(), "predict_proba")
+    with pytest.raises(AttributeError, match="CalibratedClassifierCV"):
+        PriorSVC().fit(X, y).predict_proba(X)
+    with pytest.raises(ValueError, match="hard margin, pass a large C"):
+        PriorSVC(C=np.inf).fit(X, y)
+    for rows in (["a text"] * 40, [[0] * (1 + label) for label in y]):
+        with pytest.raises(ValueError, match='kernel="precomputed"'):
+            PriorSVC(kernel=lambda a, b: 1).fit(rows, y)

@@ -74,3 +74,18 @@ def test_the_intercepts_scale_is_the_best_of_four_at_a_price(prior):
         rivals.append(figures(twin.bound(prior=prior, n_candidates=4)))
     np.testing.assert_allclose(figures(cert), np.min(rivals, axis=0), rtol=1e-9)
     assert svc_bound(svc, X, Y, form="published").error_terms.intercept_scaling is None
+
+
+def test_the_default_is_mcallesters_bound():
+    X, y = blobs()
+    svc = SVC().fit(X, y)
+    assert svc_bound(svc, X, y) == svc_bound(svc, X, y, prior="zero")
+    for options in ({"scales": [1, 4]}, {"tau": 2}):
+        assert svc_bound(svc, X, y, **options).prior == "expectation"
+
+
+def test_a_refusal_cites_no_option_that_an_svc_lacks():
+    X, y = blobs(classes=3)
+    with pytest.raises(ValueError, match="vote among 3 classes") as caught:
+        svc_bound(make_pipeline(StandardScaler(), SVC()).fit(X, y), X, y)
+    assert "ovo" not in str(caught.value)

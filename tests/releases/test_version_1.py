@@ -71,7 +71,7 @@ def test_a_search_keeps_its_certificate_and_its_price(round_trip):
 def test_stored_certificates_open_whole(path):
     cert = Certificate.from_json(path.read_bytes())
     assert_whole(cert, path.read_bytes())
-    assert json.loads(cert.to_json())["format_version"] == 5
+    assert json.loads(cert.to_json())["format_version"] == 6
     assert cert.matches(X, Y)
 
 
@@ -128,6 +128,7 @@ def test_a_pickled_comparison_opens_whole():
 
 @from_older_scikit_learn
 @pytest.mark.parametrize("name", ["frame", "per_class, learned", "per_class, no folds"])
+@pytest.mark.usefixtures("radius_of_format_5")
 def test_pickled_searches_open_whole(name):
     search, scores, text = unpickled("searches_v1.pickle")[name]
     sites = np.array(["north", "south"])[np.arange(150) % 2]

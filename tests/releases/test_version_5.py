@@ -47,6 +47,7 @@ def svm_of(model):
     return best[-1] if isinstance(best, Pipeline) else best
 
 
+@pytest.mark.usefixtures("radius_of_format_5")
 def test_a_stored_fit_gives_its_certificate_again(stored):
     assert len(stored["fits"]) == 14
     for model, _, scores, options, cert, text in stored["fits"].values():
@@ -60,6 +61,7 @@ def test_a_stored_fit_keeps_its_refusal(stored):
         stored["refused"][-1].bound()
 
 
+@pytest.mark.usefixtures("radius_of_format_5")
 def test_stored_searches_and_wrappers(stored):
     assert len(stored["wrappers"]) == 12
     for name, (model, y, predicted, text) in stored["wrappers"].items():

@@ -115,7 +115,7 @@ def test_a_value_of_the_wrong_kind_never_escapes_as_another_error(cert):
         (lambda text: text[:-40], "not valid JSON"),
         (lambda text: "[" * 10**5, "not valid JSON"),
         (lambda text: "[1]", "not a pbsvm certificate"),
-        (lambda text: text.replace('"format_version": 5', '"format_version": 6'), "Upgrade pbsvm"),
+        (lambda text: text.replace('"format_version": 6', '"format_version": 7'), "Upgrade pbsvm"),
         (lambda text: text.replace('"mu"', '"nu"'), "lacks mu"),
         (lambda text: text.replace('"delta"', '"extra": 1, "delta"'), "unknown keys"),
         (lambda text: text.replace('"delta"', '"delta": 1e-9, "delta"'), "key is repeated"),

@@ -216,6 +216,7 @@ def test_small_pairs_get_the_fit_and_bound_of_the_usual_solver(
     monkeypatch.setattr(small_pairs, "FEW_CLASSES", 0)
     rows = np.flatnonzero((Y > 1) | (np.arange(240) < 130))
     model = ovo(kernel=kernel, prior=prior, class_weight="balanced", decision_function_shape="ovo")
+    model.set_params(eta=1)
     scores = model.fit(X[rows], Y[rows]).decision_function(NEW)
     cert = model.bound(per_class=True)
     monkeypatch.setattr(small_pairs, "_most_rows", lambda _: most_rows)

@@ -2,10 +2,12 @@
 
 import math
 
+import defaults
 import numpy as np
 import pytest
 from samples import blobs
 from scipy import sparse
+from sklearn.datasets import load_digits
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
@@ -69,3 +71,51 @@ def test_a_search_takes_the_scale_from_its_reserved_rows_for_free():
     assert "intercept_scaling" not in search.certificate_.error_terms.prices
     bare = BoundSearch(PriorSVC(kernel="linear"), {"C": [1]}).fit(X, Y)
     assert "intercept_scaling" in bare.certificate_.error_terms.prices
+
+
+@pytest.mark.parametrize("kernel", defaults.KERNELS)
+@pytest.mark.parametrize("shape", defaults.SHAPES)
+def test_the_default_model_is_as_accurate_as_svc(shape, kernel):
+    ours, theirs = defaults.accuracies(shape, kernel, seed=0)
+    assert ours > theirs - 0.02
+
+
+def test_default_pairs_are_as_accurate_as_svc():
+    rows, y = load_digits(return_X_y=True)
+    svms = PriorSVC(kernel="linear", multi_class="ovo"), SVC(kernel="linear")
+    models = [make_pipeline(StandardScaler(), svm).fit(rows[::6], y[::6]) for svm in svms]
+    assert models[0].score(rows, y) > models[1].score(rows, y) - 0.01
+
+
+@pytest.mark.parametrize(
+    ("factor", "eta", "scaling", "price"), [(0.01, 1, 0.3, 2), (0.4, 1, 0.3, 2), (3, 1 / 64, 8, 48)]
+)
+def test_a_kernel_matrix_gets_its_eta_and_intercept_from_its_diagonal(factor, eta, scaling, price):
+    model = PriorSVC(kernel="precomputed").fit(factor**2 * X @ X.T, Y)
+    assert (model.eta_, model.intercept_scaling_) == (eta, scaling)
+    prices = model.bound(n_candidates=1).error_terms.prices
+    assert prices["intercept_scaling"] == pytest.approx(math.log(price))
+
+
+@pytest.mark.parametrize(
+    ("params", "options", "is_paid"),
+    [
+        ({"fit_intercept": False}, {"prior": "crossfit"}, True),
+        ({"intercept_scaling": 1}, {"prior": "crossfit"}, True),
+        ({}, {"prior": "crossfit", "scaled": True}, True),
+        ({}, {"prior": "crossfit"}, False),
+        ({"fit_intercept": False}, {"prior": "expectation"}, False),
+        ({"fit_intercept": False}, {"method": "compression"}, False),
+    ],
+)
+def test_only_the_folds_pay_for_an_automatic_eta_and_only_once(params, options, is_paid):
+    model = PriorSVC(kernel="linear", **params).fit(3 * X, Y)
+    assert model.eta_ == 1 / 64
+    prices = model.bound(n_candidates=1, **options).error_terms.prices
+    assert prices.get("eta", 0) == pytest.approx(is_paid * 2 * math.log(48))
+
+
+def test_the_rbf_kernel_and_a_learned_prior_keep_an_eta_of_one():
+    for model in (PriorSVC(), PriorSVC(kernel="linear", prior="learned")):
+        assert model.fit(3 * X, Y).eta_ == 1
+        assert "eta" not in model.bound(prior="crossfit").error_terms.prices

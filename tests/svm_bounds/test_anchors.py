@@ -77,8 +77,8 @@ def test_every_form_of_one_kernel_gives_one_bound():
     forms = [
         (PriorSVC(gamma=0.05, C=10), X),
         (PriorSVC(gamma=0.05, C=10), sparse.csr_array(X)),
-        (PriorSVC(kernel=lambda a, b: rbf_kernel(a, b, 0.05), C=10), X),
-        (PriorSVC(kernel="precomputed", C=10), rbf_kernel(X, gamma=0.05)),
+        (PriorSVC(kernel=lambda a, b: rbf_kernel(a, b, 0.05), C=10, intercept_scaling=0.3), X),
+        (PriorSVC(kernel="precomputed", C=10, intercept_scaling=0.3), rbf_kernel(X, gamma=0.05)),
     ]
     first, *others = (figures(clf.fit(rows, Y).bound(**EXACT)) for clf, rows in forms)
     assert first[0] < 0.3

@@ -35,8 +35,7 @@ class Explicit:
     def expectation(self, w, rows, delta):
         counted = ~self.reserved
         mean = oracle.centred(self.psi[counted].T @ self.Y[counted] / counted.sum())
-        length = np.linalg.norm(oracle.centred(self.Y)[0])
-        b = (1 + np.sqrt(2 * np.log(2 / delta))) * length / np.sqrt(counted.sum())
+        b = oracle.radius(self.psi[counted], self.Y[counted], counted.sum(), delta)
         menu, parts = oracle.even(EXPECTATION_SCALES), [(rows.sum(), mean)]
         return oracle.bounds(self.psi[rows], self.y[rows], w, parts, menu, delta / 2, b)
 
@@ -105,7 +104,9 @@ def test_plain_svc_keeps_its_intercept_in_the_norm(params):
         by_constant.append(
             explicit.expectation(oracle.unit(w[:, None]), ~data.reserved, DELTA / N / 4)
         )
-    cert = svc_bound(svc, data.X, data.y, DELTA, n_candidates=N, reserved=data.reserved)
+    cert = svc_bound(
+        svc, data.X, data.y, DELTA, "expectation", n_candidates=N, reserved=data.reserved
+    )
     assert_matches(cert, [np.min(by_constant, axis=0)])
 
 
@@ -178,8 +179,9 @@ def test_groups_weigh_the_same_overall_and_by_class(n_classes, params, prior):
     clf = PriorSVC(**params).fit(data.X, data.y)
     w = oracle.unit(oracle.expectation_svm(data.phi, data.Y, C, ETA))
     mean = oracle.centred((data.psi / np.bincount(groups)[groups, None]).T @ data.Y / m)
-    b = (1 + np.sqrt(2 * np.log(2 / share))) * np.linalg.norm(oracle.centred(data.Y)[0]) / m**0.5
     sample = state.load(clf).sample.grouped(groups)
+    drawn = sample.one_row_of_each_group(mixed_seed(0, sample))
+    b = oracle.radius(data.psi[drawn], data.Y[drawn], m, share)
     folds = sample.folds(mixed_seed(0, sample))
     assert not set(groups[folds[0]]) & set(groups[folds[1]])
     priors = [

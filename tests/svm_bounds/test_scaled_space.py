@@ -63,6 +63,7 @@ def space_of(model, seed=0):
         ),
     ],
 )
+@pytest.mark.usefixtures("radius_of_format_5")
 def test_reference_values(name, params, n_named, price, norm, expected):
     X, y, reserved = reference_rows(name)
     model = PriorSVC(eta=4, intercept_scaling=1, tol=1e-6, **params).fit(X, y, reserved=reserved)
@@ -96,8 +97,7 @@ def test_the_bound_agrees_with_explicit_features_of_the_raw_rows(kernel, n_class
     counted = y[~is_anchor]
     mean = oracle.centred(psi.T @ oracle.signs(counted, n_classes) / 120)
     delta = 0.025 * np.exp(-price)
-    length = 1 if n_classes == 2 else 2 * np.sqrt(1 - 1 / n_classes)
-    radius = length * (1 + np.sqrt(2 * np.log(1 / delta))) / np.sqrt(120)
+    radius = oracle.radius(psi, oracle.signs(counted, n_classes), 120, 2 * delta)
     menu = oracle.even(EXPECTATION.default_scales)
     expected = oracle.bounds(psi, counted, oracle.unit(w), [(120, mean)], menu, delta, radius)
     assert cert.error_terms.prices["scaler"] == pytest.approx(price)

@@ -51,8 +51,8 @@ def test_an_svc_on_columns_scaled_by_hand():
     ("params", "options", "cause"),
     [
         ({}, {"method": "compression"}, "compression bound"),
-        ({"multi_class": "ovo"}, {}, "ovo"),
-        ({"multi_class": "ovo"}, {"method": "auto"}, "ovo"),
+        ({"multi_class": "ovo"}, {}, "one-against-one"),
+        ({"multi_class": "ovo"}, {"method": "auto"}, "one-against-one"),
         ({"prior": "learned"}, {}, "learned prior"),
         ({"prior": lambda rows: rows[:, :3]}, {}, "given prior"),
         ({"kernel": "poly"}, {}, "another kernel"),

@@ -21,6 +21,7 @@ from pbsvm.svm import state
 from pbsvm.svm_bounds import priors
 from pbsvm.svm_bounds.certify import space_of
 from pbsvm.svm_bounds.priors import CONSTRUCTIONS
+from pbsvm.svm_bounds.request import make_request
 from pbsvm.tuning import pruning
 
 pytestmark = pytest.mark.usefixtures("still_seed")
@@ -47,7 +48,8 @@ def bits(prior):
 
 def fold_priors(clf):
     fit = state.load(clf)
-    return list(map(bits, CONSTRUCTIONS[CROSSFIT].bases(space_of(fit), [fit], seed=0)[0].vectors))
+    (basis,) = CONSTRUCTIONS[CROSSFIT].bases(space_of(fit), [fit], make_request("crossfit", "auto"))
+    return list(map(bits, basis.vectors))
 
 
 @pytest.mark.parametrize("prior", ["expectation", "learned"])
@@ -55,7 +57,8 @@ def fold_priors(clf):
 def test_a_fold_leaves_no_trace_in_its_own_prior(params, n, convert, prior):
     X, y = blobs(n, classes=3)
     reserved = np.arange(n) % 10 == 0
-    clf = model_for(prior, class_weight="balanced", intercept_scaling=0.3, **params)
+    # An automatic eta or intercept comes from all the rows, and is paid for.
+    clf = model_for(prior, class_weight="balanced", eta=1, intercept_scaling=0.3, **params)
     before = fold_priors(clf.fit(convert(X), y, reserved=reserved))
     for k, fold in enumerate(state.load(clf).sample.folds(seed=0)):
         X_new, y_new, weights = spoilt(X, y, np.flatnonzero(fold)[:9])

@@ -40,6 +40,7 @@ def test_objective_norm_and_decision_value(fitted, cancer_logs):
 
 
 @pytest.mark.parametrize(("options", "figure", "a", "b"), BOUNDS)
+@pytest.mark.usefixtures("radius_of_format_5")
 def test_bounds(fitted, options, figure, a, b):
     name, clf = fitted
     cert = clf.bound(n_candidates=1, **options)
