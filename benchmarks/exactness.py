@@ -116,6 +116,16 @@ def given_prior(delta: float, seed: int) -> Verdicts:
     return verdicts[0], verdicts[1]
 
 
+def mean_radius(delta: float, seed: int) -> Verdicts:
+    """Pure noise has w_p = 0, so the distance to it is the length of ŵ_p. In many dimensions, b is
+    not far above that. The fault leaves out b's term 1/√m."""
+    X, y = draw(600, np.zeros(300), np.random.default_rng([7, seed]))
+    clf = PriorSVC(kernel="linear", fit_intercept=False, C=1e-4).fit(X, y)
+    (terms,) = clf.bound(delta, n_candidates=1, scaled=False).error_terms.parts
+    distance = math.sqrt(terms.squared_norm)
+    return terms.radius < distance, terms.radius - 600**-0.5 < distance
+
+
 def anchored(delta: float, seed: int) -> Verdicts:
     """100 rows are reserved, and so are the anchors. The fault counts those very rows."""
     centre, random = np.append(1.0, np.zeros(1499)), np.random.default_rng([6, seed])
@@ -292,6 +302,7 @@ CHECKS: dict[str, tuple[Callable[[float, int], Verdicts], str]] = {
     "refit with unlabelled rows": (refit, "no disagreement term"),
     "given prior": (given_prior, "a prior from the same rows"),
     "anchored prior": (anchored, "the anchors counted"),
+    "the expectation prior's radius": (mean_radius, "1/√m left out"),
     "a scaler in a pipeline": (scaler, "the scaler unpaid"),
     "min_recall": (min_recall, "the held-out recall claimed"),
     "min_recall, groups": (grouped_recall, "groups left out"),

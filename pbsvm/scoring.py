@@ -6,6 +6,7 @@ from typing import Any
 from sklearn.pipeline import Pipeline
 
 from pbsvm._typing import Column, Estimator, Table
+from pbsvm.data.options import check_scaled
 from pbsvm.estimator import PriorSVC
 from pbsvm.plain_svc import svc_bound
 from pbsvm.svm_bounds.request import make_request
@@ -53,9 +54,10 @@ def bound_scorer(**options: Any) -> Any:
     known = list(inspect.signature(PriorSVC.bound).parameters)[1:]
     if unknown := sorted(options.keys() - set(known)):
         raise TypeError(f"bound_scorer takes the options of PriorSVC.bound; got {unknown}.")
-    given = {name: value for name, value in options.items() if value is not None}
-    given.pop("scaled", None)
-    make_request(**{"prior": "expectation", "method": "auto"} | given)
+    given: dict[str, Any] = {"prior": "expectation", "method": "auto"}
+    given |= {name: value for name, value in options.items() if value is not None}
+    check_scaled(given.pop("scaled", "auto"))
+    make_request(**given)
     return BoundScorer(options)
 
 
