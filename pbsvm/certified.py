@@ -34,6 +34,7 @@ from pbsvm.tuning.default_search import default_classifier
 from pbsvm.tuning.default_steps import mark_default_input
 from pbsvm.wrapping import fitting, steps
 from pbsvm.wrapping.checked_scores import probabilities
+from pbsvm.wrapping.enclosing import TestsOnOtherRows
 from pbsvm.wrapping.parts import inherited_pos_label
 from pbsvm.wrapping.scores import for_every_class
 from pbsvm.wrapping.steps import call_in_order, in_fitted_order
@@ -52,6 +53,7 @@ def _inner_has(method: str) -> Any:
 
 class CertifiedClassifier(
     guards.WithholdsCertificate,
+    TestsOnOtherRows,
     migrations.FillsNewParameters,
     MetaEstimatorMixin,
     ClassifierMixin,
@@ -137,8 +139,8 @@ class CertifiedClassifier(
     given to `fit`. It loses the held-out ones, and is otherwise used as it is, groups or not.
 
     Put pipelines and searches inside this class, and not around it. `fit` refuses to run behind a
-    step that learns or resamples, or in a search. Cross-validation of such a model runs, and its
-    fits have no `certificate_`.
+    step that learns or resamples, in a search, or in a wrapper such as ``RFE``. Cross-validation of
+    such a model runs, and its fits have no `certificate_`.
 
     New rows are made sparse or dense, as those of `fit` were. A frame whose columns are in another
     order is refused if the estimator checks them, and is otherwise put in the order of `fit`. The

@@ -244,7 +244,7 @@ class PriorSVC(ClassifierMixin, RequestsWeights, state.BasePriorSVC):
             # 5. Keep w, with the sample and all else that `bound` needs.
             frame = frames.kept_of(X, settings.has_given_prior)
             fit = FitState(sample, settings, model, trainer.learned, refusal=refusal, frame=frame)
-            fit = _in_enclosure(fit, enclosure_of(self), y)
+            fit = _in_enclosure(fit, enclosure_of(self, y), y)
             state.store(self, given.attached(self.prior, fit), sample_weight)
         return self
 
@@ -353,8 +353,8 @@ class PriorSVC(ClassifierMixin, RequestsWeights, state.BasePriorSVC):
 
         It takes no rows, as the estimator keeps those that it was fitted on. In a Pipeline, call it
         on the last step: ``pipeline[-1].bound()``. The bound then pays for a column scaler, and is
-        refused after any other step that learned from the rows. `BoundSearch` and
-        `CertifiedClassifier` certify such pipelines.
+        refused after any other step that may have learned from the rows, and inside a wrapper such
+        as ``RFE``. `CertifiedClassifier` certifies such models.
 
         The options ``prior``, ``form``, ``scales``, ``weights``, ``tau`` and ``random_state``
         apply to PAC-Bayes alone.
@@ -385,7 +385,8 @@ class PriorSVC(ClassifierMixin, RequestsWeights, state.BasePriorSVC):
             States that the settings came from a list this long, fixed in advance. With None, they
             are priced so that any tuning of them is covered. A choice among given priors or kernel
             functions is not, and needs this count. What an enclosing GridSearchCV or
-            RandomizedSearchCV has tried is counted in either case.
+            RandomizedSearchCV has tried is counted in either case. Another kind of search over a
+            pipeline needs this count too.
         per_class : bool, default=False
             Also bound the error within each class. All the figures then hold together.
         random_state : int, RandomState or None, default=0
@@ -460,9 +461,10 @@ class PriorSVC(ClassifierMixin, RequestsWeights, state.BasePriorSVC):
 
 
 def _in_enclosure(fit: FitState, enclosure: Enclosure, y: Column) -> FitState:
-    """The fit, with what its bound must know of the pipelines and searches around it."""
+    """The fit, with what its bound must know of the pipelines, searches and wrappers around it."""
     steps = guards.read_steps(enclosure.steps, enclosure.raw_rows)
-    refusal = fit.refusal or guards.refusal_of_steps(steps, has_search=True)
+    refusal = fit.refusal or guards.refusal_of_wrappers(enclosure, "PriorSVC")
+    refusal = refusal or guards.refusal_of_steps(steps, has_search=True)
     frame = fit.frame
     if frame is None and not fit.settings.has_given_prior:
         # Most steps drop a pandas index, which the labels and any groups must still match.
@@ -471,6 +473,6 @@ def _in_enclosure(fit: FitState, enclosure: Enclosure, y: Column) -> FitState:
         fit,
         refusal=refusal or frames.refusal_of_order(X=enclosure.raw_rows, y=y),
         scaler=steps.scaler,
-        tried=tried_by(enclosure.searches),
+        tried=tried_by(enclosure.won_searches),
         frame=frame,
     )

@@ -3,14 +3,13 @@
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
 from pbsvm import guards
 from pbsvm._typing import Column, Estimator, Label, Seed, Table
 from pbsvm.data.frames import check_order, kept_of
-from pbsvm.data.validation import count_rows, select_rows
+from pbsvm.data.validation import spaced_rows
 from pbsvm.estimator import PriorSVC
 from pbsvm.reports.certificate import Certificate
 from pbsvm.reports.statements import Remarks
@@ -97,7 +96,9 @@ def svc_bound(
         names = getattr(fitted_svc, "feature_names_in_", None)
         frame = kept_of(X, has_given_prior=False)
         fit = replace(fit, feature_names=names, frame=frame, tried=tried_by(searches))
-        on_steps = _probe(fitted_svc, steps, svc, X)
+        some = spaced_rows(X, _N_PROBED)
+        guards.check_wrapper(fitted_svc, lambda rows: svc.predict(transform(steps, rows)), some)
+        on_steps = guards.check_given(fitted_svc, some)
     if fit.is_pairwise and method == "auto":
         method = None  # No setting of this SVC has a second method, so delta need not be shared.
     request = request_for(
@@ -149,13 +150,3 @@ def _read(
     fit, _ = read_svc(svc, transform(steps, X), y, reserved, defaults)
     params = fit.params | {"transformers": list(map(shown, steps))}
     return replace(fit, scaler=found.scaler, params=params), X
-
-
-def _probe(model: Estimator, steps: list[Estimator], svc: Estimator, X: Table) -> Remarks:
-    """Check on some rows that the whole model is a fixed function, and answers as its SVC does."""
-    n_rows = count_rows(X)
-    some = select_rows(X, np.arange(0, n_rows, n_rows // _N_PROBED + 1))
-    guards.check_wrapper(model, lambda rows: svc.predict(transform(steps, rows)), some)
-    if all(map(guards.keeps_columns, steps)):
-        return Remarks()
-    return guards.observe(model, some, svc.classes_).remarks

@@ -294,9 +294,8 @@ class BoundSearch(
         guards.check_wrapper(self, partial(self._call, "predict"), X)
         if not isinstance(best, Pipeline):
             return Remarks()
-        n_rows = validation.count_rows(X)
         counted = validation.select_rows(X, np.flatnonzero(~self.reserved_))
-        some = validation.select_rows(X, np.arange(0, n_rows, n_rows // 256 + 1))
+        some = validation.spaced_rows(X, 256)
         predicted = guards.predicted_indices(best, some, self.classes_)
         on_prior = guards.check_given(best, counted)
         guards.check_batches(best, some, self.classes_, predicted)

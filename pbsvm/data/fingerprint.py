@@ -50,6 +50,14 @@ def as_table(X: Table) -> tuple[Matrix, list[list[str]]]:
     return table, vocabularies
 
 
+def numeric_columns(X: Table) -> Matrix:
+    """X as a float matrix, without its columns of text."""
+    table, vocabularies = as_table(X)
+    if not vocabularies:
+        return table
+    return np.delete(table, [int(column) for column, *_ in vocabularies], axis=1)
+
+
 def _as_column(column: Array) -> tuple[Array, Array | None]:
     """The cells as floats; or else their ranks among their sorted texts, and those texts."""
     kinds = set(map(type, column))

@@ -244,6 +244,12 @@ def count_rows(X: Table) -> int:
     return X.shape[0] if hasattr(X, "shape") else len(X if hasattr(X, "__len__") else np.asarray(X))
 
 
+def spaced_rows(X: Table, most: int) -> Any:
+    """A copy of evenly spaced rows."""
+    n_rows = count_rows(X)
+    return select_rows(X, np.arange(0, n_rows, n_rows // most + 1))
+
+
 def select_rows(X: Table, rows: Array) -> Any:
     """A copy of the listed rows, in whatever container the user gave, but `unmasked`."""
     if hasattr(X, "iloc"):

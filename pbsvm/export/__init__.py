@@ -17,7 +17,7 @@ from pbsvm.data.frames import column_names
 from pbsvm.data.labels import as_labels, to_jsonable
 from pbsvm.data.matrices import dense
 from pbsvm.data.missing import is_missing
-from pbsvm.data.validation import count_rows, select_rows
+from pbsvm.data.validation import spaced_rows
 from pbsvm.export.check import TOLERANCE, Output, Results, check, check_part
 from pbsvm.export.graph import Graph, Tensor, described, refusal
 from pbsvm.export.limits import check_size, check_splits, check_wrappers
@@ -49,7 +49,7 @@ def convert(model: Estimator, X: Table) -> ModelProto:
     check_size(classifiers)
     check_wrappers(model)
     graph = Graph(_most_rows(classifiers))
-    X = select_rows(X, np.arange(0, count_rows(X), count_rows(X) // graph.most_rows + 1))
+    X = spaced_rows(X, graph.most_rows)
     model.predict(transform([], X))  # The model's own message is the best for rows that it rejects.
     inputs = _inputs(X, scorer.steps)
     with warnings.catch_warnings(), np.errstate(all="ignore"):

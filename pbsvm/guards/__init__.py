@@ -7,18 +7,19 @@ guards by the names here alone.
 from pbsvm.guards.fitted_state import check_fit_params, refuse_fitted
 from pbsvm.guards.given_prior import check_given, refusal_of_prior, refuse_changed_prior
 from pbsvm.guards.held_out import check_test_rows, classes_of_test, observe, predicted_indices
-from pbsvm.guards.nesting import WithholdsCertificate, check_nesting
-from pbsvm.guards.pipeline_steps import (
-    keeps_columns,
-    read_steps,
+from pbsvm.guards.nesting import (
+    WithholdsCertificate,
+    check_nesting,
     refusal_of_steps,
-    refuse_scaled_columns,
+    refusal_of_wrappers,
     ways_to_certify,
 )
+from pbsvm.guards.pipeline_steps import read_steps
 from pbsvm.guards.predict import check_batches, check_steps, check_svm, check_wrapper
 from pbsvm.guards.sampling import (
     check_sample,
     refuse_resamplers,
+    refuse_scaled_columns,
     refuse_unlabeled_marks,
     regroup,
 )

@@ -2,13 +2,14 @@
 
 import os
 from collections.abc import Iterator
+from contextlib import suppress
 from types import ModuleType
 from typing import Any
 
 import numpy as np
 from sklearn.frozen import FrozenEstimator
 
-from pbsvm._typing import Matrix, Table
+from pbsvm._typing import Estimator, Matrix, Table
 from pbsvm.data.overlap import Overlap, comparable
 from pbsvm.data.sample import Sample
 from pbsvm.reports.statements import Remarks, assumed, on_fit_params
@@ -27,7 +28,7 @@ def _find_fitted(thing: object) -> str | None:
     seen = {id(thing): thing}
     for _ in range(_DEEPEST):
         for item in level:
-            if has_learned(item):
+            if _has_learned(item):
                 return type(item).__name__
         found = {id(part): part for item in level for part in _parts(item) if id(part) not in seen}
         seen |= found
@@ -45,15 +46,26 @@ def refuse_fitted(thing: object, subject: str) -> None:
         )
 
 
-def has_learned(thing: object) -> bool:
+def _has_learned(thing: Estimator) -> bool:
     if not hasattr(type(thing), "fit"):
         return False
-    return isinstance(thing, FrozenEstimator) or any(
-        name.endswith("_") and not name.startswith("__") and name not in SHAPE_ONLY
+    if isinstance(thing, FrozenEstimator):
+        return True
+    names = _fitted_names(thing)
+    # Some libraries set such attributes when an estimator is made, so a new one shows which.
+    if names:
+        with suppress(Exception):
+            names -= _fitted_names(type(thing)(**thing.get_params(deep=False)))
+    return bool(names)
+
+
+def _fitted_names(thing: object) -> set[str]:
+    return {
+        name
         for name, value in getattr(thing, "__dict__", {}).items()
-        # Some libraries set such attributes to blanks before any fit.
+        if name.endswith("_") and not name.startswith("__") and name not in SHAPE_ONLY
         if not (value is None or value is False or (isinstance(value, dict | list) and not value))
-    )
+    }
 
 
 def _parts(thing: object) -> list[Any]:

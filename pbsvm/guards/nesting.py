@@ -1,11 +1,16 @@
-"""A pipeline or a search around a model that certifies itself, which cannot pay for either."""
+"""What the pipelines, searches and wrappers around a model mean for its certificate."""
 
 from typing import Any
 
 from pbsvm._typing import Column, Estimator
 from pbsvm.data.frames import refusal_of_order
-from pbsvm.guards.pipeline_steps import keeps_values, read_steps
+from pbsvm.guards.pipeline_steps import Steps, keeps_values, read_steps
 from pbsvm.wrapping.enclosing import Enclosure, enclosure_of
+
+_BATCH_REMEDY = (
+    "Learn such statistics in fit, as StandardScaler does:\n"
+    "    CertifiedClassifier(make_pipeline(StandardScaler(), classifier)).fit(X, y).certificate_"
+)
 
 
 class WithholdsCertificate:
@@ -17,10 +22,56 @@ class WithholdsCertificate:
         return object.__getattribute__(self, name)
 
 
+def refusal_of_wrappers(enclosure: Enclosure, name: str) -> str | None:
+    """Why no model of this class name can have a certificate in there, or None."""
+    if enclosure.is_in_worker:
+        cause = (
+            f"A wrapper fitted this {name} in a worker thread or process, where the steps before "
+            "it cannot be seen, so a certificate could be false. Give the wrapper n_jobs=None, or "
+            "certify"
+        )
+    elif enclosure.unlisted_wrapper:
+        cause = (
+            f"{enclosure.unlisted_wrapper} may pick the rows, labels or columns that it gives this "
+            f"{name}, so a certificate could be false. Certify"
+        )
+    else:
+        return None
+    return (
+        f"{cause} the whole model, with a plain classifier inside:\n"
+        "    CertifiedClassifier(model).fit(X, y).certificate_\n"
+        "or, on labelled rows that it never saw,\n"
+        "    holdout_bound(model.fit(X, y), X_test, y_test)"
+    )
+
+
+def refusal_of_steps(steps: Steps, has_search: bool) -> str | None:
+    """Why a bound on the training rows would be false, or None."""
+    if steps.leak is None:
+        return None
+    remedy = ways_to_certify("pipeline", has_search and not steps.is_resampled)
+    return (
+        f"In the pipeline before this SVM, {steps.leak}, so a bound on its training rows could be "
+        f"false. {_BATCH_REMEDY if steps.depend_on_batch else remedy}"
+    )
+
+
+def ways_to_certify(model: str, has_search: bool) -> str:
+    """The lines that do certify a model, which is given as code. BoundSearch needs a PriorSVC."""
+    lines = [f"CertifiedClassifier({model}).fit(X, y).certificate_"]
+    if has_search:
+        lines.append(f"BoundSearch({model}).fit(X, y).certificate_")
+    return "Certify the whole pipeline on the raw rows:\n    " + "\nor\n    ".join(lines)
+
+
 def check_nesting(model: Estimator, y: Column, has_unlabeled: bool = False) -> str | None:
-    """Call this from `fit`. Return why the certificate must be withheld, if it must."""
-    enclosure = enclosure_of(model)
-    refusal = _refusal(enclosure, type(model).__name__, has_unlabeled)
+    """For a model that certifies itself, and so can pay for no step or search around it.
+
+    Call this from `fit`. Return why the certificate must be withheld, if it must.
+    """
+    enclosure = enclosure_of(model, y)
+    name = type(model).__name__
+    refusal = refusal_of_wrappers(enclosure, name) or _refusal(enclosure, name, has_unlabeled)
     refusal = refusal or refusal_of_order(X=enclosure.raw_rows, y=y)
     if refusal and not enclosure.is_only_scored:
         raise ValueError(refusal)
@@ -47,9 +98,10 @@ def _refusal(enclosure: Enclosure, name: str, has_unlabeled: bool) -> str | None
     nesting = f"CertifiedClassifier(make_pipeline({inner}, classifier))"
     if is_search and not steps.is_resampled:
         nesting = f"BoundSearch(make_pipeline({inner}, PriorSVC(...)))"
+    remedy = f"Put the pipeline inside:\n    {nesting}.fit(X, y)"
     return (
-        f"In the pipeline before {name}, {cause}, so the certificate could be false. Put the "
-        f"pipeline inside:\n    {nesting}.fit(X, y)"
+        f"In the pipeline before {name}, {cause}, so the certificate could be false. "
+        f"{_BATCH_REMEDY if steps.depend_on_batch else remedy}"
     )
 
 

@@ -35,7 +35,7 @@ def check_steps(steps: Sequence[Estimator], X: Table, transformed: Table) -> Non
             f"BoundSearch cannot certify transformers that turn {count_rows(X)} rows into "
             f"{count_rows(transformed)}, as a resampler does. Each row must give exactly one."
         )
-    if _steps_depend_on_batch(steps, X, transformed):
+    if depend_on_batch(steps, X, transformed):
         raise ValueError(
             "BoundSearch cannot certify these transformers: a row's output depends on the other "
             f"rows in its batch, or on chance. {_REMEDY}"
@@ -59,9 +59,7 @@ def check_batches(model: Estimator, X: Table, classes: Array, predicted: Array) 
     steps = split_model(model, past_rescoring=True).steps
     # Fresh noise on each row leaves the rows independent.
     has_bad_steps = (
-        bool(steps)
-        and _steps_depend_on_batch(steps, X, transform(steps, X))
-        and not _are_random(steps, X)
+        bool(steps) and depend_on_batch(steps, X, transform(steps, X)) and not _are_random(steps, X)
     )
     if has_bad_steps or any(
         _always_differ(predict, batch, together, *change) for change in _changed_batches(batch)
@@ -116,7 +114,8 @@ def _always_differ(
     return True
 
 
-def _steps_depend_on_batch(steps: Sequence[Estimator], X: Table, transformed: Table) -> bool:
+def depend_on_batch(steps: Sequence[Estimator], X: Table, transformed: Table) -> bool:
+    """Whether a row's features change when it goes through the steps among other rows."""
     n_rows = count_rows(X)
     batch = np.arange(n_rows - 1, -1, -max(n_rows // 16, 2))
     if _is_float32(transformed) or _is_float32(X):

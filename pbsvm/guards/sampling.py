@@ -4,10 +4,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from pbsvm._typing import Array, Column, Estimator
+from pbsvm._typing import Array, Column, Estimator, Table
+from pbsvm.data.fingerprint import numeric_columns
 from pbsvm.data.sample import Sample
+from pbsvm.data.scaling import mark_of_scaling
 from pbsvm.guards.copies import find_copies
 from pbsvm.guards.synthetic import find_synthetic
+from pbsvm.reports.statements import NOT_SCALED
 from pbsvm.runtime.threads import managed_threads
 from pbsvm.svm.fit import FitState
 
@@ -54,6 +57,21 @@ def refuse_made_up_rows(sample: Sample, name: str, groups: str, counted: Array |
         "rows, and use class_weight, or resample in a pipeline inside CertifiedClassifier. For "
         f"repeated subjects, pass {groups}. If the rows are independent, state that with "
         f"{groups}=np.arange({len(sample)})."
+    )
+
+
+def refuse_scaled_columns(X: Table, scaled: bool | None, caller: str) -> None:
+    """For a caller that fits any scaler itself. `scaled` is what the user has stated."""
+    if scaled is False:
+        return
+    cause = "The columns were scaled on these rows"
+    if scaled is None:
+        if (mark := mark_of_scaling(numeric_columns(X))) is None:
+            return
+        cause = f"The columns seem to have been scaled on these rows ({mark})"
+    raise ValueError(
+        f"{cause}, which would void the certificate. Give {caller} the raw rows, and as its "
+        f"estimator make_pipeline(StandardScaler(), PriorSVC()). {NOT_SCALED}"
     )
 
 

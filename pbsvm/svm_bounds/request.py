@@ -23,6 +23,7 @@ from pbsvm.svm_bounds.pac_bayes import SvmPacBayes
 from pbsvm.svm_bounds.priors import applicable_prior, priors_for
 from pbsvm.svm_bounds.scaler import with_scaler
 from pbsvm.wrapping.parts import inherited_pos_label
+from pbsvm.wrapping.searches import UNKNOWN
 
 PAC_BAYES = SvmPacBayes()
 SVM_METHODS: list[SvmMethod] = [PAC_BAYES, SvmCompression()]
@@ -86,6 +87,11 @@ def request_for(
     _refuse_uncertifiable(fit, svm_methods(method_name))
 
     request = make_request(prior_name, method_name, priors=priors, **options)
+    if UNKNOWN in fit.tried and request.n_candidates is None:
+        raise ValueError(
+            "This SVM won a search whose candidates cannot be listed, and the bound must allow for "
+            "them all. Pass their number, as in bound(n_candidates=20)."
+        )
     is_prior_unused = asks_for_pac_bayes and method is None and not request.used_priors
     request = replace(
         request,

@@ -119,8 +119,7 @@ class SharedGridSearchCV(GridSearchCV):
 
 def _is_constant(model: Estimator, X: Table) -> bool:
     """A few rows settle it for most models."""
-    n_rows = validation.count_rows(X)
-    some = validation.select_rows(X, np.arange(0, n_rows, n_rows // _N_FIRST_TRIED + 1))
+    some = validation.spaced_rows(X, _N_FIRST_TRIED)
     return all(len(np.unique(model.predict(rows))) == 1 for rows in (some, X))
 
 

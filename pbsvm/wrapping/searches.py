@@ -2,32 +2,53 @@
 
 import math
 from collections.abc import Hashable, Iterable, Mapping, Sequence
-from contextlib import suppress
 from typing import Any
 
-from sklearn.model_selection import ParameterGrid, TunedThresholdClassifierCV
+from sklearn.model_selection import GridSearchCV, ParameterGrid
+from sklearn.pipeline import Pipeline
 
 from pbsvm._typing import Estimator
 
-#: For each of an SVM's settings, the number of values that were tried. It also has these two keys.
+#: For each of an SVM's settings, the number of values that were tried. It also has these keys.
 Tried = dict[str, int]
 _CANDIDATES = "all the candidates"
 _UNPRICED = "choices that have no price"
+#: This key marks a search whose candidates cannot be listed, and may differ in such choices.
+UNKNOWN = "an unknown number of choices"
+# The base of scikit-learn's searches, and of other libraries', has no public name.
+_BASE_SEARCH = GridSearchCV.__bases__[-1]
+# A grid that leaves a parameter out tries the estimator's own value, which is one more.
+_LEFT_OUT = object()
 
 
 def is_search(model: object) -> bool:
-    has_parts = hasattr(model, "refit") and hasattr(model, "estimator")
-    return has_parts and not isinstance(model, TunedThresholdClassifierCV)
+    return isinstance(model, _BASE_SEARCH)
 
 
 def tried_by(searches: Sequence[Estimator]) -> Tried:
-    """This never raises. A search whose candidates cannot be listed adds nothing."""
+    """This never raises. A subclass of one of scikit-learn's searches may try anything."""
     tried: Tried = {}
     for search in searches:
-        with suppress(Exception):
-            for name, count in _counts(search):
-                tried[name] = tried.get(name, 1) * count
+        try:
+            if type(search).__module__.startswith("sklearn."):
+                for name, count in _counts(search):
+                    tried[name] = tried.get(name, 1) * count
+            elif _has_unpriced_choices(search.estimator):
+                tried[UNKNOWN] = 1
+        except Exception:
+            tried[UNKNOWN] = 1
     return tried
+
+
+def _has_unpriced_choices(estimator: Estimator) -> bool:
+    """Whether it has steps, or an SVM with a kernel function, or a learned or given prior."""
+    params = estimator.get_params()
+    if any(isinstance(part, Pipeline) for part in (estimator, *params.values())):
+        return True
+    settings = {name.rpartition("__")[2]: value for name, value in params.items()}
+    prior = settings.get("prior", "expectation")
+    is_usual_prior = isinstance(prior, str) and prior == "expectation"
+    return callable(settings.get("kernel")) or not is_usual_prior
 
 
 def n_choices(tried: Tried, names: Iterable[str]) -> int:
@@ -49,7 +70,7 @@ def _counts(search: Estimator) -> list[tuple[str, int]]:
     parts = search.estimator.get_params() | {"": search.estimator}
     counts = [(_CANDIDATES, int(total))]
     for name in {name for grid in grids for name in grid}:
-        options = [grid.get(name, [None]) for grid in grids]
+        options = [grid.get(name, [_LEFT_OUT]) for grid in grids]
         is_drawn = any(hasattr(option, "rvs") for option in options)
         values = [] if is_drawn else [value for option in options for value in option]
         count = total if is_drawn else len(set(map(_identity, values)))
@@ -65,7 +86,9 @@ def _identity(value: Any) -> Hashable:
 
 
 def _has_price(owner: Estimator, setting: str, values: list[Any]) -> bool:
-    if setting in ("prior", "kernel") and not all(isinstance(v, str | None) for v in values):
+    if setting in ("prior", "kernel") and not all(
+        isinstance(v, str) or v is _LEFT_OUT for v in values
+    ):
         return False
     is_svm = hasattr(owner, "decision_function_shape")
     return is_svm and setting != "random_state"

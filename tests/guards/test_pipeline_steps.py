@@ -49,8 +49,10 @@ class Centred:
 
 
 class Unreadable(Doubled):
-    def __sklearn_tags__(self):
-        raise RuntimeError("No tags.")
+    def transform(self, X):
+        if len(X) < 100:
+            raise RuntimeError("Too few rows.")
+        return 2 * X
 
 
 class OwnScaler(pre.StandardScaler):
