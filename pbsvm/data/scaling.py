@@ -15,6 +15,7 @@ _EQUAL = 1e-6
 # A standard deviation this close to 1 shows that other columns may come closer by chance.
 _NEAR = 1e-2
 _UNLIKELY = 1e-3
+_MOST_LONE_ROWS = 0.1
 _ENTRIES_AT_ONCE = 2**14
 
 
@@ -79,16 +80,28 @@ def _has_unit_deviation(X: Matrix) -> bool:
     deviations = np.sqrt(column_moments(X)[1])
     unbiased = deviations * np.sqrt(counts / np.maximum(counts - 1, 1))
     misses = np.nan_to_num(np.minimum(abs(deviations - 1), abs(unbiased - 1)), nan=np.inf)
+    # Raw signs in equal numbers have a deviation of 1 too.
+    close = np.flatnonzero(misses <= _EQUAL)
+    misses[close[_are_signs(X[:, close])]] = np.inf
     # Among thousands of columns of standard normal noise, one comes this close by chance.
     n_near = np.count_nonzero((misses > _EQUAL) & (misses < _NEAR))
     chance = 2 * n_near * misses.min() / _NEAR
     return bool(misses.min() <= _EQUAL and chance < _UNLIKELY)
 
 
+def _are_signs(X: Matrix) -> Array:
+    """For each column, whether it holds nothing but −1, 0 and 1."""
+    if not sparse.issparse(X):
+        return np.all(np.isin(X, (-1, 0, 1)) | np.isnan(X), axis=0)
+    is_other = ~(np.isin(X.data, (-1, 0, 1)) | np.isnan(X.data))
+    return np.bincount(X.indices[is_other], minlength=X.shape[1]) == 0
+
+
 def _are_indicators(X: Matrix, lowest: Array, highest: Array) -> bool:
     """Whether every column has at most two values, as raw 0/1 columns have.
 
-    A column that is non-zero in one row alone does not count: a scaler gives any such value 1.
+    A scaler gives 1 to any value that is alone in its column, but so does a rare category. So such
+    values count against them only if many rows have one.
     """
     if sparse.issparse(X):
         is_between = (X.data > lowest[X.indices]) & (X.data < highest[X.indices])
@@ -98,7 +111,9 @@ def _are_indicators(X: Matrix, lowest: Array, highest: Array) -> bool:
     else:
         n_non_zeros = np.count_nonzero(X, axis=0)
         has_third_value = ((lowest < X) & (highest > X)).any()
-    return not (has_third_value or (n_non_zeros == 1).any())
+    lone_values = abs(X[:, np.flatnonzero(n_non_zeros == 1)]) > 0
+    n_lone_rows = np.count_nonzero(lone_values.sum(axis=1))
+    return not (has_third_value or n_lone_rows > _MOST_LONE_ROWS * X.shape[0])
 
 
 def _has_unit_quartiles(X: Matrix) -> bool:

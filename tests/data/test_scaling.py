@@ -36,12 +36,19 @@ def test_one_standardised_column_is_enough():
     assert mark_of_scaling(rows.astype(np.float32).astype(float))
 
 
-def test_indicators_are_raw_unless_one_row_alone_has_one():
+def test_indicators_are_raw_unless_many_rows_have_one_of_their_own():
     rows = 1.0 * (RANDOM.random((200, 6)) < 0.3)
     for form in (np.asarray, sparse.csr_array):
         assert mark_of_scaling(form(rows)) is None
-        assert mark_of_scaling(form(np.column_stack([rows, np.arange(200) == 3])))
+        assert mark_of_scaling(form(np.column_stack([rows, np.eye(200)[:, :20]]))) is None
+        assert mark_of_scaling(form(np.column_stack([rows, np.eye(200)[:, :21]])))
         assert mark_of_scaling(form(np.column_stack([rows, RANDOM.integers(-1, 2, 200)])))
+
+
+def test_signs_in_equal_numbers_are_raw():
+    rows = np.column_stack([X, np.tile([-1.0, 1.0], 100)])
+    assert mark_of_scaling(rows) is mark_of_scaling(sparse.csr_array(rows)) is None
+    assert mark_of_scaling(rows + 5)
 
 
 def test_raw_data_have_no_mark():
