@@ -6,10 +6,12 @@ more often than δ. A hash of the data makes the draw as good as random, in any 
 """
 
 import hashlib
+from collections.abc import Callable
 
 import numpy as np
 
-from pbsvm._typing import Array
+from pbsvm._typing import Array, Index, Matrix
+from pbsvm.data.matrices import dense
 from pbsvm.data.overlap import comparable, hash_rows
 from pbsvm.data.sample import Sample
 
@@ -17,6 +19,11 @@ from pbsvm.data.sample import Sample
 _DROPPED_BITS = 13
 # Half precision rounds anything smaller to 0.
 _LEAST_HALF = 2.0**-25
+# A rounding erases a column if it merges over this share of the neighbouring values, among so many
+# rows. Values that differ by no more than this share of their size are equal but for noise.
+_MOST_MERGED = 0.75
+_N_COMPARED = 64
+_NOISE = 1e-12
 _ENOUGH_ENTRIES = 2**14
 _ENOUGH_ROWS = 16
 
@@ -37,13 +44,53 @@ def _hash_of(sample: Sample) -> bytes:
     X = comparable(sample.X)
     # Where all the values are tiny, they are not mere rounding.
     least = _LEAST_HALF * min(float(max(X.max(), -X.min())), 1.0)
-    rows = hash_rows(X, lambda values, _: _coarsely(values, least))
+    finer = _finer_roundings(X, least)
+
+    def rounded(values: Array, columns: Index) -> Array:
+        result = _coarsely(values, least)
+        for rounding, is_needed in finer:
+            result = np.where(is_needed[columns], rounding(values), result)
+        return result
+
+    rows = hash_rows(X, rounded)
     # The position of a class's first row stands for its name.
     _, first_rows, labels = np.unique(sample.labels, return_index=True, return_inverse=True)
     digest = hashlib.sha256()
     for column in (rows, first_rows[labels], sample.draws):
         digest.update(column.astype("<u8").tobytes())
     return digest.digest()
+
+
+def _finer_roundings(X: Matrix, least: float) -> list[tuple[Callable[[Array], Array], Array]]:
+    """Ever finer ways to round, each with the mask of the columns that the one before erases.
+
+    Such a column varies little round a large value, as a latitude or a timestamp does.
+    """
+    some = X[:: X.shape[0] // _N_COMPARED + 1]
+    columns = np.flatnonzero(2 * np.ravel((some != 0).sum(axis=0)) > some.shape[0])
+    values = np.sort(dense(some[:, columns]), axis=0)
+    is_step = np.diff(values, axis=0) > _NOISE * np.maximum(abs(values[1:]), least / _LEAST_HALF)
+    found = []
+    with np.errstate(all="ignore"):
+        before = _coarsely(values, least)
+        for rounding in (_to_float32, _to_twelve_digits):
+            n_merged = np.sum(is_step & (before[1:] == before[:-1]), axis=0)
+            is_erased = np.zeros(X.shape[1], bool)
+            is_erased[columns] = n_merged > _MOST_MERGED * is_step.sum(axis=0)
+            if not is_erased.any():
+                break
+            found.append((rounding, is_erased))
+            before = rounding(values)
+    return found
+
+
+def _to_float32(values: Array) -> Array:
+    return values.astype(np.float32).astype(float)
+
+
+def _to_twelve_digits(values: Array) -> Array:
+    fractions, exponents = np.frexp(values)
+    return np.ldexp(np.rint(fractions * 2**40), exponents - 40)
 
 
 def _coarsely(values: Array, least: float) -> Array:

@@ -40,6 +40,23 @@ def test_the_seed_a_cell_a_label_the_groups_and_the_order_each_have_a_say(size):
     assert len(set(seeds)) == 6
 
 
+@pytest.mark.parametrize(("centre", "spread"), [(40.75, 1e-3), (1.7e9, 3e4), (1.7e9, 5), (0, 1e-9)])
+def test_a_column_that_varies_little_has_a_say(centre, spread):
+    rows = np.column_stack([X[:, 1:], centre + spread * X[:, 0]])
+    rows[::30, -1] = 0  # Such columns often mark a missing value so.
+    edited = rows.copy()
+    edited[5, -1] += spread / 10
+    assert seed_of(rows) != seed_of(edited)
+    assert seed_of(rows) == seed_of(sparse.csr_array(rows)) == seed_of(pl.DataFrame(rows))
+    if spread == 1e-3:
+        assert seed_of(rows) == seed_of(rows.astype(np.float32))
+
+
+def test_other_tables_keep_the_seed_of_format_5():
+    years = 2019.0 + np.arange(90) % 3
+    assert seed_of(np.column_stack([X, years, 37 + X[:, 0] / 2, np.ones(90)])) == 1166872441
+
+
 def held_out(rows, y):
     return CertifiedClassifier(DummyClassifier()).fit(rows, y).holdout_
 
