@@ -38,7 +38,7 @@ from pbsvm.wrapping.enclosing import TestsOnOtherRows
 from pbsvm.wrapping.parts import inherited_pos_label
 from pbsvm.wrapping.scores import for_every_class
 from pbsvm.wrapping.steps import call_in_order, in_fitted_order
-from pbsvm.wrapping.threshold import Score
+from pbsvm.wrapping.threshold import Score, ThresholdedClassifier
 
 
 def _inner_has(method: str) -> Any:
@@ -195,6 +195,7 @@ class CertifiedClassifier(
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         super().__setstate__(migrations.upgraded_wrapper(state))
+        self._share_seen_rows()
 
     def __sklearn_clone__(self) -> Self:
         if not self.prefit:
@@ -299,7 +300,14 @@ class CertifiedClassifier(
             if evidence.trained.rows is not None:
                 is_seen = is_seen | evidence.trained.rows
             remember_rows(self, sample.X, is_seen)
+            self._share_seen_rows()
         return self
+
+    def _share_seen_rows(self) -> None:
+        """`estimator_` holds any threshold between the classes, so it has seen the same rows."""
+        inner = getattr(self, "estimator_", None)
+        if isinstance(inner, ThresholdedClassifier) and "_seen_rows" in vars(self):
+            vars(inner)["_seen_rows"] = vars(self)["_seen_rows"]
 
     def _check_arguments(
         self, X_unlabeled: Table, subgroups: Table, fit_params: dict[str, Any]

@@ -293,6 +293,8 @@ def compare(
     >>> table.best.error_bound < 0.1
     True
     """
+    if hasattr(X, "fit"):
+        raise ValueError("compare takes the rows first. Call compare(X, y, estimator=pipeline).")
     delta = check_delta(delta)
     check_order(X=X, y=y, groups=groups)
     check_order(X_test=X_test, y_test=y_test)

@@ -18,7 +18,7 @@ from pbsvm.data.fingerprint import fingerprint
 from pbsvm.data.frames import check_order
 from pbsvm.data.options import check_delta, check_flag, check_rule
 from pbsvm.data.predictions import read_predictions, read_previous
-from pbsvm.data.sample import Sample, as_seed
+from pbsvm.data.sample import Sample, as_seed, refuse_unclear_sides
 from pbsvm.data.seeds import mixed_seed
 from pbsvm.data.subgroups import read_subgroups
 from pbsvm.data.validation import as_float
@@ -72,8 +72,9 @@ def certify_predictions(
     per_class : bool, default=False
         Also bound the error within each class. All the figures then hold together.
     pos_label : label, default=None
-        The positive class. None is the second of the sorted classes. `min_recall` and
-        `min_precision` need it, unless the labels are 0 and 1, -1 and 1, or booleans.
+        The positive class. None is the second of the sorted classes. `min_recall`, `min_precision`
+        and a `threshold` without `y_pred` need it, unless the labels are 0 and 1, -1 and 1, or
+        booleans.
     groups, subgroups : array-like, default=None
         As in `holdout_bound`.
     random_state : int, RandomState or None, default=0
@@ -108,6 +109,8 @@ def certify_predictions(
     previous = None if y_previous is None else read_previous(y_previous, sample)
     sample = sample.grouped(groups)
     guards.refuse_unlabeled_marks(sample)
+    if threshold is not None and y_pred is None and pos_label is None:
+        refuse_unclear_sides("threshold", sample.class_names)
     cells = read_subgroups(subgroups, len(sample))
     seed = as_seed(random_state)
     if sample.is_grouped:

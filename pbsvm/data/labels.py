@@ -1,5 +1,6 @@
 """Labels of classes and of groups: from any container to plain arrays and JSON values."""
 
+import itertools
 import math
 import warnings
 from collections.abc import Iterator, Mapping
@@ -26,6 +27,11 @@ def as_labels(y: Column) -> Array:
         raise ValueError("This requires y to be passed, but the target y is None.")
     if hasattr(y, "isna") and np.ndim(y) == 1 and not isinstance(y.dtype, np.dtype):
         y = np.asarray(y, dtype=object)  # scikit-learn would turn these types into floats.
+    if _has_several_labels(y):
+        raise ValueError(
+            "y has several labels for each row (multilabel), but y should be a 1d array. Certify "
+            "one model for each label, as OneVsRestClassifier(CertifiedClassifier()) does."
+        )
     values = column_cells(y)
     if values.ndim != 1 or values.dtype.kind not in "biuU":
         values = column_or_1d(values, warn=True)
@@ -42,6 +48,16 @@ def as_labels(y: Column) -> Array:
     if values.dtype.kind == "f" and not np.isfinite(values).all():
         raise ValueError("Input y contains NaN or infinity. Drop the rows with missing labels.")
     return values
+
+
+def _has_several_labels(y: Column) -> bool:
+    """As columns, or as a collection in each cell."""
+    shape = getattr(y, "shape", ())
+    if len(shape) == 2:
+        return bool(shape[1] > 1)
+    may_hold_objects = isinstance(y, list | tuple) or str(getattr(y, "dtype", "")) == "object"
+    cells = itertools.islice(y, 100) if may_hold_objects else ()
+    return any(isinstance(cell, list | tuple | set) and len(cell) > 1 for cell in cells)
 
 
 def encode_labels(y: Array, known: Array | None = None) -> tuple[Array, Array]:

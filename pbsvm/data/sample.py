@@ -106,7 +106,7 @@ class Sample:
         """The unreserved rows as test rows. Unless they were drawn, the others may differ."""
         names = self.class_names
         if pos_label is None and rule.cuts_classes:
-            _refuse_unclear_sides(rule, names)
+            refuse_unclear_sides(rule.argument, names)
         positive = names[-1 if pos_label is None else class_index(self.classes, pos_label)]
         is_test = ~self.reserved
         if self.is_grouped and (rule.draws_one_row or is_compared):
@@ -187,11 +187,11 @@ class Sample:
         return first, ~self.reserved & ~first
 
 
-def _refuse_unclear_sides(rule: Holdout, names: tuple[Any, ...]) -> None:
+def refuse_unclear_sides(argument: str | None, names: tuple[Any, ...]) -> None:
     """Booleans equal 0 and 1. The rule itself refuses any number of classes but two."""
     if len(names) == 2 and names not in ((0, 1), (-1, 1)):
         raise ValueError(
-            f"{rule.argument} needs pos_label, as the labels do not say which class it is about. "
+            f"{argument} needs pos_label, as the labels do not say which class it is about. "
             f"Pass pos_label={names[0]!r:.60} or pos_label={names[1]!r:.60}."
         )
 

@@ -4,7 +4,6 @@ from copy import deepcopy
 from typing import NamedTuple
 
 import numpy as np
-from sklearn.utils.validation import check_consistent_length
 
 from pbsvm._typing import Array, Estimator, Table
 from pbsvm.data.frames import column_names
@@ -12,7 +11,7 @@ from pbsvm.data.labels import as_labels, label_indices, to_jsonable, typed_like
 from pbsvm.data.missing import unmasked
 from pbsvm.data.predictions import refuse_scores
 from pbsvm.data.spelling import refuse_misspelt, refuse_recoded
-from pbsvm.data.validation import naming_date_columns
+from pbsvm.data.validation import count_rows, naming_date_columns
 from pbsvm.guards.given_prior import check_given
 from pbsvm.guards.predict import check_batches
 from pbsvm.guards.seen_rows import check_unseen, refuse_missing_groups
@@ -93,7 +92,12 @@ def _predictions(model: Estimator, X: Table, labels: Array) -> Array:
     known = np.array([*np.unique(labels), *getattr(model, "classes_", ())], object)
     refuse_scores(f"{type(model).__name__}.predict", np.asarray(answers), known)
     predicted = as_labels(answers)
-    check_consistent_length(X, predicted)
+    if len(predicted) != count_rows(X):
+        raise ValueError(
+            f"{type(model).__name__}.predict gave {len(predicted)} answers for {count_rows(X)} "
+            "rows, as it does if a step drops rows. A certificate needs an answer for each row: "
+            "impute in a step, or drop those rows beforehand, here and when the model is in use."
+        )
     _refuse_other_types(labels, predicted)
     return predicted
 

@@ -3,11 +3,13 @@
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 
 from pbsvm import guards
 from pbsvm._typing import Array, Estimator, Table
+from pbsvm.data.fingerprint import as_table
 from pbsvm.data.validation import select_rows
 from pbsvm.wrapping import steps
 from pbsvm.wrapping.fitting import seeded
@@ -47,8 +49,11 @@ def fit_transform(head: Pipeline | None, X: Table, y: Array, reserved: Array) ->
         if needs_fitting(head):
             head.fit(select_rows(X, rows), y[rows])
         transformed = steps.transform(_active(head), X)
+        if _has_missing(transformed) and not _has_missing(X):
+            raise ValueError("The transformers give NaN for some rows.")
     except ValueError as error:
-        if "NaN" in str(error) or "could not convert" in str(error):
+        # An encoder may give NaN for a category that it has not met.
+        if ("NaN" in str(error) and _has_missing(X)) or "could not convert" in str(error):
             raise
         raise ValueError(
             f"{error}\n\nBoundSearch fits the transformers on {len(rows)} reserved rows only, so "
@@ -57,3 +62,8 @@ def fit_transform(head: Pipeline | None, X: Table, y: Array, reserved: Array) ->
         ) from error
     guards.check_steps(_active(head), X, transformed)
     return transformed
+
+
+def _has_missing(X: Table) -> bool:
+    table, _ = as_table(X)
+    return bool(np.isnan(table.data if sparse.issparse(table) else table).any())

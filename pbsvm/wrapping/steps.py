@@ -122,7 +122,9 @@ def fitted_columns(model: Estimator, X: Table) -> Sequence[Any] | None:
     names = getattr(model, "feature_names_in_", None)
     if names is None:
         return None
-    # LightGBM writes an underscore for each space.
-    by_spelling = {str(name).replace(" ", "_"): name for name in column_names(X) or ()}
-    found = [by_spelling.get(str(name).replace(" ", "_")) for name in names]
+    columns = column_names(X) or ()
+    # LightGBM writes an underscore for each space. A name as it is written comes first.
+    by_spelling = {str(name).replace(" ", "_"): name for name in columns}
+    by_spelling |= {str(name): name for name in columns}
+    found = [by_spelling.get(str(name)) for name in names]
     return None if None in found else found
