@@ -189,3 +189,18 @@ def test_input_that_only_the_old_model_takes_is_explained():
             model.fit(rows, y)
     model.steps.insert(-1, ("impute", SimpleImputer().set_output(transform="pandas")))
     assert model.fit(gaps, y).score(gaps, y) > 0.8
+
+
+@pytest.mark.parametrize("C", [1, 100])
+@pytest.mark.parametrize("multi_class", ["ovr", "ovo"])
+def test_rows_whose_scores_tie_get_one_label_alone_and_in_a_batch(C, multi_class):
+    patterns = np.array([[0, 0], [0, 1], [1, 0], [1, 1.0]])
+    for seed in range(8):
+        random = np.random.default_rng(seed)
+        kinds = random.integers(4, size=280)
+        y = np.argmax(random.normal(size=(4, 6))[kinds] + random.gumbel(size=(280, 6)), axis=1)
+        svm = PriorSVC(C=C, multi_class=multi_class)
+        old = make_pipeline(StandardScaler(), svm).fit(patterns[kinds[:200]], y[:200])
+        model = adapt(old).fit(patterns[kinds[200:]], y[200:])
+        alone = np.ravel([model.predict(row[None]) for row in patterns])
+        np.testing.assert_array_equal(model.predict(patterns[kinds]), alone[kinds])

@@ -16,6 +16,7 @@ from pbsvm.export.steps import features_of
 from pbsvm.export.svms import least_leads, pair_differences, predictor_of, predictor_scores
 from pbsvm.export.trees import FORESTS, TREES, boosted_scores, forest_probabilities
 from pbsvm.svm import given, state
+from pbsvm.svm.kernels.predictor import PRIOR_ROUNDING
 from pbsvm.svm.settings import is_classifier
 from pbsvm.wrapping.scores import Scorer, Source, is_voting
 from pbsvm.wrapping.threshold import ThresholdedClassifier
@@ -98,7 +99,10 @@ def decision_values(graph: Graph, model: Estimator, X: Tensor) -> Scores:
     if is_voting(model):
         differences = pair_differences(graph, added.values, len(model.classes_))
         added = added._replace(values=graph.op("Mul", differences, 0.5))
-    return _added(graph, scores, added)
+    # The model makes a tie exact if it is within the prior's rounding.
+    largest = graph.op("ReduceMax", graph.op("Abs", added.values), [1])
+    rounding = graph.op("Add", added.rounding, graph.op("Mul", largest, 2 * PRIOR_ROUNDING))
+    return _added(graph, scores, added._replace(rounding=rounding))
 
 
 def positive_scores(graph: Graph, model: ThresholdedClassifier, X: Tensor) -> Scores:

@@ -16,7 +16,7 @@ from pbsvm.data.matrices import dense
 from pbsvm.runtime.loading import load
 from pbsvm.svm.kernels.kernel import Kernel
 from pbsvm.svm.kernels.pairwise import PairwisePredictor
-from pbsvm.svm.kernels.predictor import LOOPS, Predictor, rounding_of
+from pbsvm.svm.kernels.predictor import LOOPS, Predictor, prior_rounding, rounding_of
 from pbsvm.svm.kernels.tiles import SPARSE_NEAR, exp2, polynomial
 
 _ARRAY_TYPES = (np.ndarray, np.memmap)
@@ -51,10 +51,12 @@ def quick_scores(
     scores = sums[:-1] + intercept
     if not np.isfinite(scores).all():
         return None
+    slack = rounding_of(largest_value, sums[-1], intercept)
     if class_scores is not None:
-        scores += predictor.by_problem(class_scores)
-    is_close = predictor.is_close_call(scores, rounding_of(largest_value, sums[-1], intercept))
-    return None if is_close.any() else scores
+        prior_scores = predictor.by_problem(class_scores)
+        scores += prior_scores
+        slack = slack + 2 * prior_rounding(prior_scores)
+    return None if predictor.is_close_call(scores, slack).any() else scores
 
 
 def _is_quick(predictor: Predictor, X: Matrix) -> bool:

@@ -20,7 +20,7 @@ from pbsvm.data.matrices import times
 from pbsvm.data.sample import Sample
 from pbsvm.svm.kernels.gram import Gram
 from pbsvm.svm.kernels.kernel import Kernel, not_psd, psd_rounding
-from pbsvm.svm.kernels.predictor import Predictor
+from pbsvm.svm.kernels.predictor import Predictor, prior_rounding
 from pbsvm.svm.kernels.tiles import SMALL
 from pbsvm.svm.settings import Settings
 from pbsvm.svm.training import FittedPrior
@@ -176,7 +176,7 @@ class FeatureSpace:
         """Lower bounds on how far each row's class is ahead of each rival, divided by ‖φ(x)‖."""
         evaluated = self._evaluated[id(w)]
         scores = evaluated.sums + centred(evaluated.intercept) + prior_scores
-        slack = 1e-14 * np.abs(np.atleast_2d(prior_scores)).max(axis=1, keepdims=True)
+        slack = 2 * prior_rounding(np.atleast_2d(prior_scores))
         leads = (_leads(scores, self.sample.labels) - slack) * self.inverse_norms[:, None]
         leads -= 2 * self.rounding * self._magnitude(evaluated)
         leads[self.inverse_norms == 0] = -np.inf

@@ -184,7 +184,7 @@ def _lead(model: tuple[Array, ...], k_x: Array, prior: Array, a: int, b: int) ->
             score += coef[k, column] * k_x[k]
             size += abs(coef[k, column])
     score = score + bias + (prior[first] - prior[second]) / 2
-    return (score if a == first else -score), size, abs(bias)
+    return (score if a == first else -score), size, abs(bias) + abs(prior[a]) + abs(prior[b])
 
 
 @compiled()

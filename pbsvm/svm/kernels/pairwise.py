@@ -14,6 +14,7 @@ from pbsvm.runtime.loading import load
 from pbsvm.svm.kernels.predictor import (
     CLOSE,
     LOOPS,
+    PRIOR_ROUNDING,
     Predictor,
     half_difference,
 )
@@ -77,12 +78,13 @@ class PairwisePredictor(Predictor):
         winners = np.empty(X.shape[0], np.intp)
         model = (self.coef[self.support], np.array(self.intercept, float), self._starts)
         largest = np.broadcast_to(self.kernel.largest_values(X, self._columns), winners.shape)
+        share = CLOSE if class_scores is None else 1000 * PRIOR_ROUNDING
 
         def find(rows: slice, K: Array) -> None:
             priors = np.zeros((len(K), self.n_classes))
             if class_scores is not None:
                 priors += class_scores[rows]
-            load(LOOPS).find_unbeaten(model, K, priors, largest[rows].copy(), CLOSE, winners[rows])
+            load(LOOPS).find_unbeaten(model, K, priors, largest[rows].copy(), share, winners[rows])
 
         self._visit_kernel(X, find)
         if len(rest := np.flatnonzero(winners < 0)):
@@ -135,6 +137,9 @@ class PairwisePredictor(Predictor):
 
     def is_close_call(self, scores: Array, slack: Array) -> Array:
         return np.any(np.abs(scores) < slack, axis=1)
+
+    def with_exact_ties(self, scores: Array, slack: Array) -> Array:
+        return np.where(np.abs(scores) <= slack, 0.0, scores)
 
     def _kernel_scores(self, X: Matrix, is_plain: bool) -> Array:
         coef = self.coef[self.support]

@@ -2,7 +2,8 @@
 
 The fast ways to sum a kernel round differently in different batches, and drop its tiniest values.
 So a row whose label that could change is scored again, alone and in plain float64. Every row then
-has the label that the plain sum gives it, whichever way it came.
+has the label that the plain sum gives it, whichever way it came. A given prior's scores cannot be
+redone so, and a tie that is within their rounding is made exact.
 """
 
 from collections.abc import Callable, Iterator, Sequence
@@ -25,6 +26,8 @@ _BATCH_SCORES = 2**21
 LOOPS = "pbsvm.svm.kernels.loops"
 # No way to sum a score's terms is off by more than about a hundredth of this share of their size.
 CLOSE = 1e-11
+#: A given prior's own sums are unknown, and may be off by this share of a row's largest score.
+PRIOR_ROUNDING = 1e-9
 
 
 def largest(scores: Array) -> Array:
@@ -40,6 +43,11 @@ def half_difference(class_scores: Array, first: ArrayLike, second: ArrayLike) ->
 def rounding_of(largest_values: Array | float, sizes: Array, intercept: Array) -> Array:
     """The most that rounding can move each score, if its coefficients' sizes have these sums."""
     return np.multiply.outer(largest_values, CLOSE * sizes) + CLOSE * np.abs(intercept)
+
+
+def prior_rounding(prior_scores: Array) -> Array:
+    """For each row, how far its batch may move a given prior's part of its scores."""
+    return PRIOR_ROUNDING * np.abs(prior_scores).max(axis=1, keepdims=True)
 
 
 @dataclass(frozen=True)
@@ -77,8 +85,12 @@ class Predictor:
     @np.errstate(over="ignore", invalid="ignore")
     def settled(self, scores: Array, X: Matrix, prior_scores: Array | None = None) -> Array:
         """These values of f(x) plus a given prior's part, with the close calls scored again."""
-        if prior_scores is not None:
-            scores = scores + prior_scores
+        if prior_scores is None:
+            return self._rescored(scores, X, None)
+        scores = self._rescored(scores + prior_scores, X, prior_scores)
+        return self.with_exact_ties(scores, prior_rounding(prior_scores))
+
+    def _rescored(self, scores: Array, X: Matrix, prior_scores: Array | None) -> Array:
         if self.kernel.is_linear and (sparse.issparse(X) or sparse.issparse(self.coef)):
             return scores  # A sparse product already takes each row alone.
         columns = None
@@ -93,6 +105,11 @@ class Predictor:
             if prior_scores is not None:
                 scores[close] += prior_scores[close]
         return scores
+
+    def with_exact_ties(self, scores: Array, slack: Array) -> Array:
+        """Scores within the slack of a tie are made to tie, which `decide` settles by a rule."""
+        level = scores.max(axis=1, keepdims=True) if scores.shape[1] > 1 else 0.0
+        return np.where(np.abs(scores - level) <= slack, level, scores)
 
     @cached_property
     def support(self) -> Array:
