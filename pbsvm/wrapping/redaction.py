@@ -1,12 +1,13 @@
 """Parameters as a certificate may show them.
 
-Certificates are shared, and a wrapper around a service may hold a key or an address. So text is
-shown only where it is a parameter of one of scikit-learn's estimators, or of ours.
+Certificates are shared, and a wrapper around a service may hold a key or an address. So numbers
+are shown, and text only in the listed options of scikit-learn's estimators and of ours.
 """
 
 import inspect
 from collections.abc import Mapping
 from copy import copy
+from datetime import date
 from functools import partial
 from numbers import Number
 from typing import Any
@@ -16,8 +17,19 @@ import numpy as np
 from pbsvm._typing import Estimator
 
 _TRUSTED = ("sklearn", "pbsvm")
-# These parameters of trusted estimators are passed on to a user's own code.
-_PASSED_ON = ("kw_args", "inv_kw_args", "kernel_params", "metric_params")
+#: Their text names a method, a step, a column or a class. Any other may be data or a path.
+_OPTIONS = {
+    *("activation", "algorithm", "analyzer", "class_weight", "criterion", "cv", "dual"),
+    *("decision_function_shape", "early_stopping", "encode", "ensemble", "error_score", "eta"),
+    *("estimators", "form", "gamma", "handle_unknown", "init", "initial_strategy", "k", "kernel"),
+    *("intercept_scaling", "knots", "learning_rate", "loss", "max_features", "method", "metric"),
+    *("multi_class", "n_components", "norm", "objective", "output_distribution", "penalty"),
+    *("pos_label", "prior", "refit", "remainder", "response_method", "scaled", "scoring", "solver"),
+    *("shrinkage", "splitter", "stack_method", "steps", "strategy", "strip_accents", "svd_solver"),
+    *("target_type", "threshold", "transformer_list", "transformers", "voting", "weights"),
+}
+#: These are shown wherever they stand.
+_KEYWORDS = ("auto", "deprecated", "drop", "first", "if_binary", "english", "passthrough", "warn")
 _DEEPEST = 12
 
 
@@ -57,7 +69,10 @@ def _shown_param(owner: Estimator, name: str, value: Any, depth: int) -> Any:
         if isinstance(value, Mapping):
             return _shown_nested(owner.estimator, value, depth)
         return [_shown_nested(owner.estimator, grid, depth) for grid in value]
-    return _redacted(value, _is_trusted(owner) and name not in _PASSED_ON, depth + 1)
+    is_option = _is_trusted(owner) and name in _OPTIONS
+    if is_option and name == "class_weight" and isinstance(value, Mapping):
+        return {label: _redacted(weight, False, depth + 1) for label, weight in value.items()}
+    return _redacted(value, is_option, depth + 1)
 
 
 def _shown_nested(model: Estimator, params: Mapping[str, Any], depth: int) -> dict[str, Any]:
@@ -82,9 +97,9 @@ def _redacted(value: Any, allows_text: bool, depth: int) -> Any:
     if depth > _DEEPEST:
         return _HIDDEN
     if isinstance(value, str | bytes):
-        return value if allows_text else _HIDDEN
+        return value if allows_text or str(value) in _KEYWORDS else _HIDDEN
     if isinstance(value, Mapping):
-        return {key: _redacted(item, allows_text, depth + 1) for key, item in value.items()}
+        return _Shown(f"{type(value).__name__}(...)")
     if isinstance(value, list | tuple):
         items = [_redacted(item, allows_text, depth + 1) for item in value]
         return items if isinstance(value, list) else tuple(items)
@@ -95,22 +110,37 @@ def _redacted(value: Any, allows_text: bool, depth: int) -> Any:
     if inspect.isroutine(value) or isinstance(value, np.ufunc):
         return value
     is_numeric = isinstance(value, np.ndarray) and value.dtype.kind in "biuf"
-    is_plain = type(value).__module__.split(".")[0] in (*_TRUSTED, "numpy", "scipy", "datetime")
-    if is_numeric or (allows_text and (is_plain or isinstance(value, slice | range))):
+    is_splitter = _is_trusted(value) and hasattr(value, "get_n_splits")
+    is_plain = isinstance(value, np.generic | np.ndarray | date | slice)
+    if is_numeric or isinstance(value, range | np.dtype) or (allows_text and is_plain):
         return value
+    if is_splitter:
+        return _redacted_splitter(value, depth)
     name = getattr(value.func, "__name__", "partial") if isinstance(value, partial) else None
     return _Shown(f"{name or type(value).__name__}(...)")
+
+
+def _redacted_splitter(splitter: Any, depth: int) -> Any:
+    """Ours holds the user's own."""
+    printable = copy(splitter)
+    if hasattr(splitter, "cv") and not inspect.isclass(splitter.cv):
+        printable.cv = _redacted(splitter.cv, False, depth + 1)
+    return printable
 
 
 def _redacted_estimator(model: Estimator, depth: int) -> Any:
     """A copy that is only fit to be printed, or for another library's estimator, what to print."""
     params = shown_params(model, depth)
-    if _is_trusted(model):
-        printable = copy(model)
-        vars(printable).update(params)
-        return printable
     own = model.get_params(deep=False)
     defaults = {name: p.default for name, p in inspect.signature(type(model)).parameters.items()}
+    if _is_trusted(model):
+        printable = copy(model)
+        # A text that is at its default is the library's own, and is not printed.
+        is_default = {
+            name: isinstance(v, str) and v == defaults.get(name) for name, v in own.items()
+        }
+        vars(printable).update({name: params[name] for name in params if not is_default[name]})
+        return printable
     changed = [
         f"{name}={params[name]!r}"
         for name in sorted(params)

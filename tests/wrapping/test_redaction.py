@@ -8,11 +8,15 @@ import numpy as np
 import pytest
 from samples import blobs
 from sklearn.base import BaseEstimator, ClassifierMixin, TransformerMixin
+from sklearn.compose import make_column_transformer
 from sklearn.ensemble import BaggingClassifier
+from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.frozen import FrozenEstimator
-from sklearn.model_selection import GridSearchCV
+from sklearn.impute import SimpleImputer
+from sklearn.metrics import make_scorer
+from sklearn.model_selection import GridSearchCV, KFold
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import FunctionTransformer
+from sklearn.preprocessing import FunctionTransformer, OneHotEncoder
 from sklearn.svm import SVC
 
 from pbsvm import BoundSearch, CertifiedClassifier, PriorSVC, adapt, holdout_bound, svc_bound
@@ -88,3 +92,34 @@ def test_functions_and_subclasses():
         assert "embed" in cert.to_json()
     assert SECRET not in svc_bound(OwnSVC(SECRET).fit(X, Y), X, Y).to_json()
     assert steps[0].kw_args == {"key": SECRET}
+
+
+def scored(y_true, y_pred, key=None):
+    return np.mean(y_true == y_pred)
+
+
+class OwnFolds(KFold):
+    def __repr__(self):
+        return f"OwnFolds({SECRET})"
+
+
+@pytest.mark.parametrize("groups", [None, np.arange(80)])
+def test_only_listed_options_of_scikit_learns_estimators_are_shown(groups, tmp_path):
+    scorer = make_scorer(scored, key=SECRET)
+    steps = [
+        FunctionTransformer(embed, kw_args={"key": {SECRET: 1}}),
+        make_column_transformer(
+            (SimpleImputer(strategy="constant", fill_value=SECRET), []),
+            (OneHotEncoder(categories=[[SECRET]]), []),
+            (CountVectorizer(vocabulary={SECRET: 0}, stop_words=[SECRET]), []),
+            remainder="passthrough",
+        ),
+    ]
+    svm = SVC(kernel="linear", class_weight={0: 2})
+    model = make_pipeline(*steps, svm, memory=str(tmp_path / SECRET))
+    for scoring in (scorer, {SECRET: scorer, "a": "accuracy"}):
+        refit = "a" if isinstance(scoring, dict) else True
+        search = GridSearchCV(model, {"svc__C": [3]}, scoring=scoring, cv=OwnFolds(2), refit=refit)
+        text = CertifiedClassifier(search).fit(X, Y, groups=groups).certificate_.to_json()
+        assert SECRET not in text
+        assert "SVC(C=3, class_weight={0: 2}, kernel='linear')" in text
