@@ -22,7 +22,7 @@ from pbsvm.data import validation
 from pbsvm.data.frames import check_order, column_names
 from pbsvm.data.labels import as_labels
 from pbsvm.data.options import check_delta, check_flag, check_rule
-from pbsvm.data.overlap import remember_rows
+from pbsvm.data.overlap import remember_rows, row_hashes
 from pbsvm.data.sample import Sample, as_seed
 from pbsvm.estimator import PriorSVC
 from pbsvm.held_out import training
@@ -285,6 +285,9 @@ class CertifiedClassifier(
                 refitted = training.refit(recipe, trained, sample)
                 evidence = evidence_for_refit(trained, refitted, split, pool, delta, self.per_class)
                 self.reference_ = trained.model
+            hashes = row_hashes(sample.X)
+            if trained.rows is not None:
+                guards.refuse_remembered_rows(sample, hashes, trained.rows, evidence.result)
 
             # 4. Issue the certificate, unless the nesting has made it void.
             self.classes_ = sample.classes
@@ -299,7 +302,7 @@ class CertifiedClassifier(
             is_seen = rule.choosing_rows(split.rows)
             if evidence.trained.rows is not None:
                 is_seen = is_seen | evidence.trained.rows
-            remember_rows(self, sample.X, is_seen)
+            remember_rows(self, hashes, is_seen)
             self._share_seen_rows()
         return self
 

@@ -50,9 +50,8 @@ def as_table(X: Table) -> tuple[Matrix, list[list[str]]]:
     return table, vocabularies
 
 
-def numeric_columns(X: Table) -> Matrix:
-    """X as a float matrix, without its columns of text."""
-    table, vocabularies = as_table(X)
+def without_text(table: Matrix, vocabularies: list[list[str]]) -> Matrix:
+    """The columns of `as_table` that hold numbers."""
     if not vocabularies:
         return table
     return np.delete(table, [int(column) for column, *_ in vocabularies], axis=1)

@@ -52,7 +52,7 @@ def as_labels(y: Column) -> Array:
 
 def _has_several_labels(y: Column) -> bool:
     """As columns, or as a collection in each cell."""
-    shape = getattr(y, "shape", ())
+    shape: tuple[int, ...] = getattr(y, "shape", ())
     if len(shape) == 2:
         return bool(shape[1] > 1)
     may_hold_objects = isinstance(y, list | tuple) or str(getattr(y, "dtype", "")) == "object"

@@ -61,9 +61,9 @@ def row_hashes(X: Table) -> Array:
     return hash_rows(comparable(X), lambda values, _: values.astype(np.float32).astype(float))
 
 
-def remember_rows(model: Estimator, X: Table, is_seen: Array) -> None:
-    """Leave hashes of the marked rows with a model that may keep no rows itself."""
-    model._seen_rows = {"hashes": row_hashes(X)[is_seen], "positions": np.flatnonzero(is_seen)}
+def remember_rows(model: Estimator, hashes: Array, is_seen: Array) -> None:
+    """Leave the marked rows' `row_hashes` with a model that may keep no rows itself."""
+    model._seen_rows = {"hashes": hashes[is_seen], "positions": np.flatnonzero(is_seen)}
 
 
 class Overlap:

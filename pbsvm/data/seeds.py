@@ -26,6 +26,7 @@ _N_COMPARED = 64
 _NOISE = 1e-12
 _ENOUGH_ENTRIES = 2**14
 _ENOUGH_ROWS = 16
+_Rounding = Callable[[Array], Array]
 
 
 def mixed_seed(seed: int, sample: Sample) -> int:
@@ -61,7 +62,7 @@ def _hash_of(sample: Sample) -> bytes:
     return digest.digest()
 
 
-def _finer_roundings(X: Matrix, least: float) -> list[tuple[Callable[[Array], Array], Array]]:
+def _finer_roundings(X: Matrix, least: float) -> list[tuple[_Rounding, Array]]:
     """Ever finer ways to round, each with the mask of the columns that the one before erases.
 
     Such a column varies little round a large value, as a latitude or a timestamp does.
@@ -70,7 +71,7 @@ def _finer_roundings(X: Matrix, least: float) -> list[tuple[Callable[[Array], Ar
     columns = np.flatnonzero(2 * np.ravel((some != 0).sum(axis=0)) > some.shape[0])
     values = np.sort(dense(some[:, columns]), axis=0)
     is_step = np.diff(values, axis=0) > _NOISE * np.maximum(abs(values[1:]), least / _LEAST_HALF)
-    found = []
+    found: list[tuple[_Rounding, Array]] = []
     with np.errstate(all="ignore"):
         before = _coarsely(values, least)
         for rounding in (_to_float32, _to_twelve_digits):

@@ -18,6 +18,7 @@ from pbsvm.guards.pipeline_steps import read_steps
 from pbsvm.guards.predict import check_batches, check_steps, check_svm, check_wrapper
 from pbsvm.guards.sampling import (
     check_sample,
+    refuse_remembered_rows,
     refuse_resamplers,
     refuse_scaled_columns,
     refuse_unlabeled_marks,

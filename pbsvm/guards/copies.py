@@ -1,4 +1,4 @@
-"""Rows that were copied, as by oversampling, told apart from rows that repeat by chance.
+"""Rows that were copied, as by oversampling or a join, told apart from rows that repeat by chance.
 
 Ratings, counts and categories repeat by chance, however their columns depend on each other. But
 then the values next to a repeated row are common too, or the row also occurs in another class. A
@@ -12,21 +12,22 @@ import numpy as np
 from scipy import sparse
 
 from pbsvm._typing import Array, Matrix
-from pbsvm.data.fingerprint import as_table
 from pbsvm.data.matrices import dense, rough_spreads
 from pbsvm.data.overlap import hash_rows
-from pbsvm.data.sample import Sample
 
-# Rows are copies if this share of the distinct ones repeat for no reason. Drawing with replacement
-# repeats 42% of them. Real tables, such as the wine ratings, hold up to a fifth.
-_MOST_REPEATED = 0.25
+#: Rows are copies if they outnumber the distinct ones by this share, for no reason. Real tables,
+#: such as the wine ratings, hold up to a fifth.
+MOST_COPIES = 0.25
 _LEAST_REPEATED = 3
 _LEAST_COPIES = 10
+_N_COMMON = 10
 # Copies with a little noise agree to this share of each column's standard deviation.
 _CELL = 0.01
 # A row that others are expected to hit less often than this has no reason to repeat.
 _LEAST_CHANCE = 0.1
 _FULL_GRID = 0.9
+_SPIKE = 3
+_SAME_READING = 0.99
 _MOST_PROBED = 100
 _FIRST_COMPARED = 5000
 # A text of this many words is a document, and not the name of a category.
@@ -40,9 +41,10 @@ class Copies(NamedTuple):
     n_distinct: int
 
 
-def find_copies(sample: Sample, counted: Array) -> Copies | None:
-    """Among the counted rows. Their copies may be among the others."""
-    X, vocabularies = as_table(sample.X)
+def find_copies(
+    X: Matrix, vocabularies: list[list[str]], labels: Array, counted: Array, most: float
+) -> Copies | None:
+    """Among the counted rows of `as_table`, past this share. Their copies may be uncounted."""
     with np.errstate(all="ignore"):
         widths = _CELL * rough_spreads(X)
     widths = np.where((widths > 0) & (widths < np.inf), widths, _CELL)
@@ -57,7 +59,7 @@ def find_copies(sample: Sample, counted: Array) -> Copies | None:
         return np.nan_to_num(values.astype(np.float32).astype(float), nan=np.pi)
 
     for rounded in (to_cells, to_float32):
-        distinct = _Distinct(hash_rows(X, rounded), sample.labels, counted)
+        distinct = _Distinct(hash_rows(X, rounded), labels, counted, most)
         if not (suspects := distinct.suspects()):
             return None  # Finer rounding finds no more repeats.
         rows = X[distinct.rows]
@@ -81,7 +83,8 @@ def _are_documents(texts: list[str]) -> bool:
 class _Distinct:
     """The distinct pairs of a row and a label. Each array has an entry for each pair."""
 
-    def __init__(self, hashes: Array, labels: Array, counted: Array) -> None:
+    def __init__(self, hashes: Array, labels: Array, counted: Array, most: float) -> None:
+        self.most = most
         _, patterns = np.unique(hashes, return_inverse=True)
         pairs = patterns * (labels.max() + 1) + labels
         _, self.rows, numbers, self.sizes = np.unique(
@@ -94,29 +97,38 @@ class _Distinct:
         self.is_repeated = (self.sizes > 1) & has_one_class
 
     def suspects(self) -> dict[int | None, Array]:
-        """The mask of each class's pairs, and of all of them, where many are repeated."""
+        """The mask of all the pairs, and of each class's, where many are repeated."""
         masks: dict[int | None, Array] = {None: self.is_counted}
         for label in np.unique(self.labels[self.is_repeated]).tolist():
             masks[label] = self.is_counted & (self.labels == label)
-        return {label: mask for label, mask in masks.items() if self._are_many(mask, 1.0)}
+        found = {
+            label: mask
+            for label, mask in masks.items()
+            if self._are_many(mask, self.sizes[mask & self.is_repeated])
+        }
+        # If one class alone has them, it is the one to name.
+        return dict(reversed(found.items())) if len(found) == 2 else found
 
-    def _are_many(self, members: Array, share: float) -> bool:
-        """Whether this share of the members' repeats is too many."""
-        repeated = self.sizes[members & self.is_repeated]
-        least = max(_MOST_REPEATED * members.sum(), _LEAST_REPEATED)
-        return bool(
-            share * len(repeated) >= least and share * np.sum(repeated - 1) >= _LEAST_COPIES
-        )
+    def _are_many(self, members: Array, sizes: Array, step: float = 1.0) -> bool:
+        """Whether rows with these numbers of copies, each for `step` such rows, are too many."""
+        if step * len(sizes) < _LEAST_REPEATED or step * np.sum(sizes - 1) < _LEAST_COPIES:
+            return False
+        # A few very common rows, such as one of zeros, are no sign of copying.
+        usual_size = np.sort(sizes)[-_N_COMMON] if len(sizes) > _N_COMMON else 2
+        n_copies = step * np.sum(np.minimum(sizes, usual_size) - 1)
+        return bool(n_copies >= self.most * members.sum())
 
     def least_chance(self, members: Array) -> float:
         """The chance of being hit by another row that it takes to explain these pairs' repeats."""
         sizes = self.sizes[members]
-        # By chance, at most a third of them have any one number of copies.
-        if np.bincount(sizes)[2:].max() > max(0.6 * len(sizes), 2 * _LEAST_COPIES):
+        # By chance, no one number of copies is far commoner than one fewer and one more.
+        counts = np.append(np.bincount(sizes), 0)
+        neighbours = np.sqrt((counts[1:-2] + 3) * (counts[3:] + 3))
+        if np.any(counts[2:-1] > _SPIKE * neighbours + _LEAST_COPIES):
             return np.inf
         # If one class repeats throughout and the others hardly do, its rows must fill their grid.
         others = self.sizes[self.is_counted & ~members]
-        if len(others) and np.mean(sizes > 1) > 0.9 and np.mean(others > 1) < _MOST_REPEATED:
+        if len(others) and np.mean(sizes > 1) > 0.9 and np.mean(others > 1) < MOST_COPIES:
             return _FULL_GRID
         return _LEAST_CHANCE
 
@@ -126,7 +138,7 @@ class _Distinct:
         """Whether too many of the members repeat although few rows of their class are like them."""
         repeated = np.flatnonzero(members & self.is_repeated)
         probed = repeated[:: len(repeated) // _MOST_PROBED + 1]
-        n_unexplained = 0
+        found = []
         for label in np.unique(self.labels[probed]):
             own = np.flatnonzero(self.labels == label)
             unexplained = np.intersect1d(own, probed)
@@ -136,8 +148,34 @@ class _Distinct:
                 places = compared.searchsorted(unexplained)
                 chances = _chances_of_a_repeat(rows[compared], places, documents)
                 unexplained = unexplained[chances <= least_chance]
-            n_unexplained += len(unexplained)
-        return self._are_many(members, n_unexplained / len(probed))
+            if len(unexplained) and len(free := _free_columns(rows[own])) < rows.shape[1]:
+                texts = np.flatnonzero(np.isin(free, documents)).tolist()
+                places = own.searchsorted(unexplained)
+                chances = _chances_of_a_repeat(rows[own][:, free], places, texts)
+                unexplained = unexplained[chances <= max(least_chance, _LEAST_CHANCE)]
+            found.append(self.sizes[unexplained])
+        return self._are_many(members, np.concatenate(found), len(repeated) / len(probed))
+
+
+def _free_columns(X: Matrix) -> Array:
+    """Columns that tell these distinct rows apart, without those that follow from the others.
+
+    A total, or a reading in other units, changes whenever its source does, and hides how alike two
+    rows are. Such a column has more values than its source, so those with the fewest go first.
+    """
+    if sparse.issparse(X):
+        return np.arange(X.shape[1])
+    ranks = [np.unique(column, return_inverse=True)[1] for column in X.T]
+    patterns = np.zeros(len(X), np.intp)
+    free: list[int] = []
+    for column in np.argsort([rank.max() for rank in ranks], kind="stable"):
+        finer = np.unique(patterns * len(X) + ranks[column], return_inverse=True)[1]
+        # Two readings that were each rounded on their own nearly follow from each other.
+        likeness = (abs(np.corrcoef(ranks[column], ranks[other])[0, 1]) for other in free)
+        if finer.max() > patterns.max() and all(value < _SAME_READING for value in likeness):
+            patterns = finer
+            free.append(column)
+    return np.sort(np.array(free, np.intp))
 
 
 def _chances_of_a_repeat(X: Matrix, places: Array, documents: list[int]) -> Array:

@@ -3,22 +3,29 @@
 from dataclasses import replace
 
 import numpy as np
+from scipy.special import bdtrc
 
 from pbsvm._typing import Array, Column, Estimator, Table
-from pbsvm.data.fingerprint import numeric_columns
+from pbsvm.bounds.method import BoundResult
+from pbsvm.data.fingerprint import as_table, without_text
 from pbsvm.data.sample import Sample
 from pbsvm.data.scaling import mark_of_scaling
-from pbsvm.guards.copies import find_copies
-from pbsvm.guards.synthetic import find_synthetic
+from pbsvm.guards.copies import MOST_COPIES, find_copies
+from pbsvm.guards.synthetic import find_appended, find_interpolated
 from pbsvm.reports.statements import NOT_SCALED
 from pbsvm.runtime.threads import managed_threads
 from pbsvm.svm.fit import FitState
+
+# Rows with no copy err more than a bound allows if the chance of so many errors is below this. That
+# is put down to copying if the table holds at least this share of copies.
+_UNLIKELY = 0.01
+_FEW_COPIES = 0.05
 
 
 def check_sample(sample: Sample, counted: Array | None = None) -> None:
     """`counted` leaves out the rows that a user has set aside, which may be anything."""
     refuse_unlabeled_marks(sample)
-    refuse_made_up_rows(sample, "X", "groups", counted)
+    refuse_made_up_rows(sample, counted)
 
 
 def refuse_unlabeled_marks(sample: Sample) -> None:
@@ -34,29 +41,74 @@ def refuse_unlabeled_marks(sample: Sample) -> None:
 
 
 @managed_threads()
-def refuse_made_up_rows(sample: Sample, name: str, groups: str, counted: Array | None) -> None:
-    """`name` and `groups` are those of the arguments. Groups state what is independent."""
-    if sample.is_grouped:
+def refuse_made_up_rows(sample: Sample, counted: Array | None, labeled: Table = None) -> None:
+    """With the `labeled` rows, the sample is of unlabelled ones."""
+    if sample.is_grouped:  # Groups state what is independent.
         return
+    name = "X" if labeled is None else "X_unlabeled"
     counted = np.ones(len(sample), bool) if counted is None else counted
-    if copies := find_copies(sample, counted):
-        within = "" if copies.label is None else f" of class {sample.class_names[copies.label]!r}"
+    real = None if labeled is None else lambda: without_text(*as_table(labeled))
+    X, vocabularies = as_table(sample.X)
+    labels = sample.labels
+
+    def of_class(label: int | None) -> str:
+        return "" if label is None else f" of class {sample.class_names[label]!r:.60}"
+
+    if copies := find_copies(X, vocabularies, labels, counted, MOST_COPIES):
         finding = (
-            f"{name} has {copies.n_rows} rows{within:.80} that are copies of only "
-            f"{copies.n_distinct}: far more duplicates than chance explains, as after oversampling"
+            f"{name} has {copies.n_rows} rows{of_class(copies.label)} that are copies of only "
+            f"{copies.n_distinct}: far more duplicates than chance explains, as after oversampling "
+            "or a join"
         )
-    elif (label := find_synthetic(sample, counted)) is not None:
+    elif (
+        label := find_interpolated(without_text(X, vocabularies), labels, counted, real)
+    ) is not None:
         finding = (
-            f"Many rows of class {sample.class_names[label]!r:.60} in {name} lie exactly between "
-            "two others, like the synthetic rows that oversampling with SMOTE makes"
+            f"Many rows{of_class(label)} in {name} lie exactly between two others, like the "
+            "synthetic rows that oversampling with SMOTE makes"
+        )
+    elif (label := find_appended(X, labels, counted)) is not None:
+        finding = (
+            f"{name} ends in a long run of rows{of_class(label)}, like the copies or synthetic "
+            "rows that oversampling adds, as with SMOTE"
         )
     else:
         return
-    raise ValueError(
+    raise _not_independent(finding, name.replace("X", "groups"), len(sample))
+
+
+def refuse_remembered_rows(
+    sample: Sample, hashes: Array, is_trained_on: Array, result: BoundResult
+) -> None:
+    """Even a few copies make a bound false, if the model remembers its training rows.
+
+    It then errs more than its bound allows on the counted rows that have no copy among those.
+    `hashes` are equal where the rows are.
+    """
+    if sample.is_grouped:
+        return
+    scope, terms = result.overall
+    is_wrong = result.predicted != sample.labels
+    is_new = ~np.isin(hashes[scope.rows], hashes[is_trained_on])
+    n_new = int(is_new.sum())
+    n_errors = int(is_wrong[scope.rows][is_new].sum())
+    if not n_errors or bdtrc(n_errors - 1, n_new, terms.bound) > _UNLIKELY:
+        return
+    # Categories repeat by chance, and then the rare combinations are the hard ones.
+    if find_copies(*as_table(sample.X), sample.labels, np.ones(len(sample), bool), _FEW_COPIES):
+        finding = (
+            f"X has duplicates, as after a join. The model errs on {n_errors} of the {n_new} "
+            f"counted rows that repeat no training row, far above its bound of {terms.bound:.3f}"
+        )
+        raise _not_independent(finding, "groups", len(sample))
+
+
+def _not_independent(finding: str, groups: str, n_rows: int) -> ValueError:
+    return ValueError(
         f"{finding}. A certificate needs independent rows, and would be false. Pass the original "
         "rows, and use class_weight, or resample in a pipeline inside CertifiedClassifier. For "
         f"repeated subjects, pass {groups}. If the rows are independent, state that with "
-        f"{groups}=np.arange({len(sample)})."
+        f"{groups}=np.arange({n_rows})."
     )
 
 
@@ -66,7 +118,7 @@ def refuse_scaled_columns(X: Table, scaled: bool | None, caller: str) -> None:
         return
     cause = "The columns were scaled on these rows"
     if scaled is None:
-        if (mark := mark_of_scaling(numeric_columns(X))) is None:
+        if (mark := mark_of_scaling(without_text(*as_table(X)))) is None:
             return
         cause = f"The columns seem to have been scaled on these rows ({mark})"
     raise ValueError(

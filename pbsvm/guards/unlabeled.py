@@ -44,7 +44,7 @@ def check_unlabeled(labeled: Sample, groups: Column, X: Table, new_groups: Colum
         X, np.zeros(n_rows, np.intp), np.array(["unlabelled"]), np.zeros(n_rows, bool), numbers
     )
     _refuse_repeats(labeled, unlabeled)
-    refuse_made_up_rows(unlabeled, "X_unlabeled", "groups_unlabeled", None)
+    refuse_made_up_rows(unlabeled, None, labeled.X)
     return Pool(X, numbers)
 
 

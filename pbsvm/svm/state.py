@@ -20,7 +20,7 @@ from sklearn.utils.validation import check_is_fitted
 from pbsvm._typing import Array, Estimator
 from pbsvm.data.frames import is_frame
 from pbsvm.data.labels import to_jsonable
-from pbsvm.data.overlap import remember_rows
+from pbsvm.data.overlap import remember_rows, row_hashes
 from pbsvm.data.sample import Sample
 from pbsvm.svm import migrations
 from pbsvm.svm.fit import FitState, SearchRecord
@@ -266,7 +266,7 @@ def _reduced(original: Estimator, keeps_hashes: bool) -> Estimator:
     X = sample.X
     kept = svc.support_[:0] if kernel.is_linear else svc.support_
     if keeps_hashes and fit.has_rows and not hasattr(svc, "_seen_rows"):
-        remember_rows(svc, X, np.ones(X.shape[0], bool))
+        remember_rows(svc, row_hashes(X), np.ones(X.shape[0], bool))
     if kernel.is_precomputed:  # `support_` picks the columns of new rows, and must stay.
         X = X[:, :0]
         kept = np.arange(len(X))

@@ -10,6 +10,7 @@ from pbsvm._typing import Column, Table
 from pbsvm.bounds.method import BoundResult
 from pbsvm.data.fingerprint import fingerprint
 from pbsvm.data.frames import check_order, is_frame
+from pbsvm.data.overlap import row_hashes
 from pbsvm.data.sample import Sample
 from pbsvm.data.seeds import mixed_seed
 from pbsvm.reports import statements
@@ -135,6 +136,8 @@ def certify(
     if not fit.search:  # A search has checked its raw rows.
         guards.check_sample(sample, ~sample.reserved)
     result, request = _figures(fit, request)
+    if fit.learned:  # Its bound is close to a hold-out's, and as exposed to copies.
+        guards.refuse_remembered_rows(sample, row_hashes(sample.X), ~fit.learned.unseen, result)
     remarks = _remarks(fit, request, result)
     if claimed_X is not None and fit.settings.feature_map.is_precomputed:
         remarks += assumed(statements.SAME_MATRIX)

@@ -60,3 +60,18 @@ def test_the_curve_refuses_a_fitted_pipeline_and_keeps_a_searchs_delta():
     expected = search.best_estimator_[-1].bound(1e-4, "zero").error_bound
     display = BoundCurveDisplay.from_estimator(search, prior="zero")
     assert display.bound.min() == pytest.approx(expected, rel=1e-4)
+
+
+class SetsAttributesWhenMade(SelectKBest):
+    def __init__(self, k=2):
+        super().__init__(k=k)
+        self.est_ = PriorSVC()
+
+
+def test_attributes_that_every_new_estimator_has_are_not_fitted_state():
+    step = SetsAttributesWhenMade()
+    assert BoundSearch(make_pipeline(step, PriorSVC()), {}).fit(X, Y).certificate_.error_bound < 1
+    with pytest.raises(ValueError, match="SetsAttributesWhenMade that is frozen or already"):
+        BoundSearch(make_pipeline(FunctionTransformer(step.fit(X, Y).transform), PriorSVC())).fit(
+            X, Y
+        )

@@ -10,7 +10,7 @@ from imblearn.pipeline import make_pipeline as make_resampling_pipeline
 from samples import blobs, figures, noise
 from sklearn import preprocessing as pre
 from sklearn.base import BaseEstimator, TransformerMixin, clone
-from sklearn.compose import make_column_transformer
+from sklearn.compose import make_column_selector, make_column_transformer
 from sklearn.decomposition import PCA
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.feature_selection import SelectKBest
@@ -57,6 +57,25 @@ class Unreadable(Doubled):
 
 class OwnScaler(pre.StandardScaler):
     pass
+
+
+class LearnsIntoAParameter(TransformerMixin, BaseEstimator):
+    def __init__(self, centre=None):
+        self.centre = centre
+
+    fit = Centred.fit
+    transform = Centred.transform
+
+
+class InheritsTheTags(pre.FunctionTransformer):
+    fit = Centred.fit
+    transform = Centred.transform
+
+
+class Slotted(TransformerMixin, BaseEstimator):
+    __slots__ = ("centre",)
+    fit = Centred.fit
+    transform = Centred.transform
 
 
 def without_large(rows):
@@ -133,6 +152,10 @@ def test_steps_that_learn_nothing_and_frozen_ones_pass(steps):
         ([RBFSampler(gamma="scale", random_state=0)], "RBFSampler"),
         ([OwnScaler()], "OwnScaler"),
         ([Centred()], "Centred"),
+        ([LearnsIntoAParameter()], "LearnsIntoAParameter holds state"),
+        ([InheritsTheTags()], "InheritsTheTags holds state"),
+        ([Slotted()], "Slotted holds state"),
+        ([make_column_transformer(("passthrough", lambda X: X.std(axis=0) > 1.2))], "picked"),
     ],
 )
 def test_any_other_step_that_learned_is_refused_by_name(steps, name):
@@ -165,6 +188,20 @@ def test_only_the_columns_that_an_imputer_reads_must_be_complete():
         else:
             with pytest.raises(ValueError, match=r"(?s)filled their.*CertifiedClassifier\(pipe"):
                 svm.bound()
+
+
+@pytest.mark.parametrize("function", [pre.scale, lambda rows: rows / rows.max()])
+@pytest.mark.parametrize("wrapped", [lambda step: step, make_union, FrozenEstimator])
+def test_a_step_that_depends_on_its_batch_is_refused(function, wrapped):
+    for bound in both_bounds([wrapped(pre.FunctionTransformer(function).fit(OTHER))]):
+        with pytest.raises(ValueError, match="(?s)other rows in a batch.*StandardScaler"):
+            bound()
+
+
+def test_columns_may_be_picked_by_their_type():
+    steps = make_column_transformer(("passthrough", make_column_selector(dtype_include=float)))
+    svm = make_pipeline(steps, PriorSVC()).fit(pd.DataFrame(X).add_prefix("c"), Y)[-1]
+    assert svm.bound() == PriorSVC().fit(X, Y).bound()
 
 
 def test_a_resampler_is_refused_and_no_search_is_offered():

@@ -4,12 +4,13 @@ import datasets
 import numpy as np
 import pandas as pd
 import pytest
-from imblearn.over_sampling import ADASYN, SMOTE, RandomOverSampler
+from imblearn.over_sampling import ADASYN, SMOTE, SMOTEN, SMOTENC, RandomOverSampler
 from imblearn.pipeline import make_pipeline
-from samples import QUICK, blobs
+from samples import QUICK, blobs, noise
 from scipy import sparse
 from sklearn.datasets import load_iris, make_circles, make_moons
 from sklearn.naive_bayes import GaussianNB
+from sklearn.neighbors import KNeighborsClassifier
 from sklearn.preprocessing import OneHotEncoder
 from sklearn.svm import SVC
 
@@ -157,3 +158,88 @@ def test_minus_one_on_most_rows_is_refused(name):
 def test_minus_one_as_a_class_passes_in_silence():
     for y in (np.where(np.arange(400) < 100, -1, Y), np.where(np.arange(400) < 300, -1, 1)):
         assert -1 in ENTRY_POINTS["held out"](X, y).classes
+
+
+def rare_class(n_rows, n_classes=2):
+    rows = RANDOM.normal(size=(n_rows, 5))
+    y = (rows[:, 0] + RANDOM.normal(size=n_rows) > 1.7) * (n_classes - 1)
+    return rows, np.where(y, y, (n_classes - 2) * (rows[:, 1] > 0.7))
+
+
+@pytest.mark.parametrize("n_classes", [2, 3])
+@pytest.mark.parametrize("scale", [12, 1.1, 0.4], ids=["integers", "ratings", "few values"])
+@pytest.mark.parametrize("sampler", [RandomOverSampler, SMOTE, ADASYN, SMOTEN])
+def test_oversampled_whole_numbers_are_refused(sampler, scale, n_classes):
+    rows, y = rare_class(500, n_classes)
+    rows = np.rint(scale * rows + 50).astype(int)
+    check(rows, y)
+    with pytest.raises(ValueError, match="oversampling"):
+        check(*sampler(random_state=0).fit_resample(rows, y))
+
+
+def test_oversampled_categories_are_refused_and_so_are_shuffled_floats_beside_them():
+    rows, y = rare_class(500)
+    table = pd.DataFrame(rows).add_prefix("c").assign(site=RANDOM.choice(list("abc"), 500))
+    rows, y = SMOTENC(["site"], random_state=0).fit_resample(table, y)
+    for order in (np.arange(len(y)), RANDOM.permutation(len(y))):
+        with pytest.raises(ValueError, match="SMOTE"):
+            check(rows.iloc[order], y[order])
+
+
+@pytest.mark.parametrize("name", ALL_ENTRY_POINTS)
+@pytest.mark.parametrize("n_copies", [8, RANDOM.integers(2, 12, 400)], ids=["8", "varied"])
+def test_rows_repeated_by_a_join_are_refused(name, n_copies):
+    rows = np.repeat(np.arange(400), np.where(np.arange(400) % 7, 1, n_copies))
+    with pytest.raises(ValueError, match="copies of only .* join"):
+        ALL_ENTRY_POINTS[name](X[rows], Y[rows])
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        CertifiedClassifier(KNeighborsClassifier(1), holdout_size=0.5),
+        BoundSearch(PriorSVC(prior="learned", gamma=1, prior_C=10), {"eta": [1e4]}, form="sharp"),
+    ],
+    ids=["held out", "search"],
+)
+def test_fewer_copies_are_refused_where_they_make_the_bound_false(model):
+    rows, y = noise(12_000, 8)
+    copied = np.repeat(np.arange(12_000), np.where(np.arange(12_000) % 40, 1, 9))
+    check(rows[copied], y[copied])
+    with pytest.raises(ValueError, match="duplicates.*repeat no training row"):
+        model.fit(rows[copied], y[copied])
+
+
+def test_a_model_may_remember_categories_that_repeat_by_chance():
+    rows = np.minimum(RANDOM.geometric(0.6, (4000, 4)), 9)
+    model = CertifiedClassifier(KNeighborsClassifier(1)).fit(rows, rows.sum(axis=1) % 2)
+    assert model.certificate_.error_bound < 0.15
+
+
+@pytest.mark.parametrize("n_rows", [200, 2000])
+def test_columns_that_follow_from_others_pass(n_rows):
+    hours = RANDOM.choice([20, 30, 35, 37.5, 40, 45], n_rows)
+    wage = RANDOM.lognormal(3, 0.3, n_rows).round(2)
+    celsius = RANDOM.normal(20, 5, n_rows)
+    in_three_units = np.column_stack([celsius, 1.8 * celsius + 32, celsius + 273.15])
+    shares = RANDOM.random((n_rows, 1))
+    first, second = RANDOM.normal(size=(5, 6))[RANDOM.integers(5, size=(2, n_rows))]
+    tables = [np.column_stack([hours, wage, hours * wage]), shares * first + (1 - shares) * second]
+    tables += [
+        np.column_stack([hours, wage.round(), hours * wage.round(), 52 * hours * wage.round()])
+    ]
+    tables += [in_three_units, in_three_units.round(1), in_three_units.round(0)]
+    for rows in tables:
+        for column in rows.T:
+            y = column + RANDOM.normal(0, column.std() / 2, n_rows) > np.quantile(column, 0.7)
+            check(rows, y)
+            check(rows[np.argsort(y)], np.sort(y))
+
+
+def test_files_in_blocks_of_one_class_pass():
+    for y in (
+        np.arange(400) // 100 % 2,
+        np.arange(400) // 25 % 2,
+        np.repeat([0, 1, 0, 1], [99, 1, 100, 200]),
+    ):
+        check(ratings(400, 4, 0.3), y)

@@ -160,7 +160,7 @@ class Projection(TransformerMixin, BaseEstimator):
 def test_a_supervised_step_is_refused_in_a_pipeline_and_ruled_out_by_an_assumption_elsewhere():
     X, y = noise(400, features=4000)
     pipeline = make_pipeline(Projection(), PriorSVC()).fit(X, y)
-    with pytest.raises(ValueError, match="Projection learned from these rows"):
+    with pytest.raises(ValueError, match="Projection holds state"):
         pipeline[-1].bound()
     cert = PriorSVC().fit(pipeline[0].transform(X), y).bound()
     assert cert.error_bound < 0.3

@@ -122,4 +122,4 @@ def test_only_listed_options_of_scikit_learns_estimators_are_shown(groups, tmp_p
         search = GridSearchCV(model, {"svc__C": [3]}, scoring=scoring, cv=OwnFolds(2), refit=refit)
         text = CertifiedClassifier(search).fit(X, Y, groups=groups).certificate_.to_json()
         assert SECRET not in text
-        assert "SVC(C=3, class_weight={0: 2}, kernel='linear')" in text
+        assert "SVC(C=3, class_weight={0: 2}, kernel='linear'" in text

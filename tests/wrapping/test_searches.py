@@ -47,3 +47,25 @@ def test_steps_and_random_draws():
     assert price(winner[-1], n_candidates=1) == pytest.approx(math.log(5))
     searched = price(winner[-1])
     assert searched - price(winner.fit(X, Y)[-1]) == pytest.approx(math.log(2))
+
+
+@pytest.mark.parametrize("off", [None, "passthrough"])
+def test_a_step_that_one_grid_switches_off_is_a_choice(off):
+    model = make_pipeline(PolynomialFeatures(), PriorSVC())
+    grids = [{"priorsvc__C": [1]}, {"polynomialfeatures": [off]}]
+    winner = GridSearchCV(model, grids, cv=2).fit(X, Y).best_estimator_
+    assert price(winner[-1]) - price(winner.fit(X, Y)[-1]) == pytest.approx(math.log(2))
+
+
+class OwnSearch(GridSearchCV):
+    pass
+
+
+def test_an_unknown_search_over_steps_needs_its_count():
+    model = make_pipeline(PolynomialFeatures(), PriorSVC())
+    svm = OwnSearch(model, {"polynomialfeatures__degree": [1]}).fit(X, Y).best_estimator_[-1]
+    with pytest.raises(ValueError, match="n_candidates"):
+        svm.bound()
+    assert price(svm, n_candidates=20) == pytest.approx(math.log(20))
+    bare = OwnSearch(PriorSVC(), {"C": [1]}).fit(X, Y).best_estimator_
+    assert bare.bound() == PriorSVC(C=1).fit(X, Y).bound()
