@@ -9,7 +9,9 @@ from joblib import Parallel, delayed
 
 from pbsvm import BoundSearch
 
-TASKS = (*datasets.TASKS[2:], "chequerboard")
+#: By the search's method: sizes at which it drops candidates, and the tasks that have them.
+N_ROWS = {None: 12_000, "auto": 4500}
+TASKS = {None: ("magic", "letter", "chequerboard"), "auto": (*datasets.TASKS[2:], "chequerboard")}
 
 
 def chequerboard(n_rows: int, seed: int) -> datasets.Data:
@@ -23,9 +25,9 @@ def chequerboard(n_rows: int, seed: int) -> datasets.Data:
 def measure(task: str, method: str | None) -> list[tuple[float, float]]:
     """The bound and the test error, with trials and then without."""
     is_drawn = task == "chequerboard"
-    train, test = (
-        (chequerboard(4300, 0), chequerboard(5000, 1)) if is_drawn else datasets.split(task, 0)
-    )
+    n_rows = N_ROWS[method]
+    drawn = chequerboard(n_rows, 0), chequerboard(5000, 1)
+    train, test = drawn if is_drawn else datasets.split(task, 0, n_rows)
 
     def search() -> tuple[float, float]:
         model = BoundSearch(method=method).fit(*train)
@@ -37,10 +39,10 @@ def measure(task: str, method: str | None) -> list[tuple[float, float]]:
 
 
 if __name__ == "__main__":
-    for method in (None, "auto"):
-        runs = Parallel(-1)(delayed(measure)(task, method) for task in TASKS)
+    for method, tasks in TASKS.items():
+        runs = Parallel(-1)(delayed(measure)(task, method) for task in tasks)
         pruned, whole = zip(*runs, strict=True)
-        reporting.header(f"Error bound (test error), method={method!r}", ["", *TASKS])
+        reporting.header(f"Error bound (test error), method={method!r}", ["", *tasks])
         reporting.row("default", *map(reporting.bound_and_error, pruned))
         reporting.row("every candidate", *map(reporting.bound_and_error, whole))
         reporting.row("loss", *(f"{first[0] / second[0] - 1:.1%}" for first, second in runs))

@@ -66,7 +66,7 @@ class BoundSearch(
         as it is: see `docs/tables.md`. In a grid, its parameters start with ``priorsvc__``.
     param_grid : dict or list of dicts, default=None
         As in GridSearchCV, with up to 100,000 candidates, and fixed before the data are seen. None
-        is the grid in the notes below. Past a few thousand rows, most of that grid is dropped
+        is the grid in the notes below. Past some thousands of rows, most of that grid is dropped
         after trials on some of the rows.
     delta : float, default=0.05
         The chance that the certificate is false.

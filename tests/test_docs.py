@@ -13,8 +13,6 @@ import matplotlib.pyplot as plt
 import pytest
 from numpydoc.validate import validate
 from sklearn.datasets import make_moons
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
 
 import pbsvm
 import pbsvm.plotting
@@ -78,10 +76,7 @@ def test_code_prints_what_is_shown_and_links_lead_somewhere(page, request, capsy
 def test_each_call_in_the_readmes_table_gives_a_certificate(call):
     X, y = make_moons(200, noise=0.1, random_state=0)
     X_unlabeled, _ = make_moons(200, noise=0.1, random_state=1)
-    pipeline = make_pipeline(StandardScaler(), pbsvm.PriorSVC())
-    learned = make_pipeline(StandardScaler(), pbsvm.PriorSVC(prior="learned"))
     names = vars(pbsvm) | {"X": X, "y": y, "X_unlabeled": X_unlabeled}
-    names |= {"pipeline": pipeline, "learned": learned}
     model = eval(call if ".fit(" in call else f"{call}.fit(X, y)", names)
     assert model.certificate_.matches(X, y, model)
 

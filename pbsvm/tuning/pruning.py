@@ -30,6 +30,9 @@ def trials(plan: Plan) -> list[Array]:
     sample = plan.raw_sample
     masks: list[Array] = []
     most = MOST_ROWS_FOR_SCORES if plan.objective.is_scored else MOST_ROWS_FOR_BOUNDS
+    # A learned prior's bound is nearly a test error, and so ranks as poorly on few rows.
+    if plan.candidates[0].settings.learns_prior and len(sample) <= MOST_ROWS_FOR_SCORES:
+        return masks
     whole = replace(sample, reserved=np.zeros(len(sample), bool))
     rows = np.ones(len(sample), bool)
     while plan.search.prunes and rows.sum() > most:
