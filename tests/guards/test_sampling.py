@@ -204,7 +204,7 @@ def test_rows_repeated_by_a_join_are_refused(name, n_copies):
 )
 def test_fewer_copies_are_refused_where_they_make_the_bound_false(model):
     rows, y = noise(12_000, 8)
-    copied = np.repeat(np.arange(12_000), np.where(np.arange(12_000) % 40, 1, 9))
+    copied = np.repeat(np.arange(12_000), np.where(np.arange(12_000) % 36, 1, 9))
     check(rows[copied], y[copied])
     with pytest.raises(ValueError, match="duplicates.*repeat no training row"):
         model.fit(rows[copied], y[copied])
