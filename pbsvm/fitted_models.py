@@ -11,6 +11,7 @@ from pbsvm._typing import Array, Column, Estimator, Label, Seed, Table
 from pbsvm.bounds.disagreement import disagreement_figures
 from pbsvm.bounds.gain import figures_with_gain
 from pbsvm.bounds.holdout import HeldOutRows, Holdout
+from pbsvm.bounds.rules.recall import Recall
 from pbsvm.data.frames import check_order, column_names
 from pbsvm.data.labels import as_labels, class_index, label_indices, to_jsonable
 from pbsvm.data.options import check_delta, check_flag
@@ -48,7 +49,9 @@ def holdout_bound(
 
     A model that has ``accepts``, such as a `CertifiedClassifier` with `max_error`, `coverage` or
     `min_precision`, is certified at its own threshold: see `accepted_error_bound` or
-    `precision_bound`. If it has a certificate, the printout says whether these rows contradict it.
+    `precision_bound`. One with `min_recall` gets bounds on its sensitivity and specificity. If the
+    model has a certificate, `contradicted` names the guarantees that these rows contradict.
+    Labels that the model does not know count as errors, and a note names them.
 
     Parameters
     ----------
@@ -111,6 +114,7 @@ def holdout_bound(
     rule.refuse_unmet(rows, delta)
 
     predicted, remarks = guards.observe(model, X_test, sample.classes)
+    remarks += guards.on_unknown_labels(model, sample.y)
     by_previous = None
     if previous is not None:
         by_previous, on_previous = guards.observe(previous, X_test, sample.classes)
@@ -124,6 +128,11 @@ def holdout_bound(
 
 def _positive_class(shipped: Shipped, model: Estimator, sample: Sample, asked: Label) -> Label:
     own = inherited_pos_label(sample.classes, model)
+    if isinstance(shipped.rule, Recall) and len(sample.classes) > 2:
+        # The rows have labels that the model never saw, and none of those can be the positive one.
+        known = as_labels(shipped.last.classes_)
+        wanted = own if asked is None else asked
+        return known[1 if wanted is None else class_index(known, wanted)]
     if shipped.rule.cuts_classes and shipped.certificate:
         position = class_index(sample.classes, shipped.certificate.threshold_label)
         own = sample.classes[position]
@@ -150,9 +159,8 @@ def _subject(
     if shipped.rule.abstains:
         probability = None if earlier is None else earlier.threshold_probability
         subject = replace(subject, threshold_label=None, threshold_probability=probability)
-    # A sensitivity for another class is not the one that was guaranteed.
-    if earlier and (not earlier.error_terms.sets_threshold or earlier.sides()[0] == rows.pos_label):
-        subject = replace(subject, earlier_guarantees=guarantees_of(earlier))
+    if earlier:
+        subject = replace(subject, earlier_guarantees=guarantees_of(earlier, rows.pos_label))
     X_test = select_rows(sample.X, np.flatnonzero(rows.is_test))
     return with_scores(subject, model, X_test, sample.classes)
 
@@ -244,6 +252,7 @@ def disagreement_bound(
     rows = sample.held_out(pos_label, {}, False, Holdout())
 
     predicted, on_reference = guards.observe(reference, X_test, sample.classes)
+    on_reference += guards.on_unknown_labels(classifier, sample.y)
     by_reference, on_pool = guards.observe(reference, pool.X, sample.classes)
     unlabeled, on_model = guards.observe_unlabeled(pool, by_reference, classifier, sample.classes)
     result = disagreement_figures(rows, predicted, unlabeled, delta, per_class)

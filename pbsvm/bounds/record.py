@@ -161,12 +161,13 @@ class Record:
         return "the model" if self.estimator == BARE_PREDICTIONS else "predict()"
 
     def sides(self, pos_label: Label = None) -> list[Any]:
-        """Of two classes, the positive one and then the other."""
+        """The positive class, and then the rest."""
         labels = list(self.class_bounds or self.classes)
         positive = self.pos_label if pos_label is None else pos_label
         if positive is not None and positive not in labels:
             raise ValueError(f"pos_label must be one of the classes {labels}; got {positive!r}.")
-        return labels if positive == labels[0] else labels[::-1]
+        first = -1 if positive is None else labels.index(positive)
+        return [labels.pop(first), *labels]
 
     @property
     def method(self) -> str:

@@ -8,7 +8,7 @@ from pbsvm.bounds.pac_bayes.method import PacBayes
 from pbsvm.bounds.rules.abstention import Abstention, RequiredError
 from pbsvm.bounds.rules.coverage import Coverage
 from pbsvm.bounds.rules.precision import Precision, RequiredPrecision
-from pbsvm.bounds.rules.recall import RequiredRecall
+from pbsvm.bounds.rules.recall import Recall, RequiredRecall
 
 METHODS: list[Method] = [PacBayes(), Compression(), Holdout(), Disagreement()]
 RULES: list[type[Holdout]] = [
@@ -16,6 +16,7 @@ RULES: list[type[Holdout]] = [
     RequiredPrecision,
     RequiredError,
     Coverage,
+    Recall,
     Precision,
     Abstention,
 ]

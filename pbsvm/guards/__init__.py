@@ -6,7 +6,13 @@ guards by the names here alone.
 
 from pbsvm.guards.fitted_state import check_fit_params, refuse_fitted
 from pbsvm.guards.given_prior import check_given, refusal_of_prior, refuse_changed_prior
-from pbsvm.guards.held_out import check_test_rows, classes_of_test, observe, predicted_indices
+from pbsvm.guards.held_out import (
+    check_test_rows,
+    classes_of_test,
+    observe,
+    on_unknown_labels,
+    predicted_indices,
+)
 from pbsvm.guards.nesting import (
     WithholdsCertificate,
     check_nesting,

@@ -15,8 +15,11 @@ from pbsvm.data.validation import count_rows, naming_date_columns
 from pbsvm.guards.given_prior import check_given
 from pbsvm.guards.predict import check_batches
 from pbsvm.guards.seen_rows import check_unseen, refuse_missing_groups
-from pbsvm.reports.statements import Remarks
+from pbsvm.reports.statements import Remarks, noted
+from pbsvm.reports.tables import short
 from pbsvm.wrapping.steps import fitted_columns, in_fitted_order, protected
+
+_MOST_NAMED = 10
 
 
 class Observation(NamedTuple):
@@ -79,6 +82,26 @@ def classes_of_test(model: Estimator, X: Table, y: Array) -> Array:
     refuse_misspelt(np.unique(y), known, "y", "the model")
     refuse_recoded(y, known, lambda: _predictions(model, X, y), "y", "the model")
     return np.union1d(known, y)
+
+
+def on_unknown_labels(model: Estimator, y: Array) -> Remarks:
+    """A note on the labels that the model was never taught, the commonest first."""
+    if not hasattr(model, "classes_"):
+        return Remarks()
+    known = typed_like(np.unique(as_labels(model.classes_)), y)
+    labels, counts = np.unique(y[label_indices(y, known) < 0], return_counts=True)
+    if not len(labels):
+        return Remarks()
+    listed = ", ".join(
+        f"{short(repr(to_jsonable(labels[index])))} ({100 * counts[index] / len(y):.3g}%)"
+        for index in np.argsort(-counts, kind="stable")[:_MOST_NAMED]
+    )
+    if len(labels) > _MOST_NAMED:
+        listed += f" and {len(labels) - _MOST_NAMED} more"
+    return noted(
+        f"{counts.sum()} of the {len(y)} test rows have a label that the model has never seen, and "
+        f"count as errors: {listed}."
+    )
 
 
 def predicted_indices(model: Estimator, X: Table, classes: Array) -> Array:

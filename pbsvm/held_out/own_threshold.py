@@ -12,6 +12,7 @@ from pbsvm._typing import Array, Estimator, Table
 from pbsvm.bounds.holdout import Answers, Holdout
 from pbsvm.bounds.rules.abstention import Abstention
 from pbsvm.bounds.rules.precision import Precision
+from pbsvm.bounds.rules.recall import Recall
 from pbsvm.data.validation import count_rows
 from pbsvm.reports.certificate import Certificate
 from pbsvm.wrapping.parts import is_applied
@@ -44,6 +45,8 @@ class Shipped(NamedTuple):
         if (certificate := self.certificate) is None:
             is_ours = isinstance(self.last, guards.WithholdsCertificate)
             return Abstention() if hasattr(self.last, "accepts") and not is_ours else Holdout()
+        if certificate.requirement == "min_recall":
+            return Recall()
         if certificate.acceptance_terms is None:
             return Holdout()
         return Abstention() if certificate.abstains else Precision()

@@ -121,5 +121,5 @@ def as_fitted(estimator: Estimator, split: Split) -> Trained:
     y = split.sample.y[split.is_held_out]
     guards.check_test_rows(estimator, split.X_held_out, y, "X", split.sample.is_grouped)
     with suppress(TypeError):  # Some objects, such as open sessions, cannot be copied.
-        return Trained(deepcopy(estimator), None)
-    return Trained(estimator, None)
+        estimator = deepcopy(estimator)
+    return Trained(estimator, None, guards.on_unknown_labels(estimator, y))

@@ -4,7 +4,7 @@ from decimal import Decimal
 
 from pbsvm.bounds.record import Record
 from pbsvm.bounds.terms import Terms
-from pbsvm.reports import printout, statements, tables
+from pbsvm.reports import diagnosis, printout, statements, tables
 from pbsvm.reports.lookup import rule_of
 from pbsvm.reports.nouns import Nouns
 from pbsvm.reports.statements import assumes
@@ -63,11 +63,13 @@ def study(cert: Record, nouns: Nouns) -> dict[str, str]:
         names += f" and {n_unnamed} more"
     counted = {"holdout": "tested on", "disagreement": "reference tested on"}
     classes = ", ".join(map(tables.short, cert.classes)) or str(cert.n_classes)
+    if rule_of(cert).headline == ("error",) and not diagnosis.trade_off(cert):
+        classes += f"; guessing the commonest errs on {cert.baseline_error:.4f}"
     return {
         "validation": nouns.say(_validation(cert)),
         "trained on": nouns.say(_rows(cert.n_train_rows, cert.n_train_groups)),
         counted.get(cert.method, "bounds from"): nouns.say(_counted(cert)),
-        "classes": f"{classes}; guessing the commonest errs on {cert.baseline_error:.4f}",
+        "classes": classes,
         "predictors": names or (f"{cert.n_features} unnamed columns" if cert.n_features else ""),
     }
 

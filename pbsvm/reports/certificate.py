@@ -12,7 +12,7 @@ from pbsvm._typing import Column, Estimator, Label, Table
 from pbsvm.bounds.record import Record
 from pbsvm.data.fingerprint import fingerprint, hash_of_classes
 from pbsvm.data.labels import as_labels, equal_labels, to_jsonable
-from pbsvm.reports import figures, page, printout, serialisation, verification
+from pbsvm.reports import figures, follow_up, page, printout, serialisation, verification
 from pbsvm.reports.nouns import Nouns, singular_and_plural
 
 
@@ -62,7 +62,7 @@ class Certificate(Record):
         ``n_gained`` test rows are wrong under the previous model alone, and ``n_lost`` under this.
     earlier_guarantees : tuple
         From `holdout_bound`: the ``figure`` and ``bound`` that the model's own certificate leads
-        with. The printout says whether the new rows contradict them.
+        with. See `contradicted`.
     method : str
         The method behind `error_bound`; see the notes.
     methods : tuple of str
@@ -154,6 +154,15 @@ class Certificate(Record):
         With groups, "observed" is a mean over the groups.
         """
         return figures.rows(self)
+
+    @property
+    def contradicted(self) -> tuple[str, ...]:
+        """The names of the `earlier_guarantees` that these rows contradict; empty if none.
+
+        A name is "error", "sensitivity", "specificity", "precision", "accepted error" or
+        "accepted share". If those guarantees hold, the chance that any is named is at most `delta`.
+        """
+        return follow_up.contradicted(self)
 
     def verify(self) -> bool:
         """Recompute every bound from its terms. Return True, or raise ValueError on a mismatch.

@@ -2,7 +2,10 @@
 
 import math
 
+import numpy as np
+
 from pbsvm.bounds.record import Record
+from pbsvm.reports.figures import leads_with_sensitivity
 from pbsvm.reports.tables import short
 
 # An area under the ROC curve differs from ½ if it is this many standard errors away.
@@ -32,18 +35,42 @@ def weakness(cert: Record) -> str:
             "The precision bound is no better than always guessing the positive class, which is "
             f"right on {share:.4f} of these rows."
         )
-    if cert.error_terms.sets_threshold:
+    if leads_with_sensitivity(cert):
         if _has_informative_classes(cert):
             return ""
         return (
             "The bounds on sensitivity and specificity add up to no more than 1, so they are no "
             "better than guessing at random."
         )
-    if cert.beats_baseline or _has_informative_classes(cert):
+    if cert.beats_baseline or _has_informative_classes(cert) or trade_off(cert):
         return ""
     if cert.error_bound >= 1:
         return f"The error bound is empty, and so {guess}"
     return f"The error bound is {guess}"
+
+
+def trade_off(cert: Record) -> str:
+    """A sentence, if the error is high because the model gives up accuracy for a rarer class."""
+    if cert.rule or cert.beats_baseline or not cert.confusion or _has_informative_classes(cert):
+        return ""
+    confusion = np.array(cert.confusion)
+    sizes = confusion.sum(axis=1)
+    rows_in_a_draw = cert.n_rows / cert.n_samples
+    # The recalls of a guess add up to 1.
+    skill = np.sum(confusion.diagonal()[sizes > 0] / sizes[sizes > 0]) - 1
+    has_skill = skill > _CLEAR * math.sqrt(rows_in_a_draw * np.sum(0.25 / sizes[sizes > 0]))
+    commonest = sizes.argmax()
+    n_lost = sizes[commonest] - confusion[commonest, commonest]
+    n_gained = confusion[:, commonest].sum() - confusion[commonest, commonest]
+    favours_rare = n_lost - n_gained > _CLEAR * math.sqrt(rows_in_a_draw * (n_lost + n_gained))
+    if not (has_skill and favours_rare):
+        return ""
+    advice = "" if cert.class_bounds else " To bound each class's recall, pass per_class=True."
+    return (
+        "The model gives up overall accuracy to find more rows of a rarer class, so judge it by "
+        f"class. Always choosing the commonest class errs on {cert.baseline_error:.4f} of these "
+        f"rows.{advice}"
+    )
 
 
 def _has_informative_classes(cert: Record) -> bool:
@@ -112,7 +139,7 @@ def _observed_error(cert: Record) -> float:
 
 def _few(cert: Record) -> str:
     units = f"{cert.unit}s"
-    if cert.error_terms.sets_threshold:
+    if cert.error_terms.sets_threshold or leads_with_sensitivity(cert):
         label = min(cert.sides(), key=lambda label: cert.class_terms[label].n_samples)
         kind = "positives" if label == cert.sides()[0] else "negatives"
         size = cert.class_terms[label].n_samples

@@ -34,9 +34,25 @@ def down(bound: float) -> str:
     return str(Decimal(repr(bound)).quantize(_PLACES, ROUND_FLOOR))
 
 
+def leads_with_sensitivity(cert: Record) -> bool:
+    return rule_of(cert).headline[0] == "sensitivity"
+
+
+def _names_of_classes(cert: Record) -> dict[Any, str]:
+    """The classes whose errors are one less the sensitivity and the specificity."""
+    if len(cert.class_bounds) == 2:
+        return dict(zip(cert.sides(), _RATES, strict=False))
+    if not leads_with_sensitivity(cert):
+        return {}
+    # The rows have labels that the model never saw. It predicts only its own two.
+    columns = zip(*cert.confusion, strict=True)
+    predicted = compress(cert.classes, map(any, columns))
+    return dict.fromkeys(predicted, "1 - specificity") | {cert.sides()[0]: "1 - sensitivity"}
+
+
 def rows(cert: Record) -> list[dict[str, Any]]:
     """See `Certificate.figures`."""
-    names = dict(zip(cert.sides(), _RATES, strict=False)) if len(cert.class_bounds) == 2 else {}
+    names = _names_of_classes(cert)
     table = []
     for index, (scope, terms) in enumerate(cert.terms_by_scope.items()):
         column, value = scope.subgroup or (None, None)

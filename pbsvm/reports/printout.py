@@ -30,6 +30,8 @@ def opening(cert: Record) -> list[str]:
         paragraphs.append(diagnosis.likely_cause(cert))
     elif weakness := diagnosis.weakness(cert):
         paragraphs.insert(0, f"{weakness} {diagnosis.likely_cause(cert)}")
+    elif trade_off := diagnosis.trade_off(cert):
+        paragraphs.append(trade_off)
     if cert.gain_bound is not None:
         paragraphs.append(_on_gain(cert.gain_bound))
     return paragraphs + follow_up.sentences(cert)

@@ -16,7 +16,7 @@ from typing import Any, get_args, get_origin, get_type_hints
 
 from pbsvm.bounds.record import Record
 from pbsvm.bounds.terms import AnyTerms
-from pbsvm.reports import migrations
+from pbsvm.reports import follow_up, migrations, verification
 from pbsvm.reports.lookup import kinds_of_terms
 from pbsvm.reports.migrations import BY_LABEL, Document
 
@@ -35,6 +35,7 @@ def to_document(record: Record) -> Document:
         "format": FORMAT,
         "format_version": FORMAT_VERSION,
         "method": record.method,
+        "contradicted": list(follow_up.contradicted(record)),
     }
     for name, value in vars(record).items():
         document[name] = stored(value) if isinstance(value, AnyTerms) else value
@@ -85,10 +86,20 @@ def _fields(document: Document) -> dict[str, Any]:
     for name in BY_LABEL.keys() & document.keys():
         document[name] = _by_label(document[name], BY_LABEL[name], name)
     method = document.pop("method", None)
+    contradicted = document.pop("contradicted", None)
     record = _read(Record, document, "the file")
     if method != record.method:
         raise _damaged(f"its method should be {record.method!r}")
+    if version >= 6:  # Earlier versions have the counts, but did not store the verdict.
+        _check_verdict(record, contradicted)
     return vars(record)
+
+
+def _check_verdict(record: Record, stated: Any) -> None:
+    if record.earlier_guarantees:
+        verification.verify(record)  # The verdict can be worked out only from sound counts.
+    if stated != (verdict := list(follow_up.contradicted(record))):
+        raise _damaged(f"contradicted should be {verdict}")
 
 
 def _damaged(problem: str) -> ValueError:

@@ -23,7 +23,6 @@ CASES = {
         "y_score": NOISE + 3 * (PREDICTED != Y),
         "coverage": 0.3,
     },
-    "scores are tied": {"y_true": Y, "y_pred": PREDICTED, "y_score": 0 * Y, "coverage": 0.3},
     "in other units": {"y_true": Y, "y_pred": PREDICTED, "y_score": NOISE, "threshold": 90},
 }
 

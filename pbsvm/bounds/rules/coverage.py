@@ -9,7 +9,9 @@ import math
 
 import numpy as np
 
+from pbsvm._typing import Array
 from pbsvm.bounds.holdout import Answers, HeldOutRows
+from pbsvm.bounds.method import BoundResult
 from pbsvm.bounds.record import AcceptanceTerms, Record
 from pbsvm.bounds.rules.abstention import Abstention
 from pbsvm.bounds.rules.acceptance import finite_scores
@@ -40,6 +42,30 @@ class Coverage(Abstention):
         """The accepted rows have no say in it, so not even the rounding seen in them is used."""
         ranked = np.sort(finite_scores(rows, answers, self))
         return threshold_above(ranked[-self._n_wanted(len(ranked)) - 1], ranked)
+
+    def figures(
+        self, rows: HeldOutRows, answers: Answers, delta: float, per_class: bool
+    ) -> BoundResult:
+        is_accepted = answers.is_accepted[rows.is_test]
+        if 2 * is_accepted.sum() < self._n_wanted(len(is_accepted)):
+            raise ValueError(self._on_ties(answers.scores[rows.is_test], is_accepted))
+        return super().figures(rows, answers, delta, per_class)
+
+    def _on_ties(self, scores: Array, is_accepted: Array) -> str:
+        size = len(scores)
+        last_rejected = np.sort(scores)[-self._n_wanted(size) - 1]
+        # Scores within rounding below it would be rejected with it by a slightly higher coverage.
+        lower = (score for score in np.unique(scores)[::-1] if score < last_rejected)
+        below = next((s for s in lower if threshold_above(s, scores) <= last_rejected), -np.inf)
+        n_reaching = int(np.sum(scores > below))
+        remedy = "Use a model with finer scores, such as the default one."
+        if (enough := math.ceil(1000 * n_reaching / size) / 1000) <= 1 - 1 / size:
+            remedy += f" Or take in the tied rows, with coverage={enough} or with max_error."
+        return (
+            f"coverage={self.level} cannot be met: {n_reaching - is_accepted.sum()} of the {size} "
+            f"held-out rows tie at the threshold, which leaves only {is_accepted.sum()} above it. "
+            f"{remedy} Certify the next try on new rows."
+        )
 
     def _check_test(self, record: Record, terms: AcceptanceTerms) -> None:
         super()._check_test(record, terms)

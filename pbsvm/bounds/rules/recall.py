@@ -19,13 +19,14 @@ from pbsvm.bounds.holdout import (
     Answers,
     AnyCountTerms,
     HeldOutRows,
+    Holdout,
     HoldoutTerms,
     Layout,
     any_count_terms,
     holdout_terms,
     tail_bound,
 )
-from pbsvm.bounds.method import errs_on
+from pbsvm.bounds.method import BoundResult, errs_on
 from pbsvm.bounds.record import Counts, Record
 from pbsvm.bounds.rules.two_classes import RecallTerms, TwoClassRule
 from pbsvm.bounds.scope import Scope, ScopeName
@@ -45,10 +46,26 @@ class GroupedRecallTerms(HoldoutTerms):
     false_alarms: float
 
 
+class Recall(Holdout):
+    """At a threshold that was fixed before these rows were seen, so all bounds share δ evenly."""
+
+    key = "recall at a given threshold"
+    headline = ("sensitivity", "specificity")
+
+    def figures(
+        self, rows: HeldOutRows, answers: Answers, delta: float, per_class: bool
+    ) -> BoundResult:
+        return super().figures(rows, answers, delta, per_class=True)
+
+    def check(self, record: Record) -> None:
+        super().check(record)
+        require(bool(record.class_bounds), "the classes' bounds are missing")
+
+
 class RequiredRecall(TwoClassRule):
     key = "min_recall"
     argument = "min_recall"
-    headline = ("sensitivity", "specificity")
+    headline = Recall.headline
     source = (
         "a threshold from the ranked scores of the positive rows (after Tong, Feng and Li, 2018)"
     )
