@@ -126,6 +126,7 @@ class Record:
     feature_names: tuple[str, ...] = field(default=(), compare=False)
     auc: float | None = None
     auc_standard_error: float | None = None
+    roc_counts: tuple[tuple[int, ...], ...] = ()
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "n_rows", self.n_rows or self.n_samples)

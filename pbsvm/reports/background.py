@@ -1,4 +1,4 @@
-"""The report's plain text on what was validated, and on the methods."""
+"""The report's text on what was validated, on the methods, and on the technical details."""
 
 from decimal import Decimal
 
@@ -7,6 +7,7 @@ from pbsvm.bounds.terms import Terms
 from pbsvm.reports import diagnosis, printout, statements, tables
 from pbsvm.reports.lookup import rule_of
 from pbsvm.reports.nouns import Nouns
+from pbsvm.reports.plain_words import model_in_words
 from pbsvm.reports.statements import assumes
 
 #: What each price is for, in a reader's words.
@@ -71,10 +72,11 @@ def study(cert: Record, nouns: Nouns) -> dict[str, str]:
         counted.get(cert.method, "bounds from"): nouns.say(_counted(cert)),
         "classes": classes,
         "predictors": names or (f"{cert.n_features} unnamed columns" if cert.n_features else ""),
+        "model": model_in_words(cert),
     }
 
 
-def model(cert: Record) -> dict[str, str]:
+def technical(cert: Record) -> dict[str, str]:
     settings = {name: value for name, value in cert.settings.items() if value is not None}
     fitted = settings.pop("fitted_model", "")
     chosen = settings.pop("chosen_params", "")
@@ -84,15 +86,21 @@ def model(cert: Record) -> dict[str, str]:
     )
     is_hidden = dict.fromkeys(("n_jobs", "verbose"), True) | {
         "estimator": is_repeated,
-        "holdout_size": assumes(cert, statements.PICKED_ROWS)
-        or assumes(cert, statements.UNTOUCHED_TEST_ROWS),
+        "holdout_size": assumes(cert, statements.PICKED_ROWS),
         "random_state": settings.get("prefit") and not assumes(cert, statements.DRAW_NOT_RETRIED),
         "per_class": cert.error_terms.sets_threshold,
         "threshold": cert.threshold is not None,
     }
     shown = {name: value for name, value in settings.items() if not is_hidden.get(name)}
-    found = {"model": fitted, "chosen by search": chosen}
-    found["certified as"] = f"{cert.estimator}: {_value(shown)}" if shown else cert.estimator
+    caller = cert.estimator
+    if assumes(cert, statements.UNTOUCHED_TEST_ROWS) and caller != statements.BARE_PREDICTIONS:
+        # The settings are those of the model's own fit, and say nothing of this study.
+        caller = f"{cert.method}_bound"
+        shown = {"delta": cert.delta, "per_class": bool(cert.class_bounds)}
+        if cert.pos_label is not None:
+            shown["pos_label"] = repr(cert.pos_label)
+    found = {"fitted model": fitted, "chosen by search": chosen}
+    found["certified as"] = f"{caller}: {_value(shown)}" if shown else caller
     terms = {"error_bound": cert.error_terms}
     if isinstance(cert.gibbs_terms, Terms):
         terms["gibbs_bound"] = cert.gibbs_terms

@@ -84,6 +84,8 @@ class Certificate(Record):
     auc, auc_standard_error : float or None
         No guarantee: the area under the ROC curve on the held-out rows, for two classes whose
         predictions follow a score. The standard error is DeLong's, for independent rows only.
+    roc_counts : tuple of pairs
+        Some points of that curve: the rows of the first and of the second class that reach a score.
     prior : str or None
         As asked for; with "auto", the terms name the winner. It is "compression" for that bound.
     priors : tuple of str

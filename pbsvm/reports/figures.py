@@ -190,28 +190,39 @@ def observed_on(cert: Record) -> str:
     return "on held-out rows" if cert.error_terms.is_held_out else "on training rows"
 
 
-def cells(cert: Record, with_intervals: bool = False) -> tuple[list[list[str]], list[str]]:
-    """A table for people, and its header."""
+def cells(cert: Record, is_for_page: bool = False) -> tuple[list[list[str]], list[str]]:
+    """A table for people, and its header. A page has intervals, and no names of attributes."""
+    names = {
+        "error": f"error_bound: error of {cert.answers_name}",
+        "gibbs": "gibbs_bound: the papers' figure",
+        "gain": "gain_bound: previous less new error",
+    }
+    if is_for_page:
+        names = {
+            "error": "error",
+            "gibbs": "error of the randomised (Gibbs) classifier",
+            "gain": "gain: previous less new error",
+        }
     table = []
     for line in in_reading_order(cert):
         name = line.name
         if name == "error":
-            name = f"error_bound: error of {cert.answers_name}"
+            name = names["error"]
         elif line.is_lower and line.label and not line.subgroup:
             name += f": recall of class {line.label}"
         rate = "-" if line.observed is None else f"{line.observed:.4f}"
-        ends = interval(cert, line.observed, line.n_samples) if with_intervals else None
+        ends = interval(cert, line.observed, line.n_samples) if is_for_page else None
         numbers = [str(line.n_samples), line.counted, rate, _interval_cell(ends), line.guarantee]
         table.append([name, *numbers])
     if isinstance(gibbs := cert.gibbs_terms, Terms):
         counted = "-" if cert.is_grouped else f"of {gibbs.n_samples}"
         numbers = [counted, f"{gibbs.empirical_risk:.4f}", "-", f"at most {up(gibbs.bound)}"]
-        table.insert(1, ["gibbs_bound: the papers' figure", str(gibbs.n_samples), *numbers])
+        table.insert(1, [names["gibbs"], str(gibbs.n_samples), *numbers])
     if (gain := cert.gain_terms) and cert.gain_bound is not None:
         counted = f"{gain.n_gained} - {gain.n_lost} of {cert.n_samples}"
         observed = f"{(gain.n_gained - gain.n_lost) / cert.n_samples:.4f}"
         numbers = [str(cert.n_samples), counted, observed, "-", f"at least {down(cert.gain_bound)}"]
-        table.insert(0, ["gain_bound: previous less new error", *numbers])
+        table.insert(0, [names["gain"], *numbers])
     rate = "mean over groups" if cert.averages_groups else "observed"
     header = ["", "groups", observed_on(cert), rate, "95% interval", "true rate"]
     is_shown = [
@@ -219,7 +230,7 @@ def cells(cert: Record, with_intervals: bool = False) -> tuple[list[list[str]], 
         cert.is_grouped,
         True,
         True,
-        with_intervals and cert.method == "holdout",
+        is_for_page and cert.method == "holdout",
         True,
     ]
     return [list(compress(row, is_shown)) for row in table], list(compress(header, is_shown))

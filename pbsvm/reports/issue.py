@@ -18,6 +18,7 @@ from pbsvm.data.labels import checked_pos_label, to_jsonable
 from pbsvm.data.sample import Sample
 from pbsvm.reports import statements, tables
 from pbsvm.reports.certificate import Certificate
+from pbsvm.reports.roc_plot import roc_counts
 from pbsvm.reports.statements import Remarks, assumed, warned
 
 # With more classes than this, a certificate has no confusion matrix.
@@ -156,14 +157,16 @@ def _auc(scores: Array | None, labels: Array, result: BoundResult) -> dict[str, 
         return {}
     scope = result.overall.scope
     predicted = result.predicted[scope.rows]
-    is_cut = scores[predicted == 0].max(initial=-np.inf) < scores[predicted == 1].min(
-        initial=np.inf
-    )
+    cut = scores[predicted == 1].min(initial=np.inf)
+    is_cut = scores[predicted == 0].max(initial=-np.inf) < cut
     first, second = (np.sort(scores[labels[scope.rows] == index]) for index in (0, 1))
     if not (is_cut and predicted.min() >= 0 and len(first) and len(second)):
         return {}
     placements = _shares_below(first, second), _shares_below(second, first)
-    found = {"auc": float(placements[0].mean())}
+    found: dict[str, Any] = {
+        "auc": float(placements[0].mean()),
+        "roc_counts": roc_counts(first, second, cut),
+    }
     if scope.groups is None and min(len(first), len(second)) > 1:
         variance = sum(shares.var(ddof=1) / len(shares) for shares in placements)
         found["auc_standard_error"] = math.sqrt(variance)

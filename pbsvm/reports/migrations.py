@@ -137,13 +137,13 @@ def _add_keys_and_rules(document: Document) -> Document:
     }
 
 
-def _add_eigenvalues(document: Document) -> Document:
-    """Up to version 5, the expectation prior's radius did not depend on the rows."""
+def _add_eigenvalues_and_roc(document: Document) -> Document:
+    """Up to version 5, the expectation prior's radius ignored the rows, and no curve was kept."""
     classes = (entry["terms"] for entry in document["class_terms"])
     for terms in (document["error_terms"], document["gibbs_terms"], *classes):
         if terms is not None and terms["kind"] in ("pac-bayes", "anchored"):
             terms.update(top_eigenvalue=None, eigenvalue_samples=0)
-    return document
+    return document | {"roc_counts": []}
 
 
 #: The step from each version to the next.
@@ -152,5 +152,5 @@ UPGRADES: dict[int, Callable[[Document], Document]] = {
     2: _add_priors_and_counts,
     3: _name_the_requirement,
     4: _add_keys_and_rules,
-    5: _add_eigenvalues,
+    5: _add_eigenvalues_and_roc,
 }

@@ -3,14 +3,10 @@
 import re
 from typing import Any, NamedTuple
 
-# Labels, names and arguments are always quoted or followed by "=", and must stay as they are.
-_PATTERN = re.compile(
-    r"""
-    (?<!\w) (?: '(?:\\.|[^'\\])*'? | "(?:\\.|[^"\\])*"? )
-    | \b (?P<article>[Aa]\ )? (?P<noun>row|group) (?P<plural>s)? \b (?![=])
-    """,
-    re.VERBOSE,
-)
+#: Labels and column names are always quoted, and must stay as they are.
+QUOTED = r"""(?<!\w)(?>'(?:\\.|[^'\\])*'?|"(?:\\.|[^"\\])*"?)"""
+# So must an argument, which is followed by "=".
+_PATTERN = re.compile(rf"{QUOTED}|\b(?P<article>[Aa] )?(?P<noun>row|group)(?P<plural>s)?\b(?!=)")
 
 
 class Nouns(NamedTuple):

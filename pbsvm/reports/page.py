@@ -7,6 +7,8 @@ from pbsvm.bounds.record import Record
 from pbsvm.reports import background, figures, printout, statements, tables
 from pbsvm.reports.forest_plot import forest_plot
 from pbsvm.reports.nouns import Nouns
+from pbsvm.reports.plain_words import in_words, without_code
+from pbsvm.reports.roc_plot import roc_plot
 
 _STYLE = """
 body{font:15px/1.4 sans-serif;max-width:54em;margin:2em auto;padding:0 1em;color:#111;
@@ -29,13 +31,14 @@ div{overflow:visible!important}}
 def panel(cert: Record) -> str:
     """For a notebook, with the details folded away."""
     nouns = Nouns()
-    pieces = [_lead(cert, nouns), _guarantees(cert, nouns)]
-    if notes := _notes(cert, nouns):
+    pieces = [_lead(_opening(cert), nouns), _guarantees(cert, nouns)]
+    pieces.append(_paragraph(printout.derivation(cert)))
+    if notes := _notes(printout.notes(cert), nouns):
         pieces.append(f"<p><strong>Take note:</strong></p>{notes}")
     pieces.append(f"<p><strong>The guarantee assumes that:</strong></p>{_assumptions(cert, nouns)}")
     pieces += [
         f"<details><summary>{title}</summary>{body}</details>"
-        for title, body in _details(cert, nouns).items()
+        for title, body in (_details(cert, nouns) | _technical(cert, [])).items()
         if body
     ]
     return tables.panel(pieces)
@@ -49,6 +52,10 @@ def document(
     nouns: Nouns,
 ) -> str:
     """`predictive` is a prevalence, and the bounds on the PPV and the NPV there."""
+    opening = [without_code(text) for text in _opening(cert)]
+    noticed = [without_code(text) for text in printout.notes(cert)]
+    advice = [technical for _, technical in opening + noticed if technical]
+    lead = _lead([plain for plain, _ in opening], nouns)
     guarantees = _guarantees(cert, nouns)
     if predictive:
         prevalence, ppv, npv = predictive
@@ -59,9 +66,10 @@ def document(
     sections = {
         "Author's notes": "".join(_paragraph(line) for note in notes for line in note.splitlines()),
         "Guarantees": guarantees,
-        "Take note": _notes(cert, nouns),
+        "Take note": _notes([plain for plain, _ in noticed if plain], nouns),
         **_details(cert, nouns),
         "Assumptions": _paragraph(statements.MEANING) + _assumptions(cert, nouns),
+        **_technical(cert, list(map(nouns.say, [printout.derivation(cert), *advice]))),
     }
     body = "".join(f"<h2>{name}</h2>{content}" for name, content in sections.items() if content)
     title = escape(tables.printable(title))
@@ -69,7 +77,7 @@ def document(
         '<!DOCTYPE html>\n<html lang="en"><head><meta charset="utf-8">'
         '<meta name="viewport" content="width=device-width, initial-scale=1">'
         f"<title>{title}</title><style>{_STYLE}</style></head><body>"
-        f"<h1>{title}</h1>{_lead(cert, nouns)}{body}</body></html>\n"
+        f"<h1>{title}</h1>{lead}{body}</body></html>\n"
     )
     return page.encode("ascii", "xmlcharrefreplace").decode()
 
@@ -78,8 +86,8 @@ def _paragraph(text: str) -> str:
     return f"<p>{escape(tables.printable(text))}</p>" if text else ""
 
 
-def _notes(cert: Record, nouns: Nouns) -> str:
-    entries = "".join(f"<li>{escape(nouns.say(note))}</li>" for note in printout.notes(cert))
+def _notes(notes: list[str], nouns: Nouns) -> str:
+    entries = "".join(f"<li>{escape(nouns.say(note))}</li>" for note in notes)
     return f"<ul>{entries}</ul>" if entries else ""
 
 
@@ -88,7 +96,7 @@ def _assumptions(cert: Record, nouns: Nouns) -> str:
     for key, text in zip(cert.assumption_keys, cert.assumptions, strict=True):
         heading = statements.HEADINGS.get(key)
         lead = f"<strong>{heading}.</strong> " if heading else ""
-        entries.append(f"<li>{lead}{escape(nouns.say(text))}</li>")
+        entries.append(f"<li>{lead}{escape(nouns.say(in_words(text)))}</li>")
     return f"<ul>{''.join(entries)}</ul>"
 
 
@@ -98,8 +106,12 @@ def _side_by_side(*blocks: str, width: str = "20em") -> str:
     return f'<div style="display:flex;flex-wrap:wrap;gap:0 2em">{"".join(cells)}</div>'
 
 
-def _lead(cert: Record, nouns: Nouns) -> str:
-    first, *others = map(nouns.say, [*printout.opening(cert), printout.threshold_rule(cert)])
+def _opening(cert: Record) -> list[str]:
+    return [*printout.opening(cert), printout.threshold_rule(cert)]
+
+
+def _lead(paragraphs: list[str], nouns: Nouns) -> str:
+    first, *others = map(nouns.say, paragraphs)
     lead = f'<p style="font-size:1.15em"><strong>{escape(first)}</strong></p>'
     return lead + "".join(map(_paragraph, others))
 
@@ -114,11 +126,12 @@ def _guarantees(cert: Record, nouns: Nouns) -> str:
         caveat += " Rates on training rows flatter the model, so they have no interval."
     if cert.requirement and cert.threshold is not None:
         caveat += " These rows chose the threshold, so the observed rates may be optimistic."
-    rows, header = figures.cells(cert, with_intervals=True)
+    rows, header = figures.cells(cert, is_for_page=True)
     table = tables.html(rows, list(map(nouns.say, header)))
     svg, caption = forest_plot(cert)
     plot = svg + _paragraph(nouns.say(caption))
-    words = _paragraph(nouns.say(caveat)) + _paragraph(nouns.say(printout.basis(cert)))
+    meaning = in_words(printout.interpretation(cert))
+    words = _paragraph(nouns.say(caveat)) + _paragraph(nouns.say(meaning))
     return f'<div class="figures">{table}</div>{_side_by_side(plot, words)}'
 
 
@@ -142,15 +155,25 @@ def _description(cert: Record, nouns: Nouns) -> str:
         caveat += " They are about all the rows, accepted or not."
     elif cert.requirement and not cert.found_no_threshold:
         caveat += " These rows chose the threshold."
-    both = _side_by_side(tables.html(rows, header), matrix, width="auto")
-    return both + _paragraph(nouns.say(caveat))
+    if curve := roc_plot(cert):
+        caveat += " The dot on the ROC curve is the model's operating point."
+    blocks = _side_by_side(tables.html(rows, header), matrix, curve, width="auto")
+    return blocks + _paragraph(nouns.say(caveat))
 
 
 def _details(cert: Record, nouns: Nouns) -> dict[str, str]:
-    facts = background.study(cert, nouns) | background.model(cert)
-    rows = [[name, text] for name, text in facts.items() if text]
     return {
         "Description, with no guarantee": _description(cert, nouns),
-        "What was validated": tables.html(rows, is_text=True),
+        "What was validated": _facts(background.study(cert, nouns)),
         "Methods": _paragraph(nouns.say(background.methods(cert))),
     }
+
+
+def _technical(cert: Record, paragraphs: list[str]) -> dict[str, str]:
+    """The one section that has code words."""
+    facts = _facts(background.technical(cert))
+    return {"Technical details": "".join(map(_paragraph, paragraphs)) + facts}
+
+
+def _facts(facts: dict[str, str]) -> str:
+    return tables.html([[name, text] for name, text in facts.items() if text], is_text=True)

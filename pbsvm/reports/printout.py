@@ -115,12 +115,19 @@ def _on_scaler(cert: Record, terms: Terms) -> str:
     )
 
 
-def basis(cert: Record) -> str:
+def derivation(cert: Record) -> str:
+    """The method and its main terms."""
     sentences = [method_of(cert, cert.error_terms).describe(cert)]
     if isinstance(cert.gibbs_terms, Terms):
         sentences.append(_on_gibbs(cert.gibbs_terms))
     if paid := [terms for terms in cert.all_terms if isinstance(terms, Terms) and terms.scaler]:
         sentences.append(_on_scaler(cert, paid[0]))
+    return " ".join(sentences)
+
+
+def interpretation(cert: Record) -> str:
+    """What the bounds are about, where that is not obvious."""
+    sentences = []
     if cert.is_grouped:
         sentences.append(
             statements.GROUP_FIGURES if cert.averages_groups else statements.ONE_ROW_OF_EACH
@@ -156,7 +163,7 @@ def text(cert: Record) -> str:
             f"{confusion_title(cert)}:",
             textwrap.indent(tables.text(*figures.confusion(cert)), "  "),
         ]
-    lines.append(tables.paragraph(basis(cert)))
+    lines.append(tables.paragraph(f"{derivation(cert)} {interpretation(cert)}"))
     lists = {"Take note:": notes(cert), "The guarantee assumes that:": cert.assumptions}
     for title, items in lists.items():
         if items:

@@ -34,6 +34,7 @@ def verify(cert: Record) -> None:
     _check_threshold(cert)
     _check_training(cert)
     _check_auc(cert)
+    _check_roc(cert)
 
 
 def _check_header(cert: Record) -> None:
@@ -285,6 +286,17 @@ def _check_auc(cert: Record) -> None:
     # The ROC curve rises through the point that the confusion matrix gives.
     is_within = first * second - 1e-9 <= cert.auc <= 1 - (1 - first) * (1 - second) + 1e-9
     require(is_within, "the AUC is not that of the confusion matrix")
+
+
+def _check_roc(cert: Record) -> None:
+    """The curve rises from no row to every row, through the point of the confusion matrix."""
+    if not (points := cert.roc_counts):
+        return
+    require(cert.auc is not None and {*map(len, points)} == {2}, "the ROC curve is impossible")
+    is_rising = all(list(counts) == sorted(counts) for counts in zip(*points, strict=True))
+    has_ends = (points[0], points[-1]) == ((0, 0), tuple(map(sum, cert.confusion)))
+    operating = tuple(row[1] for row in cert.confusion)
+    require(is_rising and has_ends and operating in points, "the ROC curve is not these rows'")
 
 
 def _as_number(setting: Any) -> float:

@@ -84,6 +84,7 @@ def test_json_round_trip(cert, encoding):
 def test_a_change_to_any_term_is_caught(cert):
     descriptive = ("settings", "baseline_error", "format_version", "n_errors")
     descriptive += ("n_train_rows", "n_train_groups", "n_features", "auc", "auc_standard_error")
+    descriptive += ("roc_counts",)
     descriptive += ("n_rows", "counts") if cert.is_grouped else ()
     numbers = [
         (path, value)

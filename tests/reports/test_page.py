@@ -14,7 +14,7 @@ from sklearn.decomposition import PCA
 from sklearn.dummy import DummyClassifier
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LogisticRegression, SGDClassifier
-from sklearn.metrics import roc_auc_score
+from sklearn.metrics import roc_auc_score, roc_curve
 from sklearn.naive_bayes import GaussianNB
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, StandardScaler
@@ -30,6 +30,8 @@ from pbsvm import (
     svc_bound,
 )
 from pbsvm.plotting import CertificateDisplay
+from pbsvm.reports import statements
+from pbsvm.reports.plain_words import in_words
 
 X, Y = blobs(600, spread=2)
 FRAME = pd.DataFrame(X, columns=["age", "<b>", "c", "d"])
@@ -104,7 +106,7 @@ def test_intervals_and_descriptive_rates():
     cert = holdout_bound(OLD, X, Y, pos_label=0)
     said = OLD.predict(X)
     page = views(cert)[2]
-    rates = {"predict()": said != Y, "PPV": Y[said == 0] == 0, "NPV": Y[said == 1] == 1}
+    rates = {"error": said != Y, "PPV": Y[said == 0] == 0, "NPV": Y[said == 1] == 1}
     for name, hits in (rates | {"sensitivity": said[Y == 0] == 0}).items():
         low, high = binomtest(int(hits.sum()), len(hits)).proportion_ci()
         ends = f"{np.floor(1e4 * low) / 1e4:.4f} to {np.ceil(1e4 * high) / 1e4:.4f}"
@@ -258,6 +260,7 @@ def test_the_display_shows_sensitivity_as_such():
         {"feature_names": list("abcde")},
         {"auc": 0.3},
         {"auc": None},
+        {"roc_counts": [[0, 0], [5, 5]]},
         {"threshold_label": 0},
         {"threshold_probability": 0.123},
     ],
@@ -267,3 +270,81 @@ def test_the_facts_must_agree_with_the_rest_of_the_file(change):
     document = json.loads(fitted(min_recall=0.8).certificate_.to_json())
     with pytest.raises(ValueError, match="does not add up"):
         Certificate.from_json(json.dumps(document | change))
+
+
+CODE = re.compile(r"\w_\w|\w=|\(\)|[a-z][A-Z]|SVC|\b(?:X|[dD]elta|eta|mu)\b")
+STUDIES = {
+    "default": lambda: CertifiedClassifier().fit(FRAME.assign(id=np.arange(600)), Y).certificate_,
+    "recall": lambda: fitted(min_recall=0.8, fit={"groups": GROUPS}).certificate_,
+    "constant": lambda: fitted(DummyClassifier(), min_recall=0.8).certificate_,
+    "none passes": lambda: fitted(DummyClassifier(), max_error=0.1).certificate_,
+    "coverage": lambda: fitted(coverage=0.7).certificate_,
+    "refit": lambda: fitted(fit={"X_unlabeled": X + 0.1}).certificate_,
+    "compared": lambda: holdout_bound(OLD, X, Y, previous=SVC().fit(X + 1, Y)),
+    "search": lambda: BoundSearch().fit(X, Y).certificate_,
+    "scaled": lambda: PriorSVC().fit(StandardScaler().fit_transform(X), Y).bound(),
+    "compression": lambda: PriorSVC(eta=100).fit(X, Y).bound(method="compression"),
+    "svc": lambda: svc_bound(SVC(kernel="precomputed").fit(X @ X.T, Y), X @ X.T, Y),
+}
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize("study", STUDIES)
+def test_code_words_are_kept_to_the_closing_section(study):
+    cert = STUDIES[study]()
+    report, technical = cert.to_html().split("</h1>")[1].split("<h2>Technical details</h2>")
+    assert not CODE.findall(words(report).replace("McNemar", "").replace("DeLong", ""))
+    assert "<h2>" not in technical
+    assert "error_bound" in technical
+
+
+def test_every_assumption_can_be_said_in_words():
+    listed = [one for one in vars(statements).values() if isinstance(one, statements.Assumption)]
+    for assumption in [*listed, statements.candidates(1)]:
+        assert not CODE.findall(in_words(assumption.text))
+
+
+def test_advice_moves_to_the_closing_section_and_labels_stay_as_they_are():
+    names = np.array(["no. a_b=1", "predict() delta"])
+    cert = certify_predictions(names[Y], y_score=-SCORES, min_recall=0.8, pos_label=names[1])
+    report, technical = views(cert)[2].split("Technical details")
+    assert "the sensitivity for class 'predict() delta' is" in report
+    assert "Check pos_label" in technical
+
+
+def test_the_model_is_described_in_words_and_kept_as_code():
+    pipeline = make_pipeline(StandardScaler(), PCA(2), SVC(kernel="linear"))
+    report, technical = views(fitted(pipeline).certificate_)[2].split("Technical details")
+    steps = "Standardisation, then principal component analysis, then support vector machine"
+    assert f"{steps} (linear kernel)." in report
+    assert "PCA(n_components=2" in technical
+    forest = CertifiedClassifier(RandomForestClassifier(5)).fit(X, Y)
+    assert "Random forest classifier." in views(forest.certificate_)[2]
+
+
+def test_the_page_shows_the_options_of_the_call_and_not_of_the_model():
+    model = fitted(delta=0.2, per_class=False)
+    page = views(holdout_bound(model, *blobs(spread=2, seed=2), 0.01, per_class=True))[2]
+    assert "holdout_bound: delta=0.01, per_class=True" in page
+    assert not re.search("delta=0.2|per_class=False|prefit", page)
+
+
+@pytest.mark.parametrize("digits", [1, 9])
+@pytest.mark.parametrize("pos_label", [0, 1])
+def test_the_roc_curve_and_its_operating_point(pos_label, digits):
+    scores = SCORES.round(digits) * (1 if pos_label else -1)
+    cert = certify_predictions(Y, y_score=scores, min_recall=0.8, pos_label=pos_label)
+    svg = cert.to_html().split('aria-label="ROC curve"')[1]
+    drawn = np.array(
+        re.findall(r"([\d.]+),([\d.]+)", svg.split("points=")[1].split("/>")[0]), float
+    )
+    drawn = np.abs([0, 1] - drawn / 150)
+    whole = np.column_stack(roc_curve(pos_label == Y, scores, drop_intermediate=False)[:2])
+    distances = np.abs(drawn[:, None] - whole).sum(axis=2)
+    assert distances.min(axis=1).max() < 1e-3
+    assert distances.min(axis=0).max() < 0.04
+    dot = np.array(re.search(r'cx="(.+?)" cy="(.+?)"', svg).groups(), float) / 150
+    is_flagged = scores >= cert.threshold
+    expected = [is_flagged[pos_label != Y].mean(), 1 - is_flagged[pos_label == Y].mean()]
+    np.testing.assert_allclose(dot, expected, atol=1e-3)
+    assert "ROC" not in certify_predictions(Y, Y).to_html()
