@@ -135,6 +135,8 @@ class Answers(NamedTuple):
     rounding: float = 0.0
     #: For a rule that abstains, the rows that reach the threshold.
     is_accepted: Array = np.empty(0, bool)
+    #: False for decision values. An SVM's that are near ±1 differ by nothing but rounding.
+    may_saturate: bool = True
 
 
 class Layout(NamedTuple):

@@ -41,16 +41,17 @@ def threshold_at_most(value: float | np.floating, scores: Array) -> float:
     return float(rounded)
 
 
-def threshold_above(score: np.floating, scores: Array) -> float:
+def threshold_above(score: np.floating, scores: Array, may_saturate: bool) -> float:
     """A threshold that turns away this score, and any that differs from it by rounding.
 
-    The allowance is a millionth of the score's distance from 0 and from ±1, and at most a
-    millionth. Probabilities crowd near those values, and must still be told apart there.
+    The allowance is a millionth of the score's size, and at most a millionth. It also shrinks near
+    ±1 for scores that may saturate, as probabilities do, which must still be told apart there.
     """
     kind = _threshold_type(scores)
     size = abs(float(score))
     last_digits = (1e-12 if kind is np.float64 else 3e-7) * size or float(np.finfo(kind).tiny)
-    value = float(score) + max(1e-6 * min(size, abs(1 - size), 1.0), last_digits)
+    room = min(size, abs(1 - size)) if may_saturate else size
+    value = float(score) + max(1e-6 * min(room, 1.0), last_digits)
     threshold = nearest_threshold(value, scores)
     return threshold if threshold > float(score) else float(np.nextafter(score, kind(np.inf)))
 

@@ -12,7 +12,7 @@ from pbsvm.held_out.split import Split
 from pbsvm.held_out.training import Trained, with_columns
 from pbsvm.reports import statements
 from pbsvm.reports.statements import Remarks, warned
-from pbsvm.wrapping.scores import SATURATED, Scorer
+from pbsvm.wrapping.scores import SATURATED, Scorer, Source
 from pbsvm.wrapping.threshold import steady_scores, thresholded
 
 
@@ -102,7 +102,8 @@ def _abstain(
 
     def answers_by(scorer: Scorer) -> Answers:
         scores, rounding = steady_scores(scorer.confidence, X_test)
-        return Answers(predicted, rows.spread(scores), rounding)
+        may_saturate = scorer.source not in (Source.DECISION_VALUES, Source.VOTES)
+        return Answers(predicted, rows.spread(scores), rounding, may_saturate=may_saturate)
 
     scorer = scorer_of(trained.model, split.sample.classes)
     answers = answers_by(scorer)

@@ -41,29 +41,34 @@ class Coverage(Abstention):
     def choose_threshold(self, rows: HeldOutRows, answers: Answers, delta: float) -> float:
         """The accepted rows have no say in it, so not even the rounding seen in them is used."""
         ranked = np.sort(finite_scores(rows, answers, self))
-        return threshold_above(ranked[-self._n_wanted(len(ranked)) - 1], ranked)
+        return threshold_above(
+            ranked[-self._n_wanted(len(ranked)) - 1], ranked, answers.may_saturate
+        )
 
     def figures(
         self, rows: HeldOutRows, answers: Answers, delta: float, per_class: bool
     ) -> BoundResult:
         is_accepted = answers.is_accepted[rows.is_test]
-        if 2 * is_accepted.sum() < self._n_wanted(len(is_accepted)):
-            raise ValueError(self._on_ties(answers.scores[rows.is_test], is_accepted))
+        if is_accepted.sum() < max(self._n_wanted(len(is_accepted)) // 2, 1):
+            scores = answers.scores[rows.is_test]
+            raise ValueError(self._on_ties(scores, is_accepted.sum(), answers.may_saturate))
         return super().figures(rows, answers, delta, per_class)
 
-    def _on_ties(self, scores: Array, is_accepted: Array) -> str:
+    def _on_ties(self, scores: Array, n_accepted: int, may_saturate: bool) -> str:
         size = len(scores)
-        last_rejected = np.sort(scores)[-self._n_wanted(size) - 1]
-        # Scores within rounding below it would be rejected with it by a slightly higher coverage.
-        lower = (score for score in np.unique(scores)[::-1] if score < last_rejected)
-        below = next((s for s in lower if threshold_above(s, scores) <= last_rejected), -np.inf)
-        n_reaching = int(np.sum(scores > below))
-        remedy = "Use a model with finer scores, such as the default one."
+        ranked = np.sort(scores)[::-1]
+        # The tie ends at the first score whose threshold would accept the row before it.
+        n_reaching = self._n_wanted(size) + 1
+        while n_reaching < size:
+            if threshold_above(ranked[n_reaching], scores, may_saturate) <= ranked[n_reaching - 1]:
+                break
+            n_reaching += 1
+        remedy = "Use a model with finer scores."
         if (enough := math.ceil(1000 * n_reaching / size) / 1000) <= 1 - 1 / size:
             remedy += f" Or take in the tied rows, with coverage={enough} or with max_error."
         return (
-            f"coverage={self.level} cannot be met: {n_reaching - is_accepted.sum()} of the {size} "
-            f"held-out rows tie at the threshold, which leaves only {is_accepted.sum()} above it. "
+            f"coverage={self.level} cannot be met: {n_reaching - n_accepted} of the {size} "
+            f"held-out rows tie at the threshold, which leaves only {n_accepted} above it. "
             f"{remedy} Certify the next try on new rows."
         )
 
