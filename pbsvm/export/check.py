@@ -18,6 +18,8 @@ _SAME_SCORE = 1e-9
 _NO_MEMORY = re.compile("bad.alloc|Failed to allocate")
 #: The relative error allowed in a number. Some of ONNX's operators work in float32.
 TOLERANCE = 1e-5
+#: A graph may leave this share of the given rows unanswered, or one row.
+MOST_UNANSWERED = 0.01
 #: The rows of each output, by its name.
 Results = dict[str, Array]
 
@@ -72,6 +74,7 @@ def check(
             _compare(outputs, expected, actual, is_unanswered, tolerance, description)
             if not given:
                 _refuse_shared_ties(outputs, expected, actual)
+                _refuse_unanswered(np.atleast_1d(is_unanswered))
                 given = actual
     except Exception as error:  # onnxruntime's errors have no common base.
         if isinstance(error, MemoryError) or _NO_MEMORY.search(str(error)):
@@ -122,6 +125,15 @@ def _refuse_shared_ties(outputs: dict[str, Output], expected: Results, actual: R
                     f"rounding of a tie, so it cannot give their {name} as the model does. Ship "
                     "the model as a pickle, or fit it with slightly different settings."
                 )
+
+
+def _refuse_unanswered(is_unanswered: Array) -> None:
+    if is_unanswered.sum() > max(1, MOST_UNANSWERED * len(is_unanswered)):
+        raise ValueError(
+            f"{is_unanswered.sum()} of the {len(is_unanswered)} rows tried would get NaN scores, "
+            "as they are within rounding of a tie or of a threshold. Ship the model as a pickle, "
+            "or fit it on scaled columns or with slightly different settings."
+        )
 
 
 def _as_taken(part: Any, tables: list[Array]) -> Array:

@@ -7,6 +7,7 @@ from functools import cache
 import numpy as np
 from sklearn.feature_extraction.text import CountVectorizer
 
+from pbsvm.export.check import MOST_UNANSWERED
 from pbsvm.export.graph import Graph, Tensor, refusal
 
 # These patterns take a whole run of one class of characters, as scikit-learn's default does.
@@ -23,7 +24,6 @@ _PLAIN_OPTIONS = {
 _FINAL_SIGMA = "Σ(?:[^Α-ΡΣ-ΩΆΈ-ΊΌΎΏά-ώ]|$)"
 # The default locale, en_US, is missing from most containers.
 _LOWERING = {"case_change_action": "LOWER", "is_case_sensitive": 1, "locale": "C.UTF-8"}
-_MOST_UNANSWERED = 0.01
 
 
 def word_counts(graph: Graph, vectoriser: CountVectorizer, texts: Tensor) -> str:
@@ -66,7 +66,7 @@ def _lowered(graph: Graph, vectoriser: CountVectorizer, texts: Tensor) -> str:
     """The texts in lower case. Those that Python would lower otherwise are left unanswered."""
     pattern = f"[{_characters_lowered_otherwise()}]|{_FINAL_SIGMA}"
     found = [match[0] for text in texts.rows.flat if (match := re.search(pattern, text))]
-    if len(found) > max(1, _MOST_UNANSWERED * len(texts.rows)):
+    if len(found) > max(1, MOST_UNANSWERED * len(texts.rows)):
         raise refusal(
             vectoriser,
             f"ONNX lowers {found[0][0]!r} otherwise than Python does, in {len(found)} of the "
