@@ -59,7 +59,7 @@ def convert(model: Estimator, X: Table) -> ModelProto:
         check_splits(classifiers, features, transform(scorer.steps, X))
         outputs = outputs_of(graph, scorer, features, _certificate(model))
         check_part(graph, scorer.classifier, [features], outputs)
-        inputs = [tensor for tensor in inputs if tensor.rows.dtype.kind in "fO"]
+        inputs = [tensor for tensor in inputs if tensor.name and tensor.rows.dtype.kind in "fO"]
         outputs = with_unanswered(graph, outputs)
         results = _check_whole(graph, model, inputs, outputs, X)
     declared = []

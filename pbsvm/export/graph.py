@@ -1,7 +1,8 @@
 """An ONNX graph under construction, into which skl2onnx's conversions can be spliced."""
 
 import hashlib
-from collections.abc import Callable, Iterable
+import math
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,6 +14,8 @@ from pbsvm._typing import Array, Estimator
 from pbsvm.runtime.loading import load
 
 _OPSETS = {"": 18, "ai.onnx.ml": 3}
+# Sums run in another order, and scikit-learn divides sparse rows by multiplying them.
+_INEXACT = ("MatMul", "Div", "Log")
 
 
 class Tensor(NamedTuple):
@@ -34,6 +37,10 @@ class Graph:
         self.constants: list[TensorProto] = []
         #: The name of each node and constant by its content, so that outputs share their work.
         self._names: dict[bytes, str] = {}
+        #: The constants that are a single float.
+        self._numbers: dict[str, float] = {}
+        #: The tensors whose last digits may differ from the model's.
+        self.inexact: set[str] = set()
         #: Masks of the rows on which the graph may differ from the model. They get NaN scores.
         self.unanswered: list[str] = []
         #: The texts that stand for a missing value, which an ONNX string cannot be.
@@ -42,16 +49,28 @@ class Graph:
     def op(self, kind: str, *inputs: Any, **attributes: Any) -> str:
         """Add a node, whose inputs are names or constants, and return its output's name."""
         names = [value if isinstance(value, str) else self.constant(value) for value in inputs]
-        if kind in ("Add", "Sub", "Mul", "Div") and _is_nearly_neutral(inputs[1]):
-            # onnxruntime drops such a node, unless the constant's shape is known only as it runs.
-            names[1] = self.op("Expand", names[1], self.op("Shape", names[0]))
-        node = helper.make_node(kind, names, [], **attributes)
+        node = helper.make_node(kind, self._kept_exact(kind, names), [], **attributes)
         content = hashlib.sha256(node.SerializeToString()).digest()
         if content not in self._names:
             self._names[content] = f"pbsvm_{kind}_{len(self.nodes)}"
             node.output.append(self._names[content])
             self.nodes.append(node)
+            if kind in _INEXACT or self.inexact.intersection(names):
+                self.inexact.update(node.output)
         return self._names[content]
+
+    def _kept_exact(self, kind: str, inputs: Sequence[str]) -> list[str]:
+        """The inputs of a node, with any single number that an optimiser would round hidden.
+
+        onnxruntime drops a node whose constant is neutral as a float32, and its versions 1.26 to
+        1.31 fold a factor beside a MatMul into a float32. Both need a shape that is known early.
+        """
+        names = list(inputs)
+        for index, name in enumerate(inputs):
+            if name in self._numbers and _may_be_rounded(kind, self._numbers[name]):
+                ones = self.op("Min", self.op("Shape", inputs[1 - index]), 1)
+                names[index] = self.op("Expand", name, ones)
+        return names
 
     def constant(self, value: Any) -> str:
         constant = numpy_helper.from_array(np.asarray(value))
@@ -59,8 +78,13 @@ class Graph:
         if content not in self._names:
             self._names[content] = f"pbsvm_constant_{len(self.constants)}"
             constant.name = self._names[content]
-            self.constants.append(constant)
+            self._keep(constant)
         return self._names[content]
+
+    def _keep(self, constant: TensorProto) -> None:
+        self.constants.append(constant)
+        if constant.data_type == TensorProto.DOUBLE and math.prod(constant.dims) == 1:
+            self._numbers[constant.name] = numpy_helper.to_array(constant).item()
 
     def as_float(self, name: str) -> str:
         return self.op("Cast", name, to=TensorProto.DOUBLE)
@@ -108,9 +132,13 @@ class Graph:
             raise refusal(estimator, f"skl2onnx has no form of it. {error!s:.500}") from error
         part = onnx.compose.add_prefix(converted, f"pbsvm_part_{len(self.nodes)}_").graph
         self.nodes.append(helper.make_node("Identity", [X.name], [part.input[0].name]))
-        self.nodes += part.node
-        self.constants += part.initializer
+        for constant in part.initializer:
+            self._keep(constant)
+        for node in part.node:
+            node.input[:] = self._kept_exact(node.op_type, node.input)
+            self.nodes.append(node)
         output = self.as_float(part.output[-1].name)
+        self.inexact.add(output)
         # A later part must not take a NaN from an overflow for a missing value.
         self.reject_non_finite(output)
         return output
@@ -163,12 +191,11 @@ def unlisted(part: Any, kind: str, names: Iterable[str]) -> ValueError:
     )
 
 
-def _is_nearly_neutral(operand: Any) -> bool:
-    """Whether it is a single number that is not 0 or 1, but may be as a float32."""
-    if isinstance(operand, str) or np.size(operand) != 1:
-        return False
-    value = np.asarray(operand).item()
-    return 0 < abs(value) < 1e-37 or 0 < abs(value - 1) < 1e-6
+def _may_be_rounded(kind: str, value: float) -> bool:
+    if kind in ("Mul", "Div"):
+        is_power_of_two = abs(math.frexp(value)[0]) == 0.5
+        return not (is_power_of_two and 1e-9 < abs(value) < 1e9)
+    return kind in ("Add", "Sub") and 0 < abs(value) < 1e-37
 
 
 def _fed(rows: Array) -> Array:

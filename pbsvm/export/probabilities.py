@@ -6,7 +6,7 @@ from sklearn.neural_network import MLPClassifier
 
 from pbsvm._typing import Estimator
 from pbsvm.export.graph import Graph
-from pbsvm.export.rounding import ROUNDING, Scores, weighted_sums
+from pbsvm.export.rounding import ROUNDING, Scores, binarised, weighted_sums
 
 
 def softmax(graph: Graph, logits: Scores) -> Scores:
@@ -62,7 +62,7 @@ def _complement(graph: Graph, model: naive_bayes.ComplementNB, X: str) -> Scores
 
 def _bernoulli(graph: Graph, model: naive_bayes.BernoulliNB, X: str) -> Scores:
     if model.binarize is not None:
-        X = graph.as_float(graph.op("Greater", X, float(model.binarize)))
+        X = binarised(graph, X, model.binarize)
     absent = np.log(1 - np.exp(model.feature_log_prob_))
     intercept = model.class_log_prior_ + absent.sum(axis=1)
     return softmax(graph, weighted_sums(graph, X, (model.feature_log_prob_ - absent).T, intercept))

@@ -40,3 +40,15 @@ def rounding_of_sums(
     largest = graph.op("ReduceMax", graph.op("Abs", weights), [1])
     size = graph.op("MatMul", graph.op("Abs", X), largest)
     return graph.op("Mul", graph.op("Add", size, np.abs(intercept).max()), share)
+
+
+def binarised(graph: Graph, X: str, threshold: float) -> str:
+    """1 above the threshold. A row is left unanswered if rounding could change an entry."""
+    threshold = float(threshold)
+    if X in graph.inexact:
+        size = graph.op("ReduceMax", graph.op("Abs", X), [1])
+        distance = graph.op("Abs", graph.op("Sub", X, threshold))
+        is_near = graph.op("Less", distance, graph.op("Mul", size, ROUNDING))
+        # A zero stays zero however it is scaled.
+        graph.leave_unanswered(graph.op("And", is_near, graph.op("Not", graph.op("Equal", X, 0.0))))
+    return graph.as_float(graph.op("Greater", X, threshold))

@@ -23,6 +23,7 @@ from pbsvm.data.missing import is_missing
 from pbsvm.export.check import Output, check_part
 from pbsvm.export.encoders import encoded
 from pbsvm.export.graph import Graph, Tensor, refusal, unlisted
+from pbsvm.export.rounding import binarised
 from pbsvm.export.texts import word_counts
 from pbsvm.tuning.default_steps import TableEncoder
 from pbsvm.wrapping.parts import is_applied
@@ -58,6 +59,8 @@ def _through_steps(graph: Graph, steps: list[Estimator], inputs: list[Tensor]) -
 def _joined(graph: Graph, part: Any, inputs: list[Tensor]) -> list[Tensor]:
     """The part's inputs as one tensor, unless they mix text with numbers."""
     for name, rows in inputs:
+        if not name:
+            raise refusal(part, "it takes a column with no name. Name that column, or drop it.")
         if rows.dtype.kind not in "fO":
             raise refusal(part, f"it takes {name!r}, whose type ONNX lacks.")
     if len(inputs) == 1 or len({tensor.rows.dtype for tensor in inputs}) > 1:
@@ -196,10 +199,6 @@ def _missing_flags(graph: Graph, indicator: MissingIndicator, X: Tensor) -> str:
     return graph.op("Gather", flags, indicator.features_, axis=1)
 
 
-def _binarised(graph: Graph, step: preprocessing.Binarizer, X: Tensor) -> str:
-    return graph.as_float(graph.op("Greater", X.name, float(step.threshold)))
-
-
 def _normalised(graph: Graph, norm: str, X: str) -> str:
     kind = {"l1": "ReduceSum", "l2": "ReduceL2", "max": "ReduceMax"}[norm]
     norms = graph.op(kind, graph.op("Abs", X), [1])
@@ -264,7 +263,7 @@ _CONVERTERS: dict[type, Callable[[Graph, Any, Tensor], str]] = {
     preprocessing.RobustScaler: _scaled_by_quantiles,
     preprocessing.MinMaxScaler: _scaled_to_range,
     preprocessing.MaxAbsScaler: _scaled_by_max,
-    preprocessing.Binarizer: _binarised,
+    preprocessing.Binarizer: lambda graph, step, X: binarised(graph, X.name, step.threshold),
     MissingIndicator: _missing_flags,
     preprocessing.Normalizer: lambda graph, step, X: _normalised(graph, step.norm, X.name),
     feature_selection.SelectKBest: _kept_columns,

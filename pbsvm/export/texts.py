@@ -44,6 +44,8 @@ def _check_options(vectoriser: CountVectorizer) -> None:
     for name, plain in _PLAIN_OPTIONS.items():
         if getattr(vectoriser, name) != plain:
             raise refusal(vectoriser, f"ONNX has no form of its {name}. Fit with {name}={plain!r}.")
+    if np.dtype(vectoriser.dtype).itemsize < 4 and not vectoriser.binary:
+        raise refusal(vectoriser, "its dtype is too small for some counts. Fit with the default.")
     if vectoriser.get_stop_words() and vectoriser.ngram_range[1] > 1:
         raise refusal(vectoriser, "ONNX has no n-grams across stop words. Fit with only one.")
 
