@@ -12,7 +12,7 @@ from pbsvm.export.graph import Graph, Tensor, refusal
 
 # These patterns take a whole run of one class of characters, as scikit-learn's default does.
 _RUN_OF_WORD_CHARACTERS = re.compile(r"(?:\(\?u\))?(?:\\b)?((?:\\w)+(?:\+|\{\d+,\}))(?:\\b)?")
-_RUN_OF_LISTED_CHARACTERS = re.compile(r"\[[\w'-]+\](?:\+|\{[1-9]\d*,\})")
+_RUN_OF_LISTED_CHARACTERS = re.compile(r"(\[[\w'-]+\])(?:\+|\{[1-9]\d*,\})")
 _PLAIN_OPTIONS = {
     "input": "content",
     "analyzer": "word",
@@ -22,19 +22,23 @@ _PLAIN_OPTIONS = {
 }
 # Python lowers Σ to ς at the end of a word, and ONNX never does.
 _FINAL_SIGMA = "Σ(?:[^Α-ΡΣ-ΩΆΈ-ΊΌΎΏά-ώ]|$)"
-# The default locale, en_US, is missing from most containers.
-_LOWERING = {"case_change_action": "LOWER", "is_case_sensitive": 1, "locale": "C.UTF-8"}
+# This is the only locale that every system has. It lowers nothing but A to Z.
+_LOWERING = {"case_change_action": "LOWER", "is_case_sensitive": 1, "locale": "C"}
 
 
 def word_counts(graph: Graph, vectoriser: CountVectorizer, texts: Tensor) -> str:
     _check_options(vectoriser)
     if texts.rows.dtype != object:
         raise refusal(vectoriser, "its column of X holds no text.")
-    pattern = _token_pattern(vectoriser)
+    pattern, letter = _token_pattern(vectoriser)
     column = graph.op("Reshape", texts.name, [-1])
     if vectoriser.lowercase:
-        column = _lowered(graph, vectoriser, Tensor(column, texts.rows))
-    counts = _term_counts(graph, vectoriser, _tokens(graph, column, pattern))
+        _leave_unusual_capitals(graph, vectoriser, Tensor(column, texts.rows), letter)
+        tokens = _tokens(graph, graph.op("StringNormalizer", column, **_LOWERING), pattern)
+        tokens = _lowered_words(graph, vectoriser, tokens)
+    else:
+        tokens = _tokens(graph, column, pattern)
+    counts = _term_counts(graph, vectoriser, tokens)
     if vectoriser.binary:
         return graph.op("Min", counts, 1.0)
     return counts
@@ -50,13 +54,16 @@ def _check_options(vectoriser: CountVectorizer) -> None:
         raise refusal(vectoriser, "ONNX has no n-grams across stop words. Fit with only one.")
 
 
-def _token_pattern(vectoriser: CountVectorizer) -> str:
+def _token_pattern(vectoriser: CountVectorizer) -> tuple[str, str]:
+    """The pattern of a token for onnxruntime, and that of one of its characters."""
     pattern = vectoriser.token_pattern
     if run := _RUN_OF_WORD_CHARACTERS.fullmatch(pattern):
         # In onnxruntime, \w and \b know only ASCII. A run of \w is taken whole, so it needs no \b.
-        return run[1].replace(r"\w", _word_characters())
-    if _RUN_OF_LISTED_CHARACTERS.fullmatch(pattern):
-        return pattern
+        letter = _as_ranges(r"\w", vectoriser.lowercase)
+        return run[1].replace(r"\w", letter), letter
+    if run := _RUN_OF_LISTED_CHARACTERS.fullmatch(pattern):
+        letter = _as_ranges(run[1], vectoriser.lowercase)
+        return pattern.replace(run[1], letter), letter
     raise refusal(
         vectoriser,
         f"onnxruntime may read token_pattern={pattern!r} otherwise than Python does. Fit with a "
@@ -64,20 +71,43 @@ def _token_pattern(vectoriser: CountVectorizer) -> str:
     )
 
 
-def _lowered(graph: Graph, vectoriser: CountVectorizer, texts: Tensor) -> str:
-    """The texts in lower case. Those that Python would lower otherwise are left unanswered."""
-    pattern = f"[{_characters_lowered_otherwise()}]|{_FINAL_SIGMA}"
+def _leave_unusual_capitals(
+    graph: Graph, vectoriser: CountVectorizer, texts: Tensor, letter: str
+) -> None:
+    """Leave unanswered the texts that `_lowered_words` may not lower as Python does."""
+    capitals, irregular = _capitals()
+    upper = f"[{''.join(capitals.values())}]"
+    lower = f"[{''.join(map(chr, capitals))}]"
+    mixed = f"{letter}{upper}{letter}*{lower}|{lower}{letter}*{upper}"
+    pattern = f"[{irregular}]|{_FINAL_SIGMA}|{mixed}"
     found = [match[0] for text in texts.rows.flat if (match := re.search(pattern, text))]
     if len(found) > max(1, MOST_UNANSWERED * len(texts.rows)):
         raise refusal(
             vectoriser,
-            f"ONNX lowers {found[0][0]!r} otherwise than Python does, in {len(found)} of the "
-            f"{len(texts.rows)} texts tried. Lower the texts yourself, and fit with "
+            f"ONNX lowers {found[0].strip()!r:.40} otherwise than Python does, in {len(found)} of "
+            f"the {len(texts.rows)} texts tried. Lower the texts yourself, and fit with "
             "lowercase=False.",
         )
     matches = _tokens(graph, texts.name, pattern)
     graph.leave_unanswered(graph.op("Less", graph.find(matches, [""]), 0))
-    return graph.op("StringNormalizer", texts.name, **_LOWERING)
+
+
+def _lowered_words(graph: Graph, vectoriser: CountVectorizer, tokens: str) -> str:
+    """Look up the known words whose letters past ASCII are capitals: the first alone, or all."""
+    capitals, _ = _capitals()
+    words = {word for term in vectoriser.vocabulary_ for word in term.split(" ")}
+    words = {word for word in words if word == word.lower()}  # A given vocabulary may have others.
+    lowered = {
+        variant: word
+        for word in sorted(words)
+        for variant in (word[:1].translate(capitals) + word[1:], word.translate(capitals))
+        if variant != word
+    }
+    if not lowered:
+        return tokens
+    positions = graph.find(tokens, list(lowered))
+    replaced = graph.op("Gather", np.array(list(lowered.values()), object), positions)
+    return graph.op("Where", graph.op("Less", positions, 0), tokens, replaced)
 
 
 def _tokens(graph: Graph, texts: str, pattern: str) -> str:
@@ -121,18 +151,21 @@ def _every_character() -> str:
 
 
 @cache
-def _word_characters() -> str:
-    r"""Python's \w as a list of ranges, since each runtime knows its own version of Unicode."""
-    ranges = [f"{run[0]}-{run[-1]}" for run in re.findall(r"\w+", _every_character())]
+def _as_ranges(letter: str, is_lowered: bool) -> str:
+    """The characters that Python takes for this class, as each runtime has its own Unicode."""
+    characters = _every_character()
+    # İ is the one character whose lower case is two.
+    seen = characters.replace("İ", "i").lower() if is_lowered else characters
+    runs = (characters[run.start() : run.end()] for run in re.finditer(f"{letter}+", seen))
+    ranges = [f"{re.escape(run[0])}-{re.escape(run[-1])}" for run in runs]
     return f"[{''.join(ranges)}]"
 
 
 @cache
-def _characters_lowered_otherwise() -> str:
-    """Those, such as İ, to which onnxruntime and Python give different lower cases."""
-    characters = _every_character()
-    rows = np.array([characters], object)
-    graph = Graph()
-    lowering = graph.op("StringNormalizer", "X", **_LOWERING)
-    ((lowered,),) = graph.runner([Tensor("X", rows)], [lowering])([rows])
-    return "".join(old for old, new in zip(characters, lowered, strict=True) if old.lower() != new)
+def _capitals() -> tuple[dict[int, str], str]:
+    """Past ASCII, each small letter's capital; and the capitals, such as İ, that are no letter's."""
+    changed = [c for c in _every_character() if c.lower() != c and not c.isascii()]
+    capitals = {
+        ord(c.lower()): c for c in changed if len(c.lower()) == 1 and c.lower().upper() == c
+    }
+    return capitals, "".join(sorted(set(changed) - set(capitals.values())))
