@@ -22,6 +22,8 @@ _PLAIN_OPTIONS = {
 }
 # Python lowers Σ to ς at the end of a word, and ONNX never does.
 _FINAL_SIGMA = "Σ(?:[^Α-ΡΣ-ΩΆΈ-ΊΌΎΏά-ώ]|$)"
+# These are İ and the kelvin sign.
+_LOWERED_TO_ASCII = "\u0130\u212a"
 # This is the only locale that every system has. It lowers nothing but A to Z.
 _LOWERING = {"case_change_action": "LOWER", "is_case_sensitive": 1, "locale": "C"}
 
@@ -75,11 +77,12 @@ def _leave_unusual_capitals(
     graph: Graph, vectoriser: CountVectorizer, texts: Tensor, letter: str
 ) -> None:
     """Leave unanswered the texts that `_lowered_words` may not lower as Python does."""
-    capitals, irregular = _capitals()
-    upper = f"[{''.join(capitals.values())}]"
-    lower = f"[{''.join(map(chr, capitals))}]"
-    mixed = f"{letter}{upper}{letter}*{lower}|{lower}{letter}*{upper}"
-    pattern = f"[{irregular}]|{_FINAL_SIGMA}|{mixed}"
+    capitals = _capitals()
+    usual = "".join(forms[0] for forms in capitals.values())
+    rare = "".join(form for forms in capitals.values() for form in forms[1:])
+    small = "".join(capitals)
+    mixed = f"{letter}[{usual}]{letter}*[{small}]|[{small}]{letter}*[{usual}]"
+    pattern = f"[{_LOWERED_TO_ASCII}]|{_FINAL_SIGMA}|{letter}[{rare}]|{mixed}"
     found = [match[0] for text in texts.rows.flat if (match := re.search(pattern, text))]
     if len(found) > max(1, MOST_UNANSWERED * len(texts.rows)):
         raise refusal(
@@ -94,14 +97,16 @@ def _leave_unusual_capitals(
 
 def _lowered_words(graph: Graph, vectoriser: CountVectorizer, tokens: str) -> str:
     """Look up the known words whose letters past ASCII are capitals: the first alone, or all."""
-    capitals, _ = _capitals()
-    words = {word for term in vectoriser.vocabulary_ for word in term.split(" ")}
-    words = {word for word in words if word == word.lower()}  # A given vocabulary may have others.
+    capitals = _capitals()
+    to_usual = {ord(small): forms[0] for small, forms in capitals.items()}
+    words = {word for term in vectoriser.vocabulary_ for word in term.split(" ") if word}
     lowered = {
-        variant: word
+        first + rest: word
         for word in sorted(words)
-        for variant in (word[:1].translate(capitals) + word[1:], word.translate(capitals))
-        if variant != word
+        for first in capitals.get(word[0], word[0])
+        for rest in (word[1:], word[1:].translate(to_usual))
+        # A given vocabulary may have words that are not in lower case, which are never counted.
+        if first + rest != word and word == word.lower()
     }
     if not lowered:
         return tokens
@@ -162,10 +167,12 @@ def _as_ranges(letter: str, is_lowered: bool) -> str:
 
 
 @cache
-def _capitals() -> tuple[dict[int, str], str]:
-    """Past ASCII, each small letter's capital; and the capitals, such as İ, that are no letter's."""
-    changed = [c for c in _every_character() if c.lower() != c and not c.isascii()]
-    capitals = {
-        ord(c.lower()): c for c in changed if len(c.lower()) == 1 and c.lower().upper() == c
-    }
-    return capitals, "".join(sorted(set(changed) - set(capitals.values())))
+def _capitals() -> dict[str, list[str]]:
+    """The capitals of each small letter past ASCII, with the usual one first."""
+    found: dict[str, list[str]] = {}
+    for capital in _every_character():
+        small = capital.lower()
+        if small != capital and not small[0].isascii():
+            forms = found.setdefault(small, [])
+            forms.insert(0 if small.upper() == capital else len(forms), capital)
+    return found

@@ -10,17 +10,32 @@ from sklearn.pipeline import make_pipeline
 from pbsvm import PriorSVC, to_onnx
 
 PLAIN = [
-    *("iade", "ade", "ıi", "the", "a", "it's", "x_1", "42", "Straße", "STRAẞE", "ǅungla", "Kelvin"),
+    *(
+        "iade",
+        "ade",
+        "ıi",
+        "the",
+        "a",
+        "it's",
+        "a-b",
+        "x_1",
+        "42",
+        "Straße",
+        "STRAẞE",
+        "ǅungla",
+        "Kelvin",
+    ),
     *("café", "cafe\u0301", "好的", "हिन्दी", "٣٤", "x²", "ⅧⅨ", "𐐀𐐁", "ﬁn", "Σοφός", "οδος", "ΣΑ"),
+    *("Москва", "МОСКВА", "москва", "Я", "Éa", "éA", "Ǆungla", "ǅÉ", "ÉTÉ", "Été", "CAFÉ"),
     *("😀", "#", "\u200d", "\ufeff", "\u00a0", "\n", "\t", "", "\\", "]", "\U0010ffff", "\0"),
 ]
-LOWERED_OTHERWISE = ["İade", "ΟΔΟΣ", "ΟΔΟΣ.", "ΟΔΟΣ ΣΑ"]
+LOWERED_OTHERWISE = ["İade", "ΟΔΟΣ", "ΟΔΟΣ.", "ΟΔΟΣ ΣΑ", "aǅ", "\u212aelvin", "étÉ"]
 
 
 def texts(words, count, seed=0):
     rng = np.random.default_rng(seed)
     words = np.array(words, object)
-    joined = [rng.choice([" ", ", ", "-"]).join(rng.choice(words, 5)) for _ in range(count)]
+    joined = [rng.choice([" ", ", ", "/"]).join(rng.choice(words, 5)) for _ in range(count)]
     return np.array(joined, object)
 
 
@@ -53,13 +68,14 @@ def test_any_text_gets_the_same_score_or_nan(vectoriser):
         assert run(np.array([word], object))["scores"].item() == pytest.approx(score)
     assert_agrees_or_gives_nan(model, run, X)
     mask = is_unanswered(run(np.array(LOWERED_OTHERWISE, object)))
-    assert mask.tolist() == [vectoriser.lowercase] * 4
+    assert mask.tolist() == [vectoriser.lowercase] * len(LOWERED_OTHERWISE)
 
 
 @pytest.mark.parametrize(
     ("settings", "message"),
     [
-        ({}, "lowers '[İΣ]' .*lowercase=False"),
+        ({}, "lowers '.*lowercase=False"),
+        ({"dtype": np.uint8}, "dtype is too small"),
         ({"strip_accents": "unicode"}, "strip_accents=None"),
         ({"analyzer": "char"}, "analyzer='word'"),
         ({"preprocessor": str.casefold}, "preprocessor=None"),
@@ -70,3 +86,8 @@ def test_any_text_gets_the_same_score_or_nan(vectoriser):
 def test_other_vectorisers_are_refused_by_name(settings, message):
     with pytest.raises(ValueError, match=f"convert CountVectorizer: .*{message}"):
         to_onnx(fitted(CountVectorizer(**settings)), X)
+
+
+def test_a_graph_names_only_the_locale_that_every_system_has():
+    nodes = to_onnx(fitted(CountVectorizer()), ["Été"]).graph.node
+    assert {one.s for node in nodes for one in node.attribute if one.name == "locale"} == {b"C"}
