@@ -25,6 +25,7 @@ from pbsvm.export.outputs import kind_of_scores, onnx_classes, outputs_of, with_
 from pbsvm.export.scores import classifiers_in, is_ours
 from pbsvm.export.steps import features_of
 from pbsvm.tuning.default_steps import TableEncoder
+from pbsvm.wrapping.parts import parts_of
 from pbsvm.wrapping.scores import Scorer, is_voting
 from pbsvm.wrapping.steps import FittedStep, transform
 
@@ -80,8 +81,8 @@ def _scorer(model: Estimator) -> Scorer:
         raise NotFittedError(
             f"to_onnx needs a fitted classifier; this {type(last).__name__} is not."
         )
-    if not (is_ours(last) or _certificate(model)):
-        raise refusal(last, "it is no PriorSVC or CertifiedClassifier. Use skl2onnx itself.")
+    if not (_certificate(model) or any(is_ours(part) for part, _ in parts_of(last))):
+        raise refusal(last, "it holds no PriorSVC or certificate. Use skl2onnx itself.")
     return scorer
 
 

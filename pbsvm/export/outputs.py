@@ -14,7 +14,7 @@ from pbsvm.export.check import Output
 from pbsvm.export.graph import Graph, Tensor, refusal
 from pbsvm.export.rounding import Scores
 from pbsvm.export.scores import class_scores, decision_values, leads, positive_scores, probabilities
-from pbsvm.export.svms import pair_totals
+from pbsvm.export.svms import votes
 from pbsvm.reports.certificate import Certificate
 from pbsvm.wrapping.scores import SATURATED, Scorer, Source, is_voting
 from pbsvm.wrapping.threshold import ThresholdedClassifier
@@ -107,9 +107,11 @@ def _winners(graph: Graph, classifier: Estimator, scores: Scores) -> str:
         is_second = graph.op("GreaterOrEqual" if takes_zero else "Greater", values, 0.0)
         return graph.op("Cast", is_second, to=TensorProto.INT64)
     if kind == "pairs":
-        least = _votes(graph, classifier, values, graph.op("Neg", rounding))
-        most = _votes(graph, classifier, values, rounding)
-        values = _votes(graph, classifier, values, graph.constant(0.0))
+        n_classes = len(classifier.classes_)
+        breaks_ties = getattr(classifier, "break_ties", False)
+        least = votes(graph, values, n_classes, breaks_ties, graph.op("Neg", rounding))
+        most = votes(graph, values, n_classes, breaks_ties, rounding)
+        values = votes(graph, values, n_classes, breaks_ties, graph.constant(0.0))
     else:
         least = graph.op("Sub", values, rounding)
         most = graph.op("Add", values, rounding)
@@ -118,21 +120,6 @@ def _winners(graph: Graph, classifier: Estimator, scores: Scores) -> str:
     at_worst = graph.op("ArgMax", graph.op("Where", is_winner, least, most), axis=1)
     graph.leave_unanswered(graph.op("Not", graph.op("Equal", winners, at_worst)))
     return winners
-
-
-def _votes(graph: Graph, classifier: Estimator, pairs: str, bonus: str) -> str:
-    """Each class's votes, if the score of each of its pairs moved this far in its favour."""
-    n_classes = len(classifier.classes_)
-    for_first = graph.op("Greater", pairs, graph.op("Neg", bonus))
-    for_second = graph.op("LessOrEqual", pairs, bonus)
-    wins = [graph.op("Cast", mask, to=TensorProto.INT32) for mask in (for_first, for_second)]
-    votes = graph.as_float(pair_totals(graph, wins[0], wins[1], n_classes))
-    if not getattr(classifier, "break_ties", False):
-        return votes
-    sums = pair_totals(graph, pairs, graph.op("Neg", pairs), n_classes)
-    sums = graph.op("Add", sums, graph.op("Mul", bonus, float(n_classes)))
-    limit = graph.op("Mul", graph.op("Add", graph.op("Abs", sums), 1.0), 3.0)
-    return graph.op("Add", votes, graph.op("Div", sums, limit))
 
 
 def kind_of_scores(classifier: Estimator) -> str:

@@ -13,7 +13,13 @@ from pbsvm.export.graph import Graph, Tensor, refusal, unlisted
 from pbsvm.export.probabilities import CONVERTERS, logistic, sigmoids
 from pbsvm.export.rounding import ROUNDING, Scores, weighted_sums
 from pbsvm.export.steps import features_of
-from pbsvm.export.svms import least_leads, pair_differences, predictor_of, predictor_scores
+from pbsvm.export.svms import (
+    least_leads,
+    pair_differences,
+    predictor_of,
+    predictor_scores,
+    scores_by_class,
+)
 from pbsvm.export.trees import FORESTS, TREES, boosted_scores, forest_probabilities
 from pbsvm.svm import given, state
 from pbsvm.svm.kernels.predictor import PRIOR_ROUNDING
@@ -142,13 +148,17 @@ def _calibrated(graph: Graph, model: Estimator, X: Tensor) -> Scores:
     for member in model.calibrated_classifiers_:
         scorer = Scorer.of(member.estimator)
         inner = scorer.classifier
-        if model.method != "sigmoid" or is_voting(inner) or not hasattr(inner, "decision_function"):
+        gives_pairs = is_voting(inner) and inner.decision_function_shape == "ovo"
+        if model.method != "sigmoid" or gives_pairs or not hasattr(inner, "decision_function"):
             raise refusal(
                 model,
                 'it exports only with method="sigmoid", around a classifier that has a '
-                "decision_function and does not vote in pairs.",
+                "decision_function with a score for each class.",
             )
-        values, rounding = decision_values(graph, inner, features_of(graph, scorer, [X]))
+        scores = decision_values(graph, inner, features_of(graph, scorer, [X]))
+        if is_voting(inner):
+            scores = scores_by_class(graph, scores, len(inner.classes_))
+        values, rounding = scores
         slopes = np.array([-sigmoid.a_ for sigmoid in member.calibrators], float)
         offsets = np.array([-sigmoid.b_ for sigmoid in member.calibrators], float)
         values = graph.op("Add", graph.op("Mul", values, slopes), offsets)

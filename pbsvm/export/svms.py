@@ -3,6 +3,7 @@
 import math
 
 import numpy as np
+from onnx import TensorProto
 
 from pbsvm._typing import Array, Estimator
 from pbsvm.data.matrices import dense
@@ -76,7 +77,28 @@ def pair_differences(graph: Graph, by_class: str, n_classes: int) -> str:
     return graph.op("Sub", _take(graph, by_class, first), _take(graph, by_class, second))
 
 
-def pair_totals(graph: Graph, for_first: str, for_second: str, n_classes: int) -> str:
+def votes(graph: Graph, pairs: str, n_classes: int, breaks_ties: bool, bonus: str) -> str:
+    """Each class's votes, if the score of each of its pairs moved this far in its favour."""
+    for_first = graph.op("Greater", pairs, graph.op("Neg", bonus))
+    for_second = graph.op("LessOrEqual", pairs, bonus)
+    wins = [graph.op("Cast", mask, to=TensorProto.INT32) for mask in (for_first, for_second)]
+    counts = graph.as_float(_pair_totals(graph, wins[0], wins[1], n_classes))
+    if not breaks_ties:
+        return counts
+    sums = _pair_totals(graph, pairs, graph.op("Neg", pairs), n_classes)
+    sums = graph.op("Add", sums, graph.op("Mul", bonus, float(n_classes)))
+    limit = graph.op("Mul", graph.op("Add", graph.op("Abs", sums), 1.0), 3.0)
+    return graph.op("Add", counts, graph.op("Div", sums, limit))
+
+
+def scores_by_class(graph: Graph, pairs: Scores, n_classes: int) -> Scores:
+    """The `decision_function` of a model that votes, which jumps where a pair changes its vote."""
+    graph.leave_unanswered(graph.op("Less", graph.op("Abs", pairs.values), pairs.rounding))
+    values = votes(graph, pairs.values, n_classes, True, graph.constant(0.0))
+    return Scores(values, graph.op("Mul", pairs.rounding, float(n_classes)))
+
+
+def _pair_totals(graph: Graph, for_first: str, for_second: str, n_classes: int) -> str:
     """Each class's sum over its pairs, from tables of what a pair gives to either class."""
     table = _by_class(graph, for_first, for_second, n_classes)
     return graph.op("ReduceSum", table, [2], keepdims=0)

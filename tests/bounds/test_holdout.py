@@ -60,7 +60,7 @@ def on_a_figure(cert, terms):
         return on_both_kinds_of_error(terms)
     if isinstance(terms, AnyCountTerms):
         return at_any_count(terms.errors, terms.n_samples, terms.bound)
-    if cert.averages_groups and cert.rule is None:
+    if cert.averages_groups and cert.requirement is None:
         return of_means(terms.errors, terms.n_samples, terms.bound)
     return binomial(terms.errors, terms.n_samples, terms.bound)
 

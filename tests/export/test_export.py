@@ -240,7 +240,7 @@ def test_an_svc_that_breaks_ties():
 @pytest.mark.parametrize(
     "model", [PriorSVC(), PriorSVC(multi_class="ovo"), CertifiedClassifier(GaussianNB())], ids=str
 )
-def test_rows_at_a_tie_are_no_reason_to_refuse(model):
+def test_rows_at_a_tie_are_refused_unless_they_are_rare(model):
     X, y = data(3)
     inside = X[model.fit(X, y).predict(X) == "b"][:20]
     outside = X[model.predict(X) != "b"][:20]
@@ -249,7 +249,9 @@ def test_rows_at_a_tie_are_no_reason_to_refuse(model):
         is_inside = model.predict(middle)[:, None] == "b"
         inside = np.where(is_inside, middle, inside)
         outside = np.where(is_inside, outside, middle)
-    converted = to_onnx(model, np.vstack([inside[:10], outside[10:]]))
+    with pytest.raises(ValueError, match="20 of the 20 rows tried would get NaN"):
+        to_onnx(model, np.vstack([inside[:10], outside[10:]]))
+    converted = to_onnx(model, np.vstack([inside[:1], X, X, outside[:1]]))
     np.testing.assert_array_equal(run(converted, X)[0], model.predict(X))
 
 

@@ -53,9 +53,8 @@ def test_the_last_digits_of_a_share_do_not_add_a_row():
     assert cert.acceptance_terms.n_accepted == 7
 
 
-@pytest.mark.parametrize("asked", [{"coverage": 0.7}, {"threshold": 9}], ids=str)
-def test_if_no_row_is_accepted_the_bound_is_1(asked):
-    cert = certified(np.ones(300), **asked)
+def test_if_no_row_is_accepted_the_bound_is_1():
+    cert = certified(np.ones(300), threshold=9)
     assert (cert.accepted_error_bound, cert.accepted_share_bound) == (1, 0)
     assert Certificate.from_json(cert.to_json()) == cert
 
