@@ -5,11 +5,19 @@ import numpy as np
 from pbsvm._typing import Array, Matrix
 from pbsvm.data.matrices import batches, times, transposed_times
 from pbsvm.svm.kernels.kernel import Kernel
-from pbsvm.svm.kernels.products import Strip, fill_symmetric, product, symmetric_product
+from pbsvm.svm.kernels.products import (
+    Strip,
+    fill_symmetric,
+    product,
+    stored_product,
+    symmetric_product,
+)
 from pbsvm.svm.kernels.tiles import SMALL, Tiles
 
 # Below this cost an entry is computed again faster than it is fetched from memory.
 _WORTH_STORING = 150.0
+# A matrix of so few rows is filled faster than a solver could choose which parts to compute.
+_ALWAYS_STORED = 2500
 
 
 class Gram:
@@ -63,7 +71,7 @@ class Gram:
     @property
     def is_stored(self) -> bool:
         """Whether the whole of K is kept, which it is where it fits and pays."""
-        pays = self.is_costly or self.size <= SMALL
+        pays = self.is_costly or self.size <= _ALWAYS_STORED
         return self._whole is not None or (pays and self.size <= self.largest_block)
 
     @property
@@ -87,12 +95,7 @@ class Gram:
             X = self.X if rows is None else self.X[rows]
             result = times(X, transposed_times(self.X, V))
         elif (stored := self._stored_for(rows)) is not None:
-            result = np.zeros(V.shape)
-            # Gathering rows costs three times as much as reading them where they are.
-            is_most = 3 * len(used) > self.size
-            for part in batches(self.size if is_most else len(used), 256):
-                index = part if is_most else used[part]
-                result += stored[index].T @ V[index].astype(self.tiles.dtype)
+            result = stored_product(stored, V, used)
             result = result if rows is None else result[rows]
         elif rows is None and 2 * len(used) > self.size:
             result = symmetric_product(self.tiles, V)

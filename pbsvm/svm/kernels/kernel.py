@@ -80,7 +80,8 @@ class Kernel:
         if self.is_linear:
             return tiles.PolynomialTiles(A, B, 1.0, 0.0, 1)
         if self.function == "poly":
-            return tiles.PolynomialTiles(A, B, self.gamma, self.coef0, self.degree)
+            exact = tiles.PolynomialTiles(A, B, self.gamma, self.coef0, self.degree)
+            return exact.in_float32() if allow_float32 and B is A else exact
         if sparse.issparse(A):
             return tiles.SparseRbfTiles(A, B, self.gamma)
         fused = tiles.FusedRbfTiles

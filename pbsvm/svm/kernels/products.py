@@ -76,6 +76,21 @@ def product(
     return result
 
 
+def stored_product(K: Array, V: Array, used: Array) -> Array:
+    """K @ V for a symmetric array K, summed in float64. The other rows of V than `used` are 0."""
+    # Gathering rows costs three times as much as reading them where they are.
+    is_most = 3 * len(used) > len(K)
+    parts = batches(len(K) if is_most else len(used), 256)
+
+    def work(part: slice) -> Array:
+        index = part if is_most else used[part]
+        with np.errstate(over="ignore", invalid="ignore"):
+            return (V[index].T.astype(K.dtype) @ K[index]).T
+
+    run = ordered_map if len(used) * len(K) >= 4 * _THREADED_ENTRIES else serial_map
+    return sum(run(work, parts), np.zeros(V.shape))
+
+
 def symmetric_product(tiles: Tiles, V: Array) -> Array:
     """K @ V for a symmetric K, from its upper triangle."""
     size = len(V)

@@ -13,6 +13,8 @@ from pbsvm.runtime.loading import is_compiling, load
 
 #: The side of a matrix too small to repay float32, or the second that fused code takes to compile.
 SMALL = 1024
+# Sums of larger kernel values lose more in float32 than a solver's tolerance allows.
+_LARGEST_FLOAT32 = 100.0
 
 
 class Tiles:
@@ -101,15 +103,28 @@ class PolynomialTiles(Tiles):
             products = dense(self.A[rows] @ self.B[columns].T)
             return polynomial(products, self.gamma, self.coef0, self.degree)
 
+    def in_float32(self) -> Tiles:
+        """The same square matrix in float32, unless its values are too large for that."""
+        with np.errstate(over="ignore", invalid="ignore"):
+            largest = (self.gamma * squared_norms(self.A).max() + abs(self.coef0)) ** self.degree
+        if sparse.issparse(self.A) or not 1e-3 < largest < _LARGEST_FLOAT32:
+            return self
+        rows = (self.A * math.sqrt(self.gamma)).astype(np.float32)
+        rounded = PolynomialTiles(rows, rows, 1.0, float(self.coef0), self.degree)
+        rounded.dtype = np.float32
+        return rounded
+
 
 def polynomial(products: Array, gamma: float, coef0: float, degree: int) -> Array:
     """The kernel's values from inner products, which it overwrites."""
-    products *= gamma
-    products += coef0
+    if gamma != 1:
+        products *= gamma
+    if coef0:
+        products += coef0
     # Squaring and multiplying is many times faster than numpy's general power.
-    values = products.copy() if degree else np.ones_like(products)
+    values = products if degree else np.ones_like(products)
     for bit in f"{degree:b}"[1:]:
-        values *= values
+        values = values * values
         if bit == "1":
             values *= products
     return values

@@ -14,12 +14,15 @@ margin. If they fail, the work goes on in float64.
 import numpy as np
 
 from pbsvm._typing import Array
+from pbsvm.runtime.threads import ordered_map, serial_map
 from pbsvm.svm.solvers.all_rows import least_free_rows, sweep_together
 from pbsvm.svm.solvers.pair_descent import LARGEST_BLOCK, descend_block
 from pbsvm.svm.solvers.problem import Options, Problem, Solution
 
 _NEW_ROWS = 1024
 _MOST_ROWS = 4096
+# A problem with fewer rows is solved before another thread could wake.
+_LEAST_THREADED = 500
 # Rows that were set aside are checked once at this violation, before the last steps are taken.
 _REVIEW_AT = 0.03
 # float32 decision values are never closer to the truth than about this.
@@ -35,11 +38,11 @@ def solve_each(problems: list[Problem], options: Options) -> list[Solution]:
     runs = [_WorkingSet(problem, options) for problem in problems]
     if options.max_iter < 0:
         _sweep_if_many_are_free(runs, options)
+        _try_as_one_block(runs)
     unchecked = []
     n_stopped = options.n_stopped
     for run in runs:
         run.step_limit = _step_limit(len(run.eligible), n_stopped)
-        run.try_as_one_block()
         if run.reach_target():
             unchecked.append(run)
         else:
@@ -70,6 +73,26 @@ def _sweep_if_many_are_free(runs: list["_WorkingSet"], options: Options) -> None
     n_sweeps = sweep_together(problems, coefs, residuals, options)
     for run in runs:
         run.rounds += n_sweeps
+
+
+def _try_as_one_block(runs: list["_WorkingSet"]) -> None:
+    """Easy problems whose whole matrix is stored end here, and never gather a block."""
+    gram = runs[0].gram
+    if not gram.is_stored or gram.size > LARGEST_BLOCK:
+        return
+    target = runs[0].options.target
+    target = target if gram.is_exact else max(target, _FLOAT32_TOL)
+    rows = np.arange(gram.size)
+    steps_per_row = 4 if gram.size <= _MOST_ROWS else 1
+
+    @np.errstate(over="ignore", invalid="ignore")
+    def work(run: _WorkingSet) -> None:
+        run.improve(rows, 0.8 * target, steps_per_row)
+
+    gram.block(rows)  # This fills the matrix, which the threads then only read.
+    # Ctrl-C waits for the other threads, so they take only problems that end soon.
+    is_threaded = _LEAST_THREADED <= gram.size <= _MOST_ROWS
+    list((ordered_map if is_threaded else serial_map)(work, runs))
 
 
 def _step_limit(n_rows: int, n_stopped: int) -> int:
@@ -141,18 +164,6 @@ class _WorkingSet:
     @property
     def is_spent(self) -> bool:
         return self.options.is_spent(self.rounds, self.steps, self.step_limit)
-
-    def try_as_one_block(self) -> None:
-        """An easy problem whose whole matrix is stored ends here, and never gathers a block."""
-        gram = self.gram
-        if self.options.max_iter < 0 and gram.is_stored and gram.size <= LARGEST_BLOCK:
-            target = self.options.target
-            target = target if gram.is_exact else max(target, _FLOAT32_TOL)
-            self.improve(
-                np.arange(gram.size),
-                0.8 * target,
-                steps_per_row=4 if gram.size <= _MOST_ROWS else 1,
-            )
 
     def reach_target(self) -> bool:
         """Whether `tol` is met by the running residuals. float32 stops short of a tight one."""
