@@ -3,7 +3,7 @@
 import numpy as np
 
 from pbsvm.runtime.loading import load
-from pbsvm.svm.solvers.newton import is_affordable
+from pbsvm.svm.solvers.hessian import is_affordable
 from pbsvm.svm.solvers.problem import Options, Problem, Solution
 
 SOLVERS = ("auto", "dual", "cvxpy")
