@@ -9,7 +9,7 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from contextvars import ContextVar
+from contextvars import ContextVar, copy_context
 from functools import partial
 from queue import SimpleQueue
 from typing import Any, TypeVar
@@ -223,3 +223,14 @@ def ordered_map(function: Callable[[Task], Result], tasks: Sequence[Task]) -> It
             yield pending.popleft()()
     while pending:
         yield pending.popleft()()
+
+
+def map_long_tasks(function: Callable[[Task], Result], tasks: Sequence[Task]) -> list[Result]:
+    """`ordered_map` in the caller's context, for tasks that must stop when the caller does."""
+    token = CancelToken()
+    with token.watch():
+        context = copy_context()
+    try:
+        return list(ordered_map(lambda task: context.copy().run(function, task), tasks))
+    finally:
+        token.cancel()

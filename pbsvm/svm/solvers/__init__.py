@@ -1,10 +1,13 @@
 """Solvers of the dual problem. Each is imported on first use, as numba and cvxpy load slowly."""
 
+from functools import partial
+
 import numpy as np
 
 from pbsvm.runtime.loading import load
-from pbsvm.svm.solvers.hessian import is_affordable
-from pbsvm.svm.solvers.problem import Options, Problem, Solution
+from pbsvm.runtime.threads import map_long_tasks
+from pbsvm.svm.solvers.hessian import is_affordable, is_small
+from pbsvm.svm.solvers.problem import LEAST_THREADED_ROWS, Options, Problem, Solution
 
 SOLVERS = ("auto", "dual", "cvxpy")
 CVXPY_MOST_ROWS = 3000
@@ -31,4 +34,9 @@ def solve_each(solver: str, problems: list[Problem], options: Options) -> list[S
             module = "newton" if is_affordable(gram.X) else "coordinate"
         else:
             return load(f"{__name__}.working_set").solve_each(problems, options)
-        return [load(f"{__name__}.{module}").solve(problem, options) for problem in problems]
+        solve = partial(load(f"{__name__}.{module}").solve, options=options)
+        # Newton's method on a large table spends the threads on its own products.
+        is_serial = module == "coordinate" or (module == "newton" and is_small(gram.X))
+        if is_serial and gram.size >= LEAST_THREADED_ROWS:
+            return map_long_tasks(solve, problems)
+        return list(map(solve, problems))

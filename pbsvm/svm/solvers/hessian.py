@@ -30,6 +30,11 @@ _MOST_STEPS = 1000
 _SPARSE_DENSITY = 0.03
 
 
+def is_small(X: Matrix) -> bool:
+    """Whether a dense copy of X stays in the processor's cache, and has few columns."""
+    return X.shape[1] <= 128 and X.shape[0] * X.shape[1] <= 2**19
+
+
 def is_affordable(X: Matrix) -> bool:
     """Whether to factorise every column. Dense and sparse copies of X get the same answer."""
     n_rows, width = X.shape

@@ -8,131 +8,280 @@ from step to step. Unlike coordinate descent, this is indifferent to how the col
 X is (n_rows, n_features). w has an entry for each feature, and a last one for the constant feature.
 """
 
+from typing import NamedTuple
 
 import numpy as np
-from scipy.optimize import brentq
 
 from pbsvm._typing import Array
-from pbsvm.svm.solvers.hessian import Hessian
+from pbsvm.data.matrices import dense
+from pbsvm.runtime.loading import compiled
+from pbsvm.svm.solvers.hessian import Hessian, is_small
 from pbsvm.svm.solvers.problem import LinearRows, Options, Problem, Solution
 
 _STEP_LIMIT = 1000
 _GROWTH = 4.0
 _STIFFEST = 1e6
+# Ctrl-C cannot interrupt a compiled call, so one takes only this many steps on a small table.
+_STEPS_PER_CALL = 50
+# What a step ends in. After the second, the next proximal step begins.
+_GOING, _RESTARTED, _CONVERGED, _OVERFLOWED = range(4)
+
+
+class _State(NamedTuple):
+    """What is kept between steps. σ is stiffness × softness × cost."""
+
+    #: These have an entry for each row.
+    lower: Array
+    upper: Array
+    costs: Array
+    softness: Array
+    sigma: Array
+    #: β₀, where the current proximal step began.
+    origin: Array
+    coef: Array
+    residual: Array
+    #: w, and the vector that it is drawn towards.
+    weights: Array
+    centre: Array
+    #: These have one entry each. The second is the largest violation.
+    stiffness: Array
+    worst: Array
 
 
 def solve(problem: Problem, options: Options) -> Solution:
-    run = _ProximalSteps(problem, options)
-    entry_limit = 2e10 + 10_000 * run.rows.X.size
-    while not run.converged:
-        spent = max(run.steps / _STEP_LIMIT, run.hessian.work / entry_limit)
-        if options.is_spent(run.steps, spent, 1.0) or not run.step():
+    rows = LinearRows(problem.gram)
+    state = _first_state(problem, rows)
+    take_steps = _solve_small if is_small(rows.X) else _solve_large
+    steps, outcome = take_steps(problem, rows, state, options)
+    scores = rows.score(state.weights)
+    has_drifted = np.abs(problem.targets - scores - state.residual).max() > max(options.tol, 1e-9)
+    converged = bool(outcome == _CONVERGED and not has_drifted)
+    return Solution(state.coef, scores, steps, converged, state.weights)
+
+
+def _first_state(problem: Problem, rows: LinearRows) -> _State:
+    centre = rows.combine(problem.prior)
+    weights = np.zeros_like(centre)
+    residual = problem.targets.copy()
+    if problem.start.any():
+        weights = centre + rows.combine(problem.start)
+        residual -= rows.score(weights)
+    return _State(
+        lower=problem.lower,
+        upper=problem.upper,
+        costs=np.array(problem.costs),
+        softness=np.ones(len(residual)),
+        sigma=np.empty(len(residual)),
+        origin=problem.start.copy(),
+        coef=problem.start.copy(),
+        residual=residual,
+        weights=weights,
+        centre=centre,
+        stiffness=np.ones(1),
+        worst=np.full(1, np.inf),
+    )
+
+
+def _solve_large(
+    problem: Problem, rows: LinearRows, state: _State, options: Options
+) -> tuple[int, int]:
+    """The steps taken, and their outcome. The products with X are threaded, or sparse."""
+    hessian = Hessian(rows, problem.gram.largest_block)
+    entry_limit = 2e10 + 10_000 * rows.X.size
+    width = -1
+    steps = 0
+    outcome = _RESTARTED
+    while outcome in (_GOING, _RESTARTED):
+        if options.is_spent(steps, max(steps / _STEP_LIMIT, hessian.work / entry_limit), 1.0):
             break
-    scores = run.rows.score(run.weights)
-    has_drifted = np.abs(problem.targets - scores - run.residual).max() > max(options.tol, 1e-9)
-    converged = bool(run.converged and not has_drifted)
-    return Solution(run.coef, scores, run.steps, converged, run.weights)
+        if outcome == _RESTARTED and hessian.width > width:
+            # Conjugate gradients need a gentle start on rows that are long in their columns.
+            width = hessian.width
+            state.softness[:] = 1 / (1 + problem.costs * hessian.rest_norms())
+            state.stiffness[0] = 1.0
+        free = _free_rows(state)
+        gradient = state.weights - state.centre - rows.combine(state.coef)
+        is_last = bool(hessian.is_direct or state.worst[0] <= options.target)
+        direction, is_solved = hessian.solve(
+            -gradient, free, state.sigma, 1e-6 if is_last else 0.03
+        )
+        shift = rows.score(direction)
+        outcome = _step(state, gradient, direction, shift, is_last and is_solved, options.target)
+        steps += outcome != _OVERFLOWED
+        options.report(steps, state.worst[0])
+    return steps, outcome
 
 
-class _ProximalSteps:
-    """The state between steps of Newton's method. σ is stiffness × softness × cost."""
-
-    def __init__(self, problem: Problem, options: Options) -> None:
-        self.problem = problem
-        self.options = options
-        self.rows = LinearRows(problem.gram)
-        self.centre = self.rows.combine(problem.prior)
-        self.coef = problem.start
-        #: β₀, where the current proximal step began.
-        self.origin = problem.start
-        self.weights = np.zeros_like(self.centre)
-        if self.coef.any():
-            self.weights = self.centre + self.rows.combine(self.coef)
-        self.residual = problem.targets - self.rows.score(self.weights)
-        self.hessian = Hessian(self.rows, problem.gram.largest_block)
-        self.steps = 0
-        self.worst = np.inf
-        self.converged = False
-        self._start_gently()
-
-    def _start_gently(self) -> None:
-        """Conjugate gradients need this on rows that are long in the columns left to them."""
-        self.width = self.hessian.width
-        self.softness = 1 / (1 + self.problem.costs * self.hessian.rest_norms())
-        self.stiffness = 1.0
-
-    def step(self) -> bool:
-        """One step of Newton's method. False if it overflowed."""
-        problem = self.problem
-        target = self.options.target
-        # 1. The quadratic piece that w is on.
-        sigma = np.minimum(self.stiffness * self.softness, _STIFFEST) * problem.costs
-        unclipped = self.origin + sigma * self.residual
-        self.coef = np.clip(unclipped, problem.lower, problem.upper)
-        pattern = _pattern(problem, unclipped)
-        gradient = self.weights - self.centre - self.rows.combine(self.coef)
-
-        # 2. Newton's direction, and the best step along it.
-        is_last = self.hessian.is_direct or self.worst <= target
-        free = np.flatnonzero(pattern == 0)
-        direction, is_solved = self.hessian.solve(-gradient, free, sigma, 1e-6 if is_last else 0.03)
-        shift = self.rows.score(direction)
-        if not np.isfinite(shift).all():
-            return False
-        length = _step_length(problem, unclipped, sigma, shift, direction, gradient)
-        self.weights = self.weights + length * direction
-        self.residual = self.residual - length * shift
-        self.steps += 1
-
-        # 3. The new β. Once the proximal step is solved, the next one begins there.
-        unclipped = self.origin + sigma * self.residual
-        self.coef = np.clip(unclipped, problem.lower, problem.upper)
-        self.worst = problem.violations(self.coef, self.residual).max(initial=0.0)
-        self.options.report(self.steps, self.worst)
-        # A step that stays on one quadratic piece lands on the minimum.
-        is_exact = is_last and is_solved and np.array_equal(pattern, _pattern(problem, unclipped))
-        full_move = np.abs(shift).max()
-        is_exact = is_exact or full_move < 1e-3 * target
-        self.converged = is_exact and self.worst <= target
-        if is_exact or (self.worst > target and full_move < 0.05 * self.worst):
-            self.origin = self.coef
-            self.stiffness = min(self.stiffness * _GROWTH, 1e100)
-            if self.hessian.width > self.width:
-                self._start_gently()
-        return True
+def _solve_small(
+    problem: Problem, rows: LinearRows, state: _State, options: Options
+) -> tuple[int, int]:
+    """The same steps in compiled code, as Python would take longer than the arithmetic."""
+    X = np.empty((len(problem.costs), len(state.weights)))
+    X[:, :-1] = dense(rows.X)
+    X[:, -1] = rows.constant
+    limit = _STEP_LIMIT if options.max_iter < 0 else options.max_iter
+    steps = 0
+    outcome = _GOING
+    while outcome in (_GOING, _RESTARTED) and not options.is_spent(steps, steps, limit):
+        taken, outcome = _dense_steps(X, state, options.target, min(_STEPS_PER_CALL, limit - steps))
+        steps += taken
+        options.report(steps, state.worst[0])
+    return steps, outcome
 
 
-def _pattern(problem: Problem, unclipped: Array) -> Array:
-    """1 for rows clipped above, -1 for those clipped below, and 0 for the free ones."""
-    is_above = unclipped >= problem.upper
-    return is_above.view(np.int8) - ((unclipped <= problem.lower) & ~is_above).view(np.int8)
+@compiled()
+def _dense_steps(X: Array, state: _State, target: float, most_steps: int) -> tuple[int, int]:
+    """X has the constant feature as its last column."""
+    gradient = np.empty(X.shape[1])
+    outcome = _GOING
+    for step in range(most_steps):
+        free = _free_rows(state)
+        for k in range(len(gradient)):
+            gradient[k] = state.weights[k] - state.centre[k]
+        for i in range(len(X)):
+            if (entry := state.coef[i]) != 0:
+                for k in range(len(gradient)):
+                    gradient[k] -= entry * X[i, k]
+        direction = _dense_direction(X, free, state.sigma, gradient)
+        outcome = _step(state, gradient, direction, np.dot(X, direction), np.bool_(1), target)
+        if outcome >= _CONVERGED:
+            return step + (outcome == _CONVERGED), outcome
+    return most_steps, outcome
 
 
-def _step_length(
-    problem: Problem,
-    unclipped: Array,
-    sigma: Array,
-    shift: Array,
-    direction: Array,
-    gradient: Array,
-) -> float:
-    """The exact minimiser along the Newton direction, up to the full step."""
-    pull = sigma * shift
-    before = np.clip(unclipped, problem.lower, problem.upper)
-    moved = np.flatnonzero(before != np.clip(unclipped - pull, problem.lower, problem.upper))
-    unclipped = unclipped[moved]
-    pull = pull[moved]
-    shift = shift[moved]
-    before = before[moved]
-    lower = problem.lower[moved]
-    upper = problem.upper[moved]
-    initial = gradient @ direction
-    curvature = direction @ direction
+@compiled("contract", "reassoc")
+def _dense_direction(X: Array, free: Array, sigma: Array, gradient: Array) -> Array:
+    """Solve (I + XᵀσX) d = −gradient over the free rows, by Cholesky's factor L."""
+    width = len(gradient)
+    scaled = np.empty((len(free), width))
+    for i in range(len(free)):
+        root = np.sqrt(sigma[free[i]])
+        for k in range(width):
+            scaled[i, k] = root * X[free[i], k]
+    L = np.dot(scaled.T, scaled)
+    direction = np.empty(width)
+    for i in range(width):
+        # As in `hessian.py`, the factor keeps the matrix positive definite despite rounding.
+        L[i, i] = (L[i, i] + 1) * (1 + 1e-15 * (width + 10))
+        for j in range(i):
+            L[i, j] = (L[i, j] - _dot(L[i], L[j], j)) / L[j, j]
+        L[i, i] = np.sqrt(L[i, i] - _dot(L[i], L[i], i))
+        direction[i] = (-gradient[i] - _dot(L[i], direction, i)) / L[i, i]
+    for i in range(width - 1, -1, -1):
+        direction[i] /= L[i, i] if L[i, i] < np.inf else np.nan
+        for k in range(i):
+            direction[k] -= L[i, k] * direction[i]
+    return direction
 
-    def slope(length: float) -> float:
-        after = np.clip(unclipped - length * pull, lower, upper)
-        return initial + length * curvature - shift @ (after - before)
 
-    if not initial < 0 < slope(1.0) < np.inf:
-        return 1.0
-    return brentq(slope, 0.0, 1.0, xtol=1e-300, rtol=1e-10, maxiter=200, disp=False)
+@compiled("contract", "reassoc")
+def _dot(first: Array, second: Array, length: int) -> float:
+    total = 0.0
+    for k in range(length):
+        total += first[k] * second[k]
+    return total
+
+
+@compiled()
+def _clip(value: float, low: float, high: float) -> float:
+    raised = low if value < low else value
+    return high if raised > high else raised
+
+
+@compiled()
+def _free_rows(state: _State) -> Array:
+    """Set σ and β(w) for the quadratic piece that w is on, and return the unclipped rows."""
+    lower, upper, costs, softness, sigma, origin, coef, residual, _, _, stiffness, _ = state
+    free = np.empty(len(coef), np.intp)
+    for i in range(len(coef)):
+        sigma[i] = _clip(stiffness[0] * softness[i], 0.0, _STIFFEST) * costs[i]
+    for i in range(len(coef)):
+        coef[i] = _clip(origin[i] + sigma[i] * residual[i], lower[i], upper[i])
+    n_free = 0
+    for i in range(len(coef)):
+        free[n_free] = i
+        n_free += (lower[i] < coef[i]) & (coef[i] < upper[i])
+    return free[:n_free]
+
+
+@compiled()
+def _step(
+    state: _State, gradient: Array, direction: Array, shift: Array, is_solved: bool, target: float
+) -> int:
+    """Move w along Newton's direction, which shifts the scores so, and return the outcome."""
+    lower, upper, _, _, sigma, origin, coef, residual, weights, _, stiffness, worst = state
+    full_move = 0.0
+    for i in range(len(shift)):
+        if not abs(shift[i]) < np.inf:
+            return _OVERFLOWED
+        full_move = _clip(abs(shift[i]), full_move, np.inf)
+    length = _step_length(state, gradient, direction, shift)
+    for k in range(len(weights)):
+        weights[k] += length * direction[k]
+
+    # A step that stays on one quadratic piece lands on the minimum.
+    is_exact = is_solved
+    violation = 0.0
+    for i in range(len(coef)):
+        residual[i] -= length * shift[i]
+        new = _clip(origin[i] + sigma[i] * residual[i], lower[i], upper[i])
+        can_rise = new < upper[i]
+        can_fall = new > lower[i]
+        is_exact &= (can_rise == (coef[i] < upper[i])) & (can_fall == (coef[i] > lower[i]))
+        coef[i] = new
+        violation = _clip(residual[i] * can_rise, violation, np.inf)
+        violation = _clip(-residual[i] * can_fall, violation, np.inf)
+    worst[0] = violation
+    is_exact |= full_move < 1e-3 * target
+    if is_exact and violation <= target:
+        return _CONVERGED
+    if not (is_exact or (violation > target and full_move < 0.05 * violation)):
+        return _GOING
+
+    # The proximal step is solved, so the next one begins here.
+    for i in range(len(coef)):
+        origin[i] = coef[i]
+    stiffness[0] = _clip(stiffness[0] * _GROWTH, 0.0, 1e100)
+    return _RESTARTED
+
+
+@compiled()
+def _step_length(state: _State, gradient: Array, direction: Array, shift: Array) -> float:
+    """The exact minimiser along the direction, up to the full step.
+
+    The slope is piecewise linear and rises, so Newton's method finds its root within a bracket.
+    """
+    lower, upper, _, _, sigma, origin, coef, residual, _, _, _, _ = state
+    moved = np.empty(len(coef), np.intp)
+    n_moved = 0
+    for i in range(len(coef)):
+        moved[n_moved] = i
+        at_the_end = origin[i] + sigma[i] * (residual[i] - shift[i])
+        n_moved += _clip(at_the_end, lower[i], upper[i]) != coef[i]
+    initial = _dot(gradient, direction, len(direction))
+    least_curvature = _dot(direction, direction, len(direction))
+    low = 0.0
+    high = 1.0
+    length = 1.0
+    for _ in range(200):
+        slope = initial + length * least_curvature
+        curvature = least_curvature
+        for i in moved[:n_moved]:
+            unclipped = origin[i] + sigma[i] * residual[i] - length * sigma[i] * shift[i]
+            after = _clip(unclipped, lower[i], upper[i])
+            slope -= shift[i] * (after - coef[i])
+            curvature += sigma[i] * shift[i] * shift[i] * (after == unclipped)
+        if length == 1 and not initial < 0 < slope < np.inf:
+            break
+        if slope > 0:
+            high = length
+        else:
+            low = length
+        guess = length - slope / curvature
+        if abs(guess - length) <= 1e-10 * length or high - low <= 1e-10 * high:
+            break
+        if not low < guess < high:
+            # The root may be many orders of magnitude below the full step.
+            guess = np.sqrt(low * high) if low > 0 else high / 8
+        length = guess
+    return length

@@ -25,6 +25,9 @@ from pbsvm.data.matrices import times, transposed_times
 from pbsvm.runtime.threads import check_cancelled
 from pbsvm.svm.kernels.gram import Gram
 
+#: A problem with fewer rows is solved before another thread could wake.
+LEAST_THREADED_ROWS = 500
+
 
 @dataclass(frozen=True)
 class Problem:

@@ -14,15 +14,13 @@ margin. If they fail, the work goes on in float64.
 import numpy as np
 
 from pbsvm._typing import Array
-from pbsvm.runtime.threads import ordered_map, serial_map
+from pbsvm.runtime.threads import map_long_tasks
 from pbsvm.svm.solvers.all_rows import least_free_rows, sweep_together
 from pbsvm.svm.solvers.pair_descent import LARGEST_BLOCK, descend_block
-from pbsvm.svm.solvers.problem import Options, Problem, Solution
+from pbsvm.svm.solvers.problem import LEAST_THREADED_ROWS, Options, Problem, Solution
 
 _NEW_ROWS = 1024
 _MOST_ROWS = 4096
-# A problem with fewer rows is solved before another thread could wake.
-_LEAST_THREADED = 500
 # Rows that were set aside are checked once at this violation, before the last steps are taken.
 _REVIEW_AT = 0.03
 # float32 decision values are never closer to the truth than about this.
@@ -85,14 +83,15 @@ def _try_as_one_block(runs: list["_WorkingSet"]) -> None:
     rows = np.arange(gram.size)
     steps_per_row = 4 if gram.size <= _MOST_ROWS else 1
 
-    @np.errstate(over="ignore", invalid="ignore")
     def work(run: _WorkingSet) -> None:
         run.improve(rows, 0.8 * target, steps_per_row)
 
     gram.block(rows)  # This fills the matrix, which the threads then only read.
-    # Ctrl-C waits for the other threads, so they take only problems that end soon.
-    is_threaded = _LEAST_THREADED <= gram.size <= _MOST_ROWS
-    list((ordered_map if is_threaded else serial_map)(work, runs))
+    if gram.size >= LEAST_THREADED_ROWS:
+        map_long_tasks(work, runs)
+    else:
+        for run in runs:
+            work(run)
 
 
 def _step_limit(n_rows: int, n_stopped: int) -> int:
