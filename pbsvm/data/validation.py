@@ -82,7 +82,16 @@ def canonical(X: Matrix, is_precomputed: bool) -> Matrix:
     return X
 
 
+def _is_plain(X: Table) -> bool:
+    """Whether it is a small array that scikit-learn's checks would pass, at more than its cost."""
+    is_array = type(X) is np.ndarray and X.dtype == np.float64 and X.ndim == 2
+    return is_array and 0 < X.size <= 2**16 and bool(np.isfinite(X).all())
+
+
 def _private_matrix(estimator: Estimator, X: Table) -> Matrix:
+    if _is_plain(X):
+        estimator.n_features_in_ = X.shape[1]
+        return X.copy(order="C")
     X = unmasked(X)
     try:
         X = validate_data(estimator, X, accept_sparse="csr", dtype=[np.float64, np.float32])
@@ -175,17 +184,9 @@ def is_finite_table(X: Table) -> bool:
 
 
 def new_matrix(estimator: Estimator, X: Table, is_precomputed: bool) -> Matrix:
-    # For one row, scikit-learn's checks cost more than the kernel. These rows would pass unchanged.
-    if (
-        type(X) is np.ndarray
-        and X.dtype == np.float64
-        and X.shape[1:] == (estimator.n_features_in_,)
-        and 0 < X.size <= 2**16
-        and X.flags.c_contiguous
-        and not hasattr(estimator, "feature_names_in_")
-        and np.isfinite(X).all()
-    ):
-        return X
+    has_no_names = not hasattr(estimator, "feature_names_in_")
+    if has_no_names and _is_plain(X) and X.shape[1] == estimator.n_features_in_:
+        return np.ascontiguousarray(X)
     X = unmasked(X)
     try:
         with naming_date_columns(X):

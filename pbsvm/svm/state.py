@@ -6,10 +6,12 @@ as plain dicts under a version number. The dicts, which include the fields of `S
 and `SearchRecord`, change only with a new version and an upgrade in `migrations.py`.
 """
 
+import inspect
 from collections.abc import Mapping
 from contextlib import suppress
 from copy import copy, deepcopy
 from dataclasses import replace
+from functools import cache
 from typing import Any, Self
 
 import numpy as np
@@ -86,6 +88,8 @@ class BasePriorSVC(FillsNewParameters, BaseEstimator):
         return clone_keeping(self, "prior")
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
+        if not deep:  # Each fit asks, and scikit-learn reads the signature anew each time.
+            return {name: getattr(self, name) for name in _parameter_names(type(self).__init__)}
         params = super().get_params(deep)
         return {name: params[name] for name in params if not name.startswith("prior__")}
 
@@ -93,6 +97,12 @@ class BasePriorSVC(FillsNewParameters, BaseEstimator):
         if nested := [name for name in params if name.startswith("prior__")]:
             raise ValueError(f"A given prior is never changed, so {nested} cannot be set.")
         return super().set_params(**params)
+
+
+@cache
+def _parameter_names(constructor: Any) -> list[str]:
+    _, *parameters = inspect.signature(constructor).parameters.values()
+    return sorted(one.name for one in parameters if one.kind != one.VAR_KEYWORD)
 
 
 def store(svc: Estimator, fit: FitState, sample_weight: Array | None) -> None:

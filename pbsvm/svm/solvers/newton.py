@@ -139,7 +139,8 @@ def _dense_steps(X: Array, state: _State, target: float, most_steps: int) -> tup
         for k in range(len(gradient)):
             gradient[k] = state.weights[k] - state.centre[k]
         for i in range(len(X)):
-            if (entry := state.coef[i]) != 0:
+            entry = state.coef[i]
+            if entry != 0:
                 for k in range(len(gradient)):
                     gradient[k] -= entry * X[i, k]
         direction = _dense_direction(X, free, state.sigma, gradient)
