@@ -31,10 +31,13 @@ from pbsvm.svm.solvers.problem import LinearRows, Options, Problem, Solution
 
 # Ctrl-C cannot interrupt a compiled call, so one may visit only this many entries.
 _CALL_ENTRIES = 2**22
+_MOST_EPOCHS = 50
 # It has stalled if violations are still as large as the margin after this many passes.
 _PATIENCE = 200
 # A row's four numbers are columns of one table, so that a visit misses the processor's cache once.
 _COEF, _SIGNED_COST, _SQUARED_NORM, _TARGET = range(4)
+#: The data, indices and indptr of a sparse matrix.
+Csr = tuple[Array, Array, Array]
 
 
 def solve(problem: Problem, options: Options) -> Solution:
@@ -58,24 +61,25 @@ def solve(problem: Problem, options: Options) -> Solution:
     return replace(best, n_iter=first.n_iter + second.n_iter)
 
 
-def _sweeper(X: Matrix) -> Callable[..., None]:
-    """The compiled sweep for this kind of matrix, with the matrix as its first argument."""
+def _as_compiled(X: Matrix) -> tuple[Array | None, Csr | None]:
+    """The matrix in one of two places. numba compiles only the branch for the one that is given."""
     if not sparse.issparse(X):
-        return partial(sweep_dense, X)
+        return X, None
     # Unsigned indices spare numba a test for negative ones at every entry.
-    unsigned = [index.view(f"u{index.itemsize}") for index in (X.indices, X.indptr)]
-    return partial(sweep_sparse, (X.data, *unsigned))
+    indices, indptr = (index.view(f"u{index.itemsize}") for index in (X.indices, X.indptr))
+    return None, (X.data, indices, indptr)
 
 
 def _descend(problem: Problem, options: Options, rows: LinearRows) -> Solution:
     row_length = max(rows.X.size // rows.X.shape[0], 1)
-    sweep = _sweeper(rows.X)
     weights = rows.combine(problem.prior + problem.start)
     squared_norms = np.maximum(problem.gram.diagonal, 1e-290)
     table = np.column_stack(
         [problem.start, problem.signs * problem.costs, squared_norms, problem.targets]
     )
 
+    run_epochs = partial(_epochs, *_as_compiled(rows.X), rows.constant, weights, table)
+    per_call = _CALL_ENTRIES // row_length + 1
     eligible = np.flatnonzero(problem.costs > 0)
     active = eligible
     random = np.random.default_rng(0)
@@ -85,23 +89,28 @@ def _descend(problem: Problem, options: Options, rows: LinearRows) -> Solution:
     converged = False
     review_at = np.inf
     while not converged and not options.is_spent(epochs, entries, entry_limit):
-        order = random.permutation(active)
-        violations = np.empty(len(active))
-        for part in batches(len(order), _CALL_ENTRIES // row_length + 1):
-            sweep(rows.constant, weights, table, order[part], violations[part])
-        epochs = epochs + 1
-        entries = entries + max(len(order) * row_length, 50_000)
-        worst = violations.max(initial=0.0)
+        is_whole = len(active) == len(eligible)
+        # A few rows get several epochs in one call, and many get several calls for one epoch.
+        most = 1 if is_whole else min(max(per_call // max(len(active), 1), 1), _MOST_EPOCHS)
+        if options.max_iter >= 0:
+            most = min(most, options.max_iter - epochs)
+        order = active.copy() if len(active) <= per_call else random.permutation(active)
+        parts = [order[part] for part in batches(len(order), per_call)] or [order]
+        results = [run_epochs(part, most, review_at, epochs) for part in parts]
+        taken, worsts, kept = zip(*results, strict=True)
+        epochs = epochs + taken[0]
+        entries = entries + taken[0] * max(len(order) * row_length, 50_000)
+        worst = float(np.max(worsts))
         options.report(epochs, worst)
         has_stalled = worst > 1 and entries > _PATIENCE * max(len(eligible) * row_length, 50_000)
         if has_stalled or entries >= entry_limit or not np.isfinite(worst):
             break
-        if len(active) == len(eligible):
+        if is_whole:
             review_at = max(worst / 20, options.target)
             if worst <= options.target:  # Later steps may have undone earlier ones, so look again.
                 residual = problem.targets - rows.score(weights)
                 converged = problem.violations(table[:, _COEF], residual).max() <= options.target
-        active = eligible if worst <= review_at else order[violations > -worst]
+        active = eligible if worst <= review_at else np.concatenate(kept)
     return Solution(table[:, _COEF].copy(), rows.score(weights), epochs, bool(converged), weights)
 
 
@@ -171,7 +180,7 @@ def sweep_dense(
 
 @compiled("contract")
 def sweep_sparse(
-    X: tuple[Array, Array, Array],
+    X: Csr,
     constant: float,
     weights: Array,
     table: Array,
@@ -198,3 +207,43 @@ def sweep_sparse(
             weights[-1] += change * constant
             for k in range(indptr[row], indptr[row + 1]):
                 weights[indices[k]] += change * data[k]
+
+
+@compiled()
+def _epochs(
+    dense: Array | None,
+    csr: Csr | None,
+    constant: float,
+    weights: Array,
+    table: Array,
+    rows: Array,
+    most_epochs: int,
+    review_at: float,
+    seed: int,
+) -> tuple[int, float, Array]:
+    """The epochs taken, the worst violation in the last, and the rows that are not left out."""
+    violations = np.empty(len(rows))
+    # This is Park and Miller's generator, as numpy's would cost as much as the sweep.
+    random = seed * 7919 % 2147483646 + 1
+    epochs = 0
+    worst = 0.0
+    while epochs == 0 or (epochs < most_epochs and review_at < worst < np.inf):
+        for i in range(len(rows)):
+            random = random * 48271 % 2147483647
+            j = random * (i + 1) >> 31
+            rows[i], rows[j] = rows[j], rows[i]
+        if dense is not None:
+            sweep_dense(dense, constant, weights, table, rows, violations)
+        if csr is not None:
+            sweep_sparse(csr, constant, weights, table, rows, violations)
+        epochs += 1
+        worst = 0.0
+        for i in range(len(rows)):
+            if violations[i] > worst or np.isnan(violations[i]):
+                worst = violations[i]
+        n_kept = 0
+        for i in range(len(rows)):
+            rows[n_kept] = rows[i]
+            n_kept += violations[i] > -worst
+        rows = rows[:n_kept]
+    return epochs, worst, rows
