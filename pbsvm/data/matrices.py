@@ -66,6 +66,11 @@ def _tall_batches(X: Array) -> list[slice]:
 
 def times(X: Matrix, W: Array) -> Array:
     """X @ W, on several threads."""
+    if sparse.issparse(X) and not W.flags.c_contiguous and X.nnz < len(W):
+        # scipy would copy all of W, of which these rows need little.
+        X = sparse.csr_array(X)
+        by_entry = (X.data, np.arange(X.nnz, dtype=X.indptr.dtype), X.indptr)
+        return sparse.csr_array(by_entry, (X.shape[0], X.nnz)) @ W[X.indices]
     if sparse.issparse(X) or X.size <= 8 * _CHUNK_ENTRIES:
         return X @ W
     return np.concatenate(list(ordered_map(lambda rows: X[rows] @ W, _tall_batches(X))))

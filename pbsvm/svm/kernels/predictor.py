@@ -122,7 +122,9 @@ class Predictor:
 
     @cached_property
     def _sizes(self) -> Array:
-        return np.abs(self.coef).sum(axis=0)
+        parts = batches(len(self.coef), _BATCH_SCORES // 8 // self.coef.shape[1] + 1)
+        start = np.zeros(self.coef.shape[1])
+        return sum((np.abs(self.coef[part]).sum(axis=0) for part in parts), start)
 
     def is_close_call(self, scores: Array, slack: Array) -> Array:
         """The rows for which `decide` could change if the scores moved by the slack."""
