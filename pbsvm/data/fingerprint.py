@@ -37,17 +37,45 @@ def as_table(X: Table) -> tuple[Matrix, list[list[str]]]:
     """X as a float matrix. Text is replaced by its rank within its column's list of words."""
     if sparse.issparse(X):
         return canonical(sparse.csr_array(X, dtype=float), False), []
-    cells = _list_cells(X) if isinstance(X, list | tuple) else np.asarray(unmasked(X))
-    cells = cells.reshape(len(cells), -1)
-    if cells.dtype.kind in "biuf":
-        return cells.astype(float, copy=False), []
-    table = np.empty(cells.shape)
+    if _is_mixed_frame(X):
+        shape = X.shape
+        columns = (_from_series(series) for _, series in X.items())
+    else:
+        cells = _list_cells(X) if isinstance(X, list | tuple) else np.asarray(unmasked(X))
+        cells = cells.reshape(len(cells), -1)
+        if cells.dtype.kind in "biuf":
+            return cells.astype(float, copy=False), []
+        shape = cells.shape
+        columns = (_as_column(column) for column in cells.T)
+    table = np.empty(shape)
     vocabularies = []
-    for j, column in enumerate(cells.T):
-        table[:, j], words = _as_column(column)
+    for j, (values, words) in enumerate(columns):
+        table[:, j] = values
         if words is not None:
             vocabularies.append([str(j), *words])
     return table, vocabularies
+
+
+def _holds_numbers(dtype: Any, kinds: str = "biuf") -> bool:
+    return isinstance(dtype, np.dtype) and dtype.kind in kinds
+
+
+def _is_mixed_frame(X: Table) -> bool:
+    """Whether it is a pandas frame whose numbers `np.asarray` would turn into objects."""
+    if not (hasattr(X, "iloc") and X.ndim == 2):
+        return False
+    return {_holds_numbers(dtype, "iuf") for dtype in X.dtypes} == {True, False}
+
+
+def _from_series(series: Any) -> tuple[Array, Array | None]:
+    """`_as_column` for a column of a pandas frame."""
+    if _holds_numbers(series.dtype):
+        return series.to_numpy(), None
+    if str(series.dtype) not in ("str", "string", "category"):
+        return _as_column(series.astype(object).to_numpy())
+    positions, distinct = series.factorize(use_na_sentinel=False)
+    values, words = _as_column(distinct.astype(object).to_numpy())
+    return values[positions], words
 
 
 def without_text(table: Matrix, vocabularies: list[list[str]]) -> Matrix:
