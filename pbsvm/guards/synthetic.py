@@ -165,13 +165,17 @@ def _share_between(X: Matrix, probes: Array, axes: Array | None, on_grids: bool)
 
 def _nearest(X: Matrix, probes: Array) -> Array:
     """For each probe, the positions of its nearest rows, among which is the probe itself."""
-    norms = squared_norms(X)
+    halves = squared_norms(X) / 2
     # Transposing all the sparse rows would take longer than the product.
     products = dense(X @ X[probes].T).T if sparse.issparse(X) else X[probes] @ X.T
     count = min(_N_NEIGHBOURS + 1, X.shape[0])
     nearest = np.empty((len(probes), count), np.intp)
     for index, row in enumerate(products):
-        nearest[index] = np.argpartition(norms - 2 * row, count - 1)[:count]
+        distances = np.subtract(halves, row, out=row)
+        # The nearest among some of the rows limit the search, which spares a sort of them all.
+        some = distances[:: len(distances) // (256 * count) + 1]
+        close = np.flatnonzero(~(distances > np.partition(some, count - 1)[count - 1]))
+        nearest[index] = close[np.argpartition(distances[close], count - 1)[:count]]
     return nearest
 
 
