@@ -11,7 +11,7 @@ import numpy as np
 from scipy import sparse
 
 from pbsvm._typing import Array, Matrix
-from pbsvm.data.matrices import dense, rough_spreads, squared_norms
+from pbsvm.data.matrices import batches, dense, rough_spreads, squared_norms
 from pbsvm.data.scaling import column_ends
 from pbsvm.guards.copies import are_continuous
 
@@ -37,6 +37,8 @@ _LEAST_COMPARED_SHARE = 0.3
 _STRAIGHT = 1e-4
 # Angles are measured on this many random axes, which keep any line straight.
 _N_AXES = 8
+# The distances to so many rows stay in the processor's cache.
+_BATCH_ROWS = 8192
 
 
 def find_appended(X: Matrix, labels: Array, counted: Array) -> int | None:
@@ -166,16 +168,28 @@ def _share_between(X: Matrix, probes: Array, axes: Array | None, on_grids: bool)
 def _nearest(X: Matrix, probes: Array) -> Array:
     """For each probe, the positions of its nearest rows, among which is the probe itself."""
     halves = squared_norms(X) / 2
-    # Transposing all the sparse rows would take longer than the product.
-    products = dense(X @ X[probes].T).T if sparse.issparse(X) else X[probes] @ X.T
+    probe_rows = X[probes]
     count = min(_N_NEIGHBOURS + 1, X.shape[0])
+
+    def distances(rows: slice) -> Array:
+        """Up to a constant for each probe. Transposing sparse rows would outlast the product."""
+        if sparse.issparse(X):
+            return halves[rows] - dense(X[rows] @ probe_rows.T).T
+        return halves[rows] - probe_rows @ X[rows].T
+
+    # The nearest among some of the rows limit the search, which spares a sort of them all.
+    some = distances(slice(None, None, X.shape[0] // _BATCH_ROWS + 1))
+    if some.shape[1] == X.shape[0]:
+        return np.argpartition(some, count - 1)[:, :count]
+    limits = np.partition(some, count - 1)[:, [count - 1]]
+    limits += 1e-9 * (np.abs(limits) + halves[probes, None])  # Another batch may round otherwise.
+    is_close = np.hstack(
+        [~(distances(rows) > limits) for rows in batches(len(halves), _BATCH_ROWS)]
+    )
     nearest = np.empty((len(probes), count), np.intp)
-    for index, row in enumerate(products):
-        distances = np.subtract(halves, row, out=row)
-        # The nearest among some of the rows limit the search, which spares a sort of them all.
-        some = distances[:: len(distances) // (256 * count) + 1]
-        close = np.flatnonzero(~(distances > np.partition(some, count - 1)[count - 1]))
-        nearest[index] = close[np.argpartition(distances[close], count - 1)[:count]]
+    for index, close in enumerate(map(np.flatnonzero, is_close)):
+        exact = halves[close] - dense(X[close] @ probe_rows[[index]].T).ravel()
+        nearest[index] = close[np.argpartition(exact, count - 1)[:count]]
     return nearest
 
 
