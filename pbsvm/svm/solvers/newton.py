@@ -123,7 +123,8 @@ def _solve_small(
     steps = 0
     outcome = _GOING
     while outcome in (_GOING, _RESTARTED) and not options.is_spent(steps, steps, limit):
-        taken, outcome = _dense_steps(X, state, options.target, min(_STEPS_PER_CALL, limit - steps))
+        most = min(_STEPS_PER_CALL, limit - steps) if steps else 1  # The first step is reported.
+        taken, outcome = _dense_steps(X, state, options.target, most)
         steps += taken
         options.report(steps, state.worst[0])
     return steps, outcome
@@ -164,9 +165,11 @@ def _dense_direction(X: Array, free: Array, sigma: Array, gradient: Array) -> Ar
     for i in range(width):
         # As in `hessian.py`, the factor keeps the matrix positive definite despite rounding.
         L[i, i] = (L[i, i] + 1) * (1 + 1e-15 * (width + 10))
-        for j in range(i):
-            L[i, j] = (L[i, j] - _dot(L[i], L[j], j)) / L[j, j]
-        L[i, i] = np.sqrt(L[i, i] - _dot(L[i], L[i], i))
+        for j in range(i + 1):
+            rest = L[i, j]
+            for k in range(j):
+                rest -= L[i, k] * L[j, k]
+            L[i, j] = rest / L[j, j] if j < i else np.sqrt(rest)
         direction[i] = (-gradient[i] - _dot(L[i], direction, i)) / L[i, i]
     for i in range(width - 1, -1, -1):
         direction[i] /= L[i, i] if L[i, i] < np.inf else np.nan
