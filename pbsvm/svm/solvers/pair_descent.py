@@ -53,6 +53,16 @@ class Block(NamedTuple):
     keys: Array
 
 
+class _Row(NamedTuple):
+    """One row's entries in a block, in float64."""
+
+    coef: float
+    lower: float
+    upper: float
+    residual: float
+    diagonal: float
+
+
 def descend_block(
     problem: Problem,
     rows: Array,
@@ -93,70 +103,96 @@ def _descend(K: Array, block: Block, limits: Limits, max_steps: int) -> tuple[in
     It is done if it took fewer than `max_steps`, and waits for none.
     """
     coef, lower, upper, residual, diagonal, inverse_root, can_rise, can_fall, is_known, keys = block
-    target, flattest, offset = limits
-    zero = K.dtype.type(0)
     for step in range(max_steps):
-        # 1. The worst violator.
-        best = np.int32(0)
-        for k in range(len(coef)):
-            violation = _violation(residual[k], can_rise[k], can_fall[k])
-            key = _key(violation * inverse_root[k] if violation > target else zero, k)
-            best = key if key > best else best
-        if best & _SCORE_BITS <= 0:
-            return step, -1
-        i = int(best & _POSITION_BITS)
-        if not is_known[i]:
+        i = _worst_violator(residual, can_rise, can_fall, inverse_root, limits.target)
+        if i < 0 or not is_known[i]:
             return step, i
-        k_ii = np.float64(diagonal[i])
-        r_i = np.float64(residual[i])
-        least_i = lower[i] - coef[i]
-        most_i = upper[i] - coef[i]
-        move_i = _clip(r_i / k_ii, least_i, most_i)
-
-        # 2. Its partner. A row's gain is its violation squared, over the curvature that i leaves.
-        first = K.dtype.type(move_i)
-        softness = K.dtype.type(1 / k_ii)
-        for k in range(len(coef)):
-            k_ik = K[i, k] + offset
-            violation = _violation(residual[k] - first * k_ik, can_rise[k], can_fall[k])
-            curvature = diagonal[k] - k_ik * softness * k_ik
-            floor = flattest * diagonal[k]
-            gain = violation * violation / (curvature if curvature > floor else floor)
-            keys[k] = _key(gain * diagonal[i], k)
-        keys[i] = 0
-        best = np.int32(0)
-        for k in range(len(coef)):
-            best = keys[k] if keys[k] > best else best
-        j = int(best & _POSITION_BITS)
+        row_i = _Row(coef[i], lower[i], upper[i], np.float64(residual[i]), np.float64(diagonal[i]))
+        j = _best_partner(K, i, row_i, residual, can_rise, can_fall, diagonal, keys, limits)
         if not is_known[j]:
             return step, j
 
-        # 3. For the optimum within both limits, clip j, solve for i, and if i is clipped redo j.
+        move_i = _clip(row_i.residual / row_i.diagonal, lower[i] - coef[i], upper[i] - coef[i])
         move_j = 0.0
         if j != i:
-            least_j = lower[j] - coef[j]
-            most_j = upper[j] - coef[j]
-            k_ij = np.float64(K[i, j] + offset)
-            k_jj = np.float64(diagonal[j])
-            reduced = _clip(k_jj - k_ij / k_ii * k_ij, flattest * k_jj, np.inf)
-            move_j = _clip((residual[j] - k_ij / k_ii * r_i) / reduced, least_j, most_j)
-            move_i = (r_i - k_ij * move_j) / k_ii
-            if not least_i <= move_i <= most_i:
-                move_i = least_i if move_i < least_i else most_i
-                move_j = _clip((residual[j] - k_ij * move_i) / k_jj, least_j, most_j)
+            row_j = _Row(
+                coef[j], lower[j], upper[j], np.float64(residual[j]), np.float64(diagonal[j])
+            )
+            k_ij = np.float64(K[i, j] + limits.offset)
+            move_i, move_j = _joint_moves(row_i, row_j, k_ij, limits.flattest)
             coef[j] = _moved(coef[j], move_j, lower[j], upper[j])
         coef[i] = _moved(coef[i], move_i, lower[i], upper[i])
         for k in (i, j):
             can_rise[k] = coef[k] < upper[k]
             can_fall[k] = coef[k] > lower[k]
 
-        # 4. The residuals.
         first = K.dtype.type(move_i)
         second = K.dtype.type(move_j)
-        shift = K.dtype.type((move_i + move_j) * offset)
+        shift = K.dtype.type((move_i + move_j) * limits.offset)
         for k in range(len(coef)):
             residual[k] -= first * K[i, k] + second * K[j, k] + shift
     return max_steps, -1
+
+
+@_compiled
+def _worst_violator(
+    residual: Array, can_rise: Array, can_fall: Array, inverse_root: Array, target: float
+) -> int:
+    """Its position, or -1 if no violation is above the target."""
+    zero = residual.dtype.type(0)
+    best = np.int32(0)
+    for k in range(len(residual)):
+        violation = _violation(residual[k], can_rise[k], can_fall[k])
+        key = _key(violation * inverse_root[k] if violation > target else zero, k)
+        best = key if key > best else best
+    return -1 if best & _SCORE_BITS <= 0 else int(best & _POSITION_BITS)
+
+
+@_compiled
+def _best_partner(
+    K: Array,
+    i: int,
+    row: _Row,
+    residual: Array,
+    can_rise: Array,
+    can_fall: Array,
+    diagonal: Array,
+    keys: Array,
+    limits: Limits,
+) -> int:
+    """A row's gain is its violation squared once i has moved, over the curvature that i leaves."""
+    _, flattest, offset = limits
+    alone = _clip(row.residual / row.diagonal, row.lower - row.coef, row.upper - row.coef)
+    move = K.dtype.type(alone)
+    softness = K.dtype.type(1 / row.diagonal)
+    for k in range(len(keys)):
+        k_ik = K[i, k] + offset
+        violation = _violation(residual[k] - move * k_ik, can_rise[k], can_fall[k])
+        curvature = diagonal[k] - k_ik * softness * k_ik
+        floor = flattest * diagonal[k]
+        gain = violation * violation / (curvature if curvature > floor else floor)
+        keys[k] = _key(gain * diagonal[i], k)
+    keys[i] = 0
+    best = np.int32(0)
+    for k in range(len(keys)):
+        best = keys[k] if keys[k] > best else best
+    return int(best & _POSITION_BITS)
+
+
+@_compiled
+def _joint_moves(i: _Row, j: _Row, k_ij: float, flattest: float) -> tuple[float, float]:
+    """For the optimum within both limits, clip j, solve for i, and if i is clipped redo j."""
+    least_i = i.lower - i.coef
+    most_i = i.upper - i.coef
+    least_j = j.lower - j.coef
+    most_j = j.upper - j.coef
+    reduced = _clip(j.diagonal - k_ij / i.diagonal * k_ij, flattest * j.diagonal, np.inf)
+    move_j = _clip((j.residual - k_ij / i.diagonal * i.residual) / reduced, least_j, most_j)
+    move_i = (i.residual - k_ij * move_j) / i.diagonal
+    if not least_i <= move_i <= most_i:
+        move_i = least_i if move_i < least_i else most_i
+        move_j = _clip((j.residual - k_ij * move_i) / j.diagonal, least_j, most_j)
+    return move_i, move_j
 
 
 @_compiled
@@ -220,61 +256,65 @@ def descend_pairs(
         pair = _pair_of(strip, layout, run, second)
         rows = pair.rows
         columns = pair.columns
-        size = len(rows)
-        if not size:
+        if not len(rows):
             continue
         number = inputs.numbers[rows[0], columns[0]]
-        K = np.empty((size, size))
-        block, largest = _new_block(pair, limits.offset)
-        if size <= _MOST_GATHERED:
-            _gather_rows(pair, np.intp(0), size, K, block.is_known)
-        direction = np.empty(size)
-        direction_scores = np.empty(size)
-        total = 0.0
-        for i in range(size):
-            direction[i] = inputs.direction[rows[i], columns[i]]
-            direction_scores[i] = inputs.own_scores[rows[i], columns[i]]
-            total += direction[i]
-            block.coef[i] = outputs.coefs[0, rows[i], columns[i]]
-            if block.coef[i] != 0 and not block.is_known[i]:
-                _gather_rows(pair, i, i + 1, K, block.is_known)
-        _add_between(pair, direction, direction_scores)
-        targets = np.empty(size)
+        K, block, largest = _first_block(pair, outputs.coefs[0], limits.offset)
+        direction, prior_scores = _prior_of(pair, inputs, limits.offset)
+        targets = np.empty(len(rows))
         outputs.violations[number] = 0.0
         for point in range(len(inputs.C)):
-            # 1. The limits of β, and what the prior leaves of each target.
             eta = inputs.eta[point]
-            for i in range(size):
+            for i in range(len(rows)):
                 sign = 1.0 if i < len(pair.first) else -1.0
                 limit = sign * inputs.C[point] * inputs.weights[rows[i]]
                 block.lower[i] = _clip(limit, -np.inf, 0.0)
                 block.upper[i] = _clip(limit, 0.0, np.inf)
                 block.coef[i] = _clip(block.coef[i], block.lower[i], block.upper[i])
-                prior_score = direction_scores[i] + limits.offset * total
-                prior_score += inputs.prior_scores[rows[i], columns[i]]
-                targets[i] = sign - eta * prior_score
-            _measure(K, block, targets, limits.offset)
-
-            # 2. The descent, which is given each row of K as it asks for it.
-            steps_left = steps_per_row * size
-            while steps_left:
-                taken, wanted = _descend(K, block, limits, steps_left)
-                steps_left -= taken
-                if wanted < 0:
-                    break
-                _gather_rows(pair, wanted, wanted + 1, K, block.is_known)
-
-            # 3. The running residuals have gathered rounding, so the result is measured afresh.
-            worst, gap = _measure(K, block, targets, limits.offset)
-            for i in range(size):
-                worst += 1e-16 * largest * (abs(eta * direction[i]) + abs(block.coef[i]))
-            if not (steps_left and abs(gap) < np.inf):
+                targets[i] = sign - eta * prior_scores[i]
+            worst, gap = _solve_pair(pair, K, block, targets, limits, steps_per_row * len(rows))
+            if not abs(gap) < np.inf:
                 outputs.violations[number] = np.inf
                 break
+            for i in range(len(rows)):
+                worst += 1e-16 * largest * (abs(eta * direction[i]) + abs(block.coef[i]))
+                outputs.coefs[point, rows[i], columns[i]] = block.coef[i]
             outputs.violations[number] = _clip(worst, outputs.violations[number], np.inf)
             outputs.gaps[point, number] = gap
-            for i in range(size):
-                outputs.coefs[point, rows[i], columns[i]] = block.coef[i]
+
+
+@compiled()
+def _prior_of(pair: _Pair, inputs: PairInputs, offset: float) -> tuple[Array, Array]:
+    """The coefficients of ŵ_p on the pair's rows, and the whole prior's scores there."""
+    direction = np.empty(len(pair.rows))
+    scores = np.empty(len(pair.rows))
+    total = 0.0
+    for i in range(len(scores)):
+        direction[i] = inputs.direction[pair.rows[i], pair.columns[i]]
+        scores[i] = inputs.own_scores[pair.rows[i], pair.columns[i]]
+        total += direction[i]
+    _add_between(pair, direction, scores)
+    for i in range(len(scores)):
+        scores[i] += offset * total
+        scores[i] += inputs.prior_scores[pair.rows[i], pair.columns[i]]
+    return direction, scores
+
+
+@compiled()
+def _solve_pair(
+    pair: _Pair, K: Array, block: Block, targets: Array, limits: Limits, steps_left: int
+) -> tuple[float, float]:
+    """The worst violation and the duality gap, which is infinite if the steps ran out."""
+    _measure(K, block, targets, limits.offset)
+    while steps_left:
+        taken, wanted = _descend(K, block, limits, steps_left)
+        steps_left -= taken
+        if wanted < 0:
+            break
+        _gather_rows(pair, wanted, wanted + 1, K, block.is_known)
+    # The running residuals have gathered rounding, so the result is measured afresh.
+    worst, gap = _measure(K, block, targets, limits.offset)
+    return worst, gap if steps_left else np.inf
 
 
 @compiled()
@@ -317,8 +357,8 @@ def _pair_of(strip: Array, layout: ClassLayout, run: PairRun, second: int) -> _P
 
 
 @compiled()
-def _new_block(pair: _Pair, offset: float) -> tuple[Block, float]:
-    """A block with its diagonal and no row of K, and the largest entry of that diagonal."""
+def _first_block(pair: _Pair, starts: Array, offset: float) -> tuple[Array, Block, float]:
+    """K with the rows that the start needs, a block at that start, and its largest curvature."""
     size = len(pair.rows)
     n_first = len(pair.first)
     room = np.empty((8, size))
@@ -342,7 +382,14 @@ def _new_block(pair: _Pair, offset: float) -> tuple[Block, float]:
         largest = _clip(block.diagonal[i], largest, np.inf)
     for i in range(size):
         block.inverse_root[i] = _clip(np.sqrt(largest / block.diagonal[i]), 0.0, 1e15)
-    return block, largest
+    K = np.empty((size, size))
+    if size <= _MOST_GATHERED:
+        _gather_rows(pair, np.intp(0), size, K, block.is_known)
+    for i in range(size):
+        block.coef[i] = starts[pair.rows[i], pair.columns[i]]
+        if block.coef[i] != 0 and not block.is_known[i]:
+            _gather_rows(pair, i, i + 1, K, block.is_known)
+    return K, block, largest
 
 
 @compiled()
