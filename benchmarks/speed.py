@@ -20,14 +20,24 @@ from typing import Any
 import certified
 import datasets
 import numpy as np
+import pandas as pd
 import reporting
 from scipy import sparse
-from sklearn.datasets import make_blobs, make_classification
+from sklearn.compose import make_column_transformer
+from sklearn.datasets import (
+    load_breast_cancer,
+    load_digits,
+    load_iris,
+    make_blobs,
+    make_classification,
+)
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.exceptions import ConvergenceWarning
+from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler, normalize, scale
+from sklearn.preprocessing import OneHotEncoder, StandardScaler, normalize, scale
 from sklearn.svm import SVC, LinearSVC
 
 from pbsvm import (
@@ -354,6 +364,87 @@ def search() -> None:
         search_row(task)
 
 
+def per_call(*calls: Callable[[], Any]) -> list[float]:
+    """The median time of each quick call, which is repeated until a clock can measure it."""
+    for call in calls:
+        call()
+    count = max(int(0.05 / race(calls[0], rounds=1)[0][0]), 1)
+    repeated = (lambda call=call: [call() for _ in range(count)] for call in calls)
+    return [seconds / count for seconds, _ in race(*repeated, rounds=7)]
+
+
+def quick_row(name: str, ours: Callable[[], Any], peer_name: str, peer: Callable[[], Any]) -> None:
+    seconds, theirs = per_call(ours, peer)
+    reporting.row(name, f"{1e3 * seconds:.3g} ms", peer_name, f"{seconds / theirs:.2f}")
+
+
+def short_texts(n_classes: int) -> datasets.Data:
+    """3,000 rows of TF-IDF for 12 words, of which a quarter depend on the class."""
+    random = np.random.default_rng(0)
+    y = random.integers(n_classes, size=3000)
+    words = random.zipf(1.3, (3000, 12)) % 20_000
+    words = np.where(random.random(words.shape) < 0.25, 7 * words + 1013 * y[:, None], words)
+    return TfidfVectorizer().fit_transform([" ".join(f"w{w}" for w in row) for row in words]), y
+
+
+def small() -> None:
+    reporting.header("Default fits on small tables", ["", "RBF", "linear", "polynomial"])
+    cancer, diagnoses = load_breast_cancer(return_X_y=True)
+    tables = {
+        "iris": load_iris(return_X_y=True),
+        "breast cancer, standardised": (scale(cancer), diagnoses),
+        "digits": load_digits(return_X_y=True),
+        "2,000 × 20, 6 classes that overlap": make_classification(
+            2000, 20, n_informative=10, n_classes=6, random_state=0
+        ),
+        "2,000 × 20, 8 clusters that touch": blobs(8),
+        "2,000 × 20, 10 clusters far apart": make_blobs(2000, 20, centers=10, random_state=0),
+    }
+    for name, data in tables.items():
+        cells = []
+        for kernel in ("rbf", "linear", "poly"):
+            fits = (partial(kind(kernel=kernel).fit, *data) for kind in (PriorSVC, SVC))
+            ours, svc = per_call(*fits)
+            cells.append(f"{ours / svc:.2f}")
+        reporting.row(name, *cells)
+
+
+def small_jobs() -> None:
+    reporting.header("Other small jobs", ["", "time", "peer", "ratio"])
+    linear_tasks = {
+        "5,000 × 20": make_classification(5000, random_state=0),
+        "3,000 short texts": short_texts(2),
+        "3,000 short texts, 10 classes": short_texts(10),
+    }
+    for name, data in linear_tasks.items():
+        ours, peer = (partial(one.fit, *data) for one in (PriorSVC(kernel="linear"), LinearSVC()))
+        quick_row(f"Linear fit, {name}", ours, "LinearSVC()", peer)
+    X = sparse.random_array((2000, 10**6), density=3e-5, rng=0, format="csr")
+    X.indices = X.indices.astype(np.int32)
+    X.indptr = X.indptr.astype(np.int32)
+    models = (one.fit(X, np.arange(2000) % 20) for one in (PriorSVC(kernel="linear"), LinearSVC()))
+    ours, peer = (partial(model.predict, X[:1]) for model in models)
+    quick_row("One sparse row, 20 classes and a million columns", ours, "LinearSVC()", peer)
+    for n_rows in (2000, 100_000):
+        frame_rows(n_rows)
+
+
+def frame_rows(n_rows: int) -> None:
+    random = np.random.default_rng(0)
+    floats = pd.DataFrame(random.normal(size=(n_rows, 12))).add_prefix("x")
+    y = floats.x0 + random.normal(size=n_rows) > 0
+    mixed = floats.assign(x10=floats.x10 > 0, x11=random.choice(["north", "south", "west"], n_rows))
+    steps = make_column_transformer((OneHotEncoder(), ["x11"]), remainder=StandardScaler())
+    pipeline = make_pipeline(steps, LogisticRegression())
+    ours = partial(CertifiedClassifier(pipeline).fit, mixed, y)
+    name = f"Certifying a logistic pipeline, {n_rows:,} mixed rows"
+    quick_row(name, ours, "its bare fit", partial(pipeline.fit, mixed, y))
+    steps = make_column_transformer((StandardScaler(), slice(10)))
+    certify = CertifiedClassifier(make_pipeline(steps, LogisticRegression())).fit
+    name = "The same, if it leaves the bool and the text out"
+    quick_row(name, partial(certify, mixed, y), "all floats", partial(certify, floats, y))
+
+
 def linear_data(n_rows: int, is_sparse: bool) -> tuple[datasets.Data, datasets.Data]:
     """A noisy linear rule on 50 Gaussian features, or on 50 of 100,000 in rows of unit length."""
     random, total = np.random.default_rng(0), n_rows + 10_000
@@ -451,11 +542,24 @@ print(time.perf_counter() - began)
 """
 
 
+NEW_PROCESS = """
+from sklearn.datasets import load_digits
+from {module} import {kind}
+{kind}().fit(*load_digits(return_X_y=True)){then}
+"""
+
+
 def startup() -> None:
+    ours = NEW_PROCESS.format(module="pbsvm", kind="PriorSVC", then=".bound()")
+    peer = NEW_PROCESS.format(module="sklearn.svm", kind="SVC", then="")
+    reporting.header("A new process", ["", "time", "peer", "ratio"])
+    runs = [partial(in_new_process, code) for code in (ours, peer)]
+    quick_row("Import, fit and bound on digits", runs[0], "importing and fitting SVC", runs[1])
     reporting.header("Import and first fit", ["", "after install", "in a later process"])
     fit_and_bound = "make_pipeline(StandardScaler(), PriorSVC()).fit(X, y)[-1].bound()"
     for name, data, work in (
         ("Fit and bound on wdbc", "breast_cancer", fit_and_bound),
+        ("A linear fit on iris", "iris", 'PriorSVC(kernel="linear").fit(X, y)'),
         ("CertifiedClassifier() on iris", "iris", "CertifiedClassifier().fit(X, y)"),
     ):
         code = FIRST_FIT.format(data=data, work=work)
@@ -535,6 +639,8 @@ def interrupt() -> None:
 SECTIONS = {
     section.__name__: section
     for section in (
+        small,
+        small_jobs,
         rbf,
         predict,
         one_row,
