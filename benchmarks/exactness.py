@@ -70,7 +70,7 @@ class Spoilt(LogisticRegression):
 
 
 def min_recall(delta: float, seed: int) -> Verdicts:
-    """All three figures are checked. The fault claims the held-out recall itself."""
+    """All three bounds are checked. The fault claims the held-out recall itself."""
     centre = np.array([1.0, 0.0])
     X, y = draw(1600, centre, np.random.default_rng([3, seed]), 0.3)
     model = CertifiedClassifier(
@@ -141,7 +141,7 @@ def anchored(delta: float, seed: int) -> Verdicts:
 
 
 def scaler(delta: float, seed: int) -> Verdicts:
-    """A pipeline's scaler is paid for on Gaussians, and on rows that each have a large value in a
+    """A pipeline's scaler is tried on Gaussians, and on rows that each have a large value in a
     rare column. The fault takes the ordinary bound on the latter."""
     random = np.random.default_rng([12, seed])
     centre = np.array([1.5, 0.0, 0.0])
@@ -303,7 +303,7 @@ CHECKS: dict[str, tuple[Callable[[float, int], Verdicts], str]] = {
     "given prior": (given_prior, "a prior from the same rows"),
     "anchored prior": (anchored, "the anchors counted"),
     "the expectation prior's radius": (mean_radius, "1/√m left out"),
-    "a scaler in a pipeline": (scaler, "the scaler unpaid"),
+    "a scaler in a pipeline": (scaler, "the scaler ignored"),
     "min_recall": (min_recall, "the held-out recall claimed"),
     "min_recall, groups": (grouped_recall, "groups left out"),
     "subgroups": (partial(subgroups, None), "δ not shared"),

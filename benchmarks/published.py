@@ -1,6 +1,6 @@
 """The priors of Parrado-Hernández, Ambroladze, Shawe-Taylor and Sun (JMLR 13, 2012), compared.
 
-Each figure is the Gibbs bound in the published form, at the settings where it is lowest.
+Each bound is the Gibbs bound in the published form, at the hyperparameters where it is lowest.
 """
 
 from typing import Any
@@ -39,7 +39,7 @@ def measure(task: str, seed: int) -> list[tuple[float, float]]:
     X_test = scaler.transform(X_test)
     results = []
     for grid, options in METHODS.values():
-        # C and eta shape the posterior alone, so only the other settings are paid for.
+        # C and eta shape the posterior alone, so only the other hyperparameters are accounted for.
         n_candidates = len(WIDTHS) * len(grid.get("prior_C", [None]))
         tried = []
         for settings in ParameterGrid(grid | {"gamma": [w / X.shape[1] for w in WIDTHS]}):

@@ -1,4 +1,4 @@
-"""What it costs to pay for a scaler, beside the two other ways to certify a scaled pipeline."""
+"""What it costs to account for a scaler, beside the two other ways to certify a scaled pipeline."""
 
 from typing import Any
 
@@ -30,7 +30,10 @@ def measure(kernel: str, task: str, seed: int) -> dict[str, tuple[float, float]]
     results = {}
     for prior in ("expectation", "anchored"):
         results[f"{prior} prior"] = (model[-1].bound(prior=prior).error_bound, error)
-        results[f"*{prior}, unpaid*"] = (unpaid.bound(prior=prior, scaled=False).error_bound, error)
+        results[f"*{prior}, ignored*"] = (
+            unpaid.bound(prior=prior, scaled=False).error_bound,
+            error,
+        )
     plain = scaled(PriorSVC(kernel=kernel, eta=0)).fit(X, y)
     results["eta=0"] = (plain[-1].bound().error_bound, 1 - plain.score(*test))
     svc = scaled(SVC(kernel=kernel)).fit(X, y)

@@ -86,7 +86,7 @@ def standardised(task: str) -> tuple[datasets.Data, datasets.Data]:
     X, y = datasets.load(task)
     order = np.random.default_rng(0).permutation(len(y))
     n_test = min(HELD_OUT, len(y) // 10)
-    # The test rows fit the scaler, so that a bound on the others has nothing to pay for.
+    # The test rows fit the scaler, so that a bound on the others has nothing to account for.
     X = np.ascontiguousarray(StandardScaler().fit(X[order[:n_test]]).transform(X[order]))
     y = y[order]
     return (X[n_test:], y[n_test:]), (X[:n_test], y[:n_test])
@@ -258,7 +258,7 @@ def afresh(work: Callable[[], Any]) -> Any:
 
 def figures() -> None:
     columns = ["rows", "classes", "figures", "holdout_bound", "from_json", "peak allocated"]
-    reporting.header("Many figures: 100 subgroups, with per_class", columns)
+    reporting.header("Many bounds: 100 subgroups, with per_class", columns)
     for n_rows, n_classes in ((20_000, 5), (20_000, 50), (500_000, 2)):
         X, y = make_blobs(n_rows + 2000, centers=n_classes, cluster_std=2, random_state=0)
         model = LinearDiscriminantAnalysis().fit(X[:2000], y[:2000])

@@ -1,6 +1,6 @@
 """Count false certificates on samples from known distributions.
 
-A certificate is false if any of its figures is below the truth, which a large fresh sample gives.
+A certificate is false if any of its bounds is below the truth, which a large fresh sample gives.
 The classes' bounds are asked for on every other sample, and the Gibbs bound is checked for the
 plain PriorSVCs whose posterior is isotropic.
 """

@@ -3,7 +3,7 @@ A report on patients' visits
 ============================
 
 Will a patient with liver disease die within two years? This goes from a table with several visits
-for each patient to a saved report, with figures for each sex.
+for each patient to a saved report, with bounds for each sex.
 
 The data and their credits are in ``benchmarks/data``, so run this from a clone.
 """

@@ -27,7 +27,8 @@ def report(name, model, certificate):
 
 
 # %%
-# Scale, tune η and C, and ask the winner for its bound, which pays for the scaler and the tuning.
+# Scale, tune η and C, and ask the winner for its bound, which accounts for the scaler and the
+# tuning.
 
 pipeline = make_pipeline(StandardScaler(), PriorSVC())
 grid = {"priorsvc__eta": [0, 1, 10], "priorsvc__C": [0.1, 1, 10]}

@@ -54,6 +54,6 @@ ax = means.plot(
 ax.set_xticks(sizes, sizes)
 ax.minorticks_off()
 
-# To quote a figure, hold some of the new rows out.
+# To quote a bound, hold some of the new rows out.
 print(CertifiedClassifier(adapt(old), holdout_size=0.5).fit(X, y).certificate_)
 plt.show()

@@ -25,9 +25,10 @@ def adapt(old: Estimator, **params: Any) -> Pipeline:
     old : fitted classifier, Pipeline, search or CertifiedClassifier
         It must have been made without the new rows. It is copied, and never changed.
     **params
-        For `PriorSVC`. If the old classifier is an SVM, its kernel settings are the defaults.
-        `class_weight` is "keep" by default: if a class is rare, or the old model has a threshold,
-        the new one is about as sensitive and no less specific. None seeks plain accuracy.
+        For `PriorSVC`. If the old classifier is an SVM, its kernel hyperparameters are the
+        defaults. `class_weight` is "keep" by default: if a class is rare, or the old model has a
+        threshold, the new one is about as sensitive and no less specific. None seeks plain
+        accuracy.
 
     Returns
     -------
@@ -98,5 +99,5 @@ def _kernel_settings(svm: Estimator) -> dict[str, Any]:
         settings |= {"multi_class": svm.multi_class}
     if svm.gamma == "scale" and svm.kernel in ("rbf", "poly"):
         gamma = svm.gamma_ if isinstance(svm, PriorSVC) else support_predictor(svm).kernel.gamma
-        settings["gamma"] = float(f"{gamma:.3g}")  # A short number has a low price.
+        settings["gamma"] = float(f"{gamma:.3g}")  # A short number has a low penalty.
     return settings

@@ -79,7 +79,7 @@ class CertifiedClassifier(
     delta : float, default=0.05
         The chance that the certificate is false.
     per_class : bool, default=False
-        Also bound the error within each class. All the figures then hold together.
+        Also bound the error within each class. All the bounds then hold together.
     min_recall : float, default=None
         For two classes: set the threshold so that this recall of `pos_label` is guaranteed. The
         certificate then has both classes' bounds. It takes no unlabelled rows.
@@ -91,8 +91,8 @@ class CertifiedClassifier(
         For the default search, or for a search as `estimator` whose own `n_jobs` is None.
     random_state : int, RandomState or None, default=0
         Picks the held-out rows, together with a hash of the data, and seeds the steps that have no
-        seed. Choose it once: fitting again with other settings, or with the rows in another order,
-        and keeping the best voids the certificate.
+        seed. Choose it once: fitting again with other hyperparameters, or with the rows in another
+        order, and keeping the best invalidates the certificate.
     prefit : bool, default=False
         Whether `estimator` is fitted already, on other rows. It is then not refitted, and every
         row is held out: an external validation. A threshold can still be set for it. It takes no
@@ -131,7 +131,7 @@ class CertifiedClassifier(
     Notes
     -----
     `min_precision` and `max_error` take up to 10,000,000 held-out rows. With groups, the
-    figures at any threshold count one random row of each group.
+    bounds at any threshold count one random row of each group.
 
     With groups, every ``cv`` in the estimator keeps groups whole, at any depth. A splitter that
     ignores groups, such as KFold, is applied to the groups. After a resampler, a synthetic row
@@ -223,10 +223,10 @@ class CertifiedClassifier(
             polars or Arrow table.
         groups : array-like of shape (n_samples,), default=None
             The independent unit of each row, such as its patient. Whole groups are held out, an
-            inner search's folds keep them whole, and the figures are about a new group.
+            inner search's folds keep them whole, and the bounds are about a new group.
         X_unlabeled : array-like, default=None
-            Other rows from the same population. The chosen settings are then refitted on all the
-            labelled rows, and the certificate pays for how often that changes a prediction.
+            Other rows from the same population. The chosen hyperparameters are then refitted on all
+            the labelled rows, and the certificate accounts for how often that changes a prediction.
         groups_unlabeled : array-like, default=None
             Their groups, none of which may have labelled rows.
         holdout : array-like of bool of shape (n_samples,), default=None
@@ -234,7 +234,7 @@ class CertifiedClassifier(
             groups, and be picked without regard to labels or predictions.
         subgroups : array-like or frame, default=None
             A column such as each row's site, or several, with at most 100 values in all. Each value
-            gets a figure, and with `per_class` one for each class. All the figures hold together.
+            gets a bound, and with `per_class` one for each class. All the bounds hold together.
             With `min_recall` or `min_precision`, only those classes get one. Missing is a value
             too. Values keep the order of their categories, or are sorted. To cross two columns,
             give one of tuples: ``{"site and sex": list(zip(site, sex))}``. A bare list of rows is
@@ -289,7 +289,7 @@ class CertifiedClassifier(
             if trained.rows is not None:
                 guards.refuse_remembered_rows(sample, hashes, trained.rows, evidence.result)
 
-            # 4. Issue the certificate, unless the nesting has made it void.
+            # 4. Issue the certificate, unless the nesting has made it invalid.
             self.classes_ = sample.classes
             self.holdout_ = split.is_held_out
             self.estimator_ = evidence.trained.model

@@ -1,4 +1,4 @@
-"""The routes to a guarantee, side by side."""
+"""The methods of certifying, side by side."""
 
 import time
 from collections.abc import Callable
@@ -62,12 +62,12 @@ class _Result(NamedTuple):
     n_train: int
 
 
-_Route = Callable[[], _Result]
+_Method = Callable[[], _Result]
 
 
 @dataclass(frozen=True)
-class _Routes:
-    """The routes to a guarantee. Each one tunes itself, and pays for doing so."""
+class _Methods:
+    """The methods of certifying. Each one tunes itself, and accounts for doing so."""
 
     estimator: Estimator
     is_default: bool
@@ -86,9 +86,9 @@ class _Routes:
     def has_given_prior(self) -> bool:
         return prior_kind(last_step(self.estimator)[1].prior) == GIVEN.name
 
-    def to_run(self) -> list[_Route]:
+    def to_run(self) -> list[_Method]:
         """Each theorem alone, then the searches with their defaults, then the hold-outs."""
-        routes: list[_Route] = [partial(self.prior_svc, GIVEN.name)]
+        routes: list[_Method] = [partial(self.prior_svc, GIVEN.name)]
         if not self.has_given_prior:
             routes = [self.plain_svc, *(partial(self.prior_svc, prior) for prior in _PRIORS)]
         routes += [
@@ -103,7 +103,7 @@ class _Routes:
         return routes
 
     def model(self, **params: Any) -> Estimator:
-        """The estimator's steps and kernel, with what the routes tune put back to its default."""
+        """The estimator's steps and kernel, with what the methods tune put back to its default."""
         prefix, svc = last_step(self.estimator)
         if self.has_given_prior:
             return clone(self.estimator)
@@ -142,7 +142,7 @@ class _Routes:
         return self.search(name, self.model(eta=0.0), method="compression")
 
     def plain_svc(self) -> _Result:
-        """A search in SVC's feature space picks the settings, so that SVC is fitted only once."""
+        """A search in SVC's feature space picks the hyperparameters, so SVC is fitted once."""
         model = self.model(eta=0.0, fit_intercept=True, intercept_scaling=1.0)
         result = self.pac_bayes_search("plain SVM, zero prior", model, "zero")
         search = result.model
@@ -282,7 +282,7 @@ def compare(
     Returns
     -------
     Comparison
-        A row for each route.
+        A row for each method.
 
     Examples
     --------
@@ -308,7 +308,7 @@ def compare(
     X_unlabeled = in_fitted_order(X_unlabeled, column_names(X), estimator)
     guards.check_sample(sample)
     guards.check_unlabeled(sample, groups, X_unlabeled, groups_unlabeled)
-    routes = _Routes(
+    routes = _Methods(
         estimator=_estimator_or_default(estimator, X),
         is_default=estimator is None,
         raw_sample=sample,
@@ -347,7 +347,7 @@ def _estimator_or_default(estimator: Estimator, X: Table) -> Estimator:
     return estimator
 
 
-def _run(route: _Route, X_test: Table, y_test: Array | None) -> tuple[ComparisonRow, _Result]:
+def _run(route: _Method, X_test: Table, y_test: Array | None) -> tuple[ComparisonRow, _Result]:
     began = time.perf_counter()
     result = route()
     seconds = time.perf_counter() - began

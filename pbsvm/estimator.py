@@ -38,7 +38,7 @@ class PriorSVC(ClassifierMixin, RequestsWeights, state.BasePriorSVC):
 
     It minimises ½‖w − eta × w_p‖² + C Σ hinge loss, where w_p is a first guess at the weights,
     called the prior. It takes dense and sparse arrays, and pandas and polars frames.
-    `docs/glossary.md` defines the terms that are used here, such as "counted" and "price".
+    `docs/glossary.md` defines the terms that are used here, such as "counted" and "reserved".
 
     Parameters
     ----------
@@ -87,7 +87,7 @@ class PriorSVC(ClassifierMixin, RequestsWeights, state.BasePriorSVC):
         Megabytes for kernel values.
     random_state : int, RandomState or None, default=None
         Picks the learned prior's rows, together with a hash of the data. None is one fixed seed.
-        Choose it once: retrying seeds voids the certificate.
+        Choose it once: retrying seeds invalidates the certificate.
     verbose : int, default=0
         Print the solver's progress.
     multi_class : {"ovr", "ovo"}, default="ovr"
@@ -128,7 +128,7 @@ class PriorSVC(ClassifierMixin, RequestsWeights, state.BasePriorSVC):
     See Also
     --------
     adapt : Takes the steps and the kernel of an earlier model, and makes it the prior.
-    BoundSearch : Picks the settings, and certifies a whole pipeline.
+    BoundSearch : Picks the hyperparameters, and certifies a whole pipeline.
     CertifiedClassifier : Holds rows out, which usually gives a tighter bound.
 
     Notes
@@ -352,9 +352,9 @@ class PriorSVC(ClassifierMixin, RequestsWeights, state.BasePriorSVC):
         """Certify the fitted classifier. Choose these options before seeing any result.
 
         It takes no rows, as the estimator keeps those that it was fitted on. In a Pipeline, call it
-        on the last step: ``pipeline[-1].bound()``. The bound then pays for a column scaler, and is
-        refused after any other step that may have learned from the rows, and inside a wrapper such
-        as ``RFE``. `CertifiedClassifier` certifies such models.
+        on the last step: ``pipeline[-1].bound()``. The bound then accounts for a column scaler, and
+        is refused after any other step that may have learned from the rows, and inside a wrapper
+        such as ``RFE``. `CertifiedClassifier` certifies such models.
 
         The options ``prior``, ``form``, ``scales``, ``weights``, ``tau`` and ``random_state``
         apply to PAC-Bayes alone.
@@ -382,36 +382,36 @@ class PriorSVC(ClassifierMixin, RequestsWeights, state.BasePriorSVC):
         tau : float or list of float, default=1.0
             Stretches the expectation prior along its mean; at least 1.
         n_candidates : int, default=None
-            States that the settings came from a list this long, fixed in advance. With None, they
-            are priced so that any tuning of them is covered. A choice among given priors or kernel
-            functions is not, and needs this count. What an enclosing GridSearchCV or
+            States that the hyperparameters came from a list this long, fixed in advance. With None,
+            they have penalties, so that any tuning of them is covered. A choice among given priors
+            or kernel functions is not, and needs this count. What an enclosing GridSearchCV or
             RandomizedSearchCV has tried is counted in either case. Another kind of search over a
             pipeline needs this count too.
         per_class : bool, default=False
-            Also bound the error within each class. All the figures then hold together.
+            Also bound the error within each class. All the bounds then hold together.
         random_state : int, RandomState or None, default=0
             Picks the folds and the anchors. An estimator from `BoundSearch` keeps its own.
         method : {"pac-bayes", "compression", "auto"}, default=None
             None is "pac-bayes" ("compression" for "ovo"), or the search's if `BoundSearch` picked
             the estimator and no prior, form or scales are given. "compression" counts support
             vectors, which suits an accurate model with a small `eta`; it has no use for the prior's
-            options. "auto" gives each half of delta, and keeps the tighter for each figure.
+            options. "auto" gives each half of delta, and keeps the tighter for each bound.
         groups : array-like of shape (n_samples,), default=None
-            The independent unit of each training row, such as its patient. The figures are then
+            The independent unit of each training row, such as its patient. The bounds are then
             about a random row of a new group. An estimator from `BoundSearch` keeps its groups.
         pos_label : label, default=None
             The class that sensitivity is about. None is the search's or the given prior's, or
             else ``classes_[1]``.
         scaled : "auto" or bool, default="auto"
             Whether a scaler was fitted on the training rows, or on more rows that include them.
-            True pays for it, which needs PAC-Bayes, the RBF or linear kernel, and no learned or
+            True accounts for it, which needs PAC-Bayes, the RBF or linear kernel, and no learned or
             given prior. "auto" sees a pipeline's scaler. It also sees columns that were scaled by
             hand on exactly these rows, and then gives the larger of the two bounds.
 
         Returns
         -------
         Certificate
-            Its `error_bound` is the figure to quote.
+            Its `error_bound` is the bound to quote.
 
         Examples
         --------

@@ -8,8 +8,8 @@ from sklearn.utils.validation import check_consistent_length
 
 from pbsvm import guards
 from pbsvm._typing import Array, Column, Estimator, Label, Seed, Table
-from pbsvm.bounds.disagreement import disagreement_figures
-from pbsvm.bounds.gain import figures_with_gain
+from pbsvm.bounds.disagreement import disagreement_bounds
+from pbsvm.bounds.gain import bounds_with_gain
 from pbsvm.bounds.holdout import HeldOutRows, Holdout
 from pbsvm.bounds.rules.recall import Recall
 from pbsvm.data.frames import check_order, column_names
@@ -65,13 +65,13 @@ def holdout_bound(
         Also bound the error within each class, sharing delta evenly.
     groups : array-like, default=None
         The independent unit of each test row, none of which may have had rows in training. The
-        figure is then about a random row of a new group, by the Hoeffding–Bentkus bound.
+        bound is then about a random row of a new group, by the Hoeffding–Bentkus bound.
     pos_label : label, default=None
         The class that sensitivity is about. None is the classifier's own `pos_label`, or else the
         second class.
     subgroups : array-like or frame, default=None
         A column such as each row's site, or several, with at most 100 values in all. Each value
-        gets a figure, and with `per_class` one for each class. All the figures hold together.
+        gets a bound, and with `per_class` one for each class. All the bounds hold together.
     previous : object with a ``predict`` method, default=None
         A model to compare with, to which these rows are new too. `gain_bound` is then a lower bound
         on its error less the classifier's, on all rows. That takes 0.9 of delta.
@@ -120,28 +120,28 @@ def holdout_bound(
         by_previous, on_previous = guards.observe(previous, X_test, sample.classes)
         remarks += on_previous
     answers = shipped.answers(X_test, predicted)
-    result = figures_with_gain(rule, rows, answers, by_previous, delta, per_class)
+    result = bounds_with_gain(rule, rows, answers, by_previous, delta, per_class)
 
     subject = _subject(shipped, model, sample, rows, predicted, pos_label)
     return issue_held_out(rule, result, sample, delta, subject, _AS_GIVEN + remarks)
 
 
 def _positive_class(shipped: Shipped, model: Estimator, sample: Sample, asked: Label) -> Label:
-    own = inherited_pos_label(sample.classes, model)
+    inherited = inherited_pos_label(sample.classes, model)
     if isinstance(shipped.rule, Recall) and len(sample.classes) > 2:
         # The rows have labels that the model never saw, and none of those can be the positive one.
         known = as_labels(shipped.last.classes_)
-        wanted = own if asked is None else asked
+        wanted = inherited if asked is None else asked
         return known[1 if wanted is None else class_index(known, wanted)]
     if shipped.rule.cuts_classes and shipped.certificate:
         position = class_index(sample.classes, shipped.certificate.threshold_label)
-        own = sample.classes[position]
+        inherited = sample.classes[position]
         if asked is not None and class_index(sample.classes, asked) != position:
             raise ValueError(
-                f"This model's threshold is for the precision of class {to_jsonable(own)!r}, so "
-                "pos_label cannot be another. Leave it out."
+                f"This model's threshold is for the precision of class {to_jsonable(inherited)!r}, "
+                "so pos_label cannot be another. Leave it out."
             )
-    return own if asked is None else asked
+    return inherited if asked is None else asked
 
 
 def _subject(
@@ -154,8 +154,8 @@ def _subject(
 ) -> Subject:
     earlier = shipped.certificate
     threshold = None if earlier is None else earlier.threshold
-    own = {"threshold": threshold} if shipped.rule.key else {}
-    subject = subject_of(model, model, sample, predicted, pos_label, **own)
+    chosen = {"threshold": threshold} if shipped.rule.key else {}
+    subject = subject_of(model, model, sample, predicted, pos_label, **chosen)
     if shipped.rule.abstains:
         probability = None if earlier is None else earlier.threshold_probability
         subject = replace(subject, threshold_label=None, threshold_probability=probability)
@@ -199,7 +199,7 @@ def disagreement_bound(
     Parameters
     ----------
     classifier : object with a ``predict`` method
-        The one to certify, such as the reference's settings refitted on every labelled row.
+        The one to certify, such as the reference's hyperparameters refitted on every labelled row.
     reference : object with a ``predict`` method
         A classifier that never saw the test rows.
     X_test, y_test : array-like
@@ -209,7 +209,7 @@ def disagreement_bound(
     delta : float, default=0.05
         The chance that the certificate is false.
     per_class : bool, default=False
-        Also bound the error within each class. All the figures then hold together.
+        Also bound the error within each class. All the bounds then hold together.
     groups, groups_unlabeled : array-like, default=None
         The independent unit of each test row and of each unlabelled row. None may be in both.
     pos_label : label, default=None
@@ -219,7 +219,7 @@ def disagreement_bound(
     Returns
     -------
     Certificate
-        Its `error_bound` is the figure to quote.
+        Its `error_bound` is the bound to quote.
 
     Examples
     --------
@@ -255,7 +255,7 @@ def disagreement_bound(
     on_reference += guards.on_unknown_labels(classifier, sample.y)
     by_reference, on_pool = guards.observe(reference, pool.X, sample.classes)
     unlabeled, on_model = guards.observe_unlabeled(pool, by_reference, classifier, sample.classes)
-    result = disagreement_figures(rows, predicted, unlabeled, delta, per_class)
+    result = disagreement_bounds(rows, predicted, unlabeled, delta, per_class)
     own_answers = guards.predicted_indices(classifier, X_test, sample.classes)
     subject = subject_of(classifier, classifier, sample, own_answers, pos_label)
     return issue_held_out(

@@ -46,12 +46,12 @@ def svc_bound(
 ) -> Certificate:
     """Certify a fitted `sklearn.svm.SVC` from the rows X, y that it was trained on.
 
-    The bound is that of `PriorSVC.bound`, and pays for a pipeline's scaler in the same way. It also
-    picks the best of four values of `intercept_scaling`, except in the published form.
+    The bound is that of `PriorSVC.bound`, and accounts for a pipeline's scaler in the same way. It
+    also picks the best of four values of `intercept_scaling`, except in the published form.
 
     Without a scaler, give the SVC a gamma with few digits. The bound allows for tuning by the
-    length of each setting, so ``gamma="scale"``, which SVC does not round, has a price of some 45
-    nats, and 0.03 a price of 7. `docs/glossary.md` defines these terms.
+    length of each hyperparameter, so ``gamma="scale"``, which SVC does not round, has a penalty of
+    some 45 nats, and 0.03 a penalty of 7. `docs/glossary.md` defines these terms.
 
     Parameters
     ----------
@@ -96,9 +96,9 @@ def svc_bound(
         names = getattr(fitted_svc, "feature_names_in_", None)
         frame = kept_of(X, has_given_prior=False)
         fit = replace(fit, feature_names=names, frame=frame, tried=tried_by(searches))
-        some = spaced_rows(X, _N_PROBED)
-        guards.check_wrapper(fitted_svc, lambda rows: svc.predict(transform(steps, rows)), some)
-        on_steps = guards.check_given(fitted_svc, some)
+        probed = spaced_rows(X, _N_PROBED)
+        guards.check_wrapper(fitted_svc, lambda rows: svc.predict(transform(steps, rows)), probed)
+        on_steps = guards.check_given(fitted_svc, probed)
     if fit.is_pairwise and method == "auto":
         method = None  # No setting of this SVC has a second method, so delta need not be shared.
     request = request_for(

@@ -17,7 +17,7 @@ def labels_needed(
     """The held-out rows that it takes to certify an error of at most `target`.
 
     This is a plan, not a guarantee, and it is for independent rows, not for groups. The power is
-    for this figure alone: the chance that several figures all meet their targets is lower.
+    for this bound alone: the chance that several bounds all meet their targets is lower.
 
     Parameters
     ----------
@@ -30,9 +30,9 @@ def labels_needed(
     power : float, default=0.8
         The chance of meeting the target, with this many rows or with any larger number.
     n_figures : int, default=1
-        The figures that share delta evenly: 3 for two classes with ``per_class=True``.
+        The bounds that share delta evenly: 3 for two classes with ``per_class=True``.
     prevalence : float, default=None
-        For a figure about one class or subgroup, its share of the population. The answer is then
+        For a bound about one class or subgroup, its share of the population. The answer is then
         the rows of all kinds, and allows for chance in how many of them are of that one.
 
     Returns

@@ -8,7 +8,7 @@ import numpy as np
 
 from pbsvm import guards
 from pbsvm._typing import Array, Column, Label, Seed, Table
-from pbsvm.bounds.gain import figures_with_gain
+from pbsvm.bounds.gain import bounds_with_gain
 from pbsvm.bounds.holdout import Answers, Holdout
 from pbsvm.bounds.record import BARE_PREDICTIONS
 from pbsvm.bounds.rules.abstention import Abstention
@@ -70,7 +70,7 @@ def certify_predictions(
     delta : float, default=0.05
         The chance that the certificate is false.
     per_class : bool, default=False
-        Also bound the error within each class. All the figures then hold together.
+        Also bound the error within each class. All the bounds then hold together.
     pos_label : label, default=None
         The positive class. None is the second of the sorted classes. `min_recall`, `min_precision`
         and a `threshold` without `y_pred` need it, unless the labels are 0 and 1, -1 and 1, or
@@ -78,7 +78,7 @@ def certify_predictions(
     groups, subgroups : array-like, default=None
         As in `holdout_bound`.
     random_state : int, RandomState or None, default=0
-        Picks the row that stands for each group, where a figure counts only one.
+        Picks the row that stands for each group, where a bound counts only one.
     coverage : float, default=None
         As in `CertifiedClassifier`.
     y_previous : array-like of shape (n_samples,), default=None
@@ -131,7 +131,7 @@ def certify_predictions(
     positive = rows.classes.index(rows.pos_label)
     if y_pred is None:
         answers = answers._replace(predicted=np.where(answers.is_accepted, positive, 1 - positive))
-    result = figures_with_gain(rule, rows, answers, previous, delta, per_class)
+    result = bounds_with_gain(rule, rows, answers, previous, delta, per_class)
 
     settings = levels | {"threshold": threshold, "delta": delta, "per_class": per_class}
     hashed = fingerprint(sample.X, sample.y)

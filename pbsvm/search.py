@@ -1,4 +1,4 @@
-"""BoundSearch, which picks a PriorSVC's settings by their bound and pays for the choice."""
+"""BoundSearch, which picks a PriorSVC's hyperparameters by their bound."""
 
 from copy import deepcopy
 from dataclasses import fields, replace
@@ -49,7 +49,7 @@ class BoundSearch(
     RequestsWeights,
     BaseEstimator,
 ):
-    """Pick the settings with the tightest certificate, and certify the whole pipeline.
+    """Pick the hyperparameters with the tightest certificate, and certify the whole pipeline.
 
     Transformers are fitted on a few reserved rows, which the certificate leaves out, and the bound
     allows for the size of the grid. So `certificate_` is true of `predict`, preprocessing and
@@ -62,8 +62,8 @@ class BoundSearch(
     Parameters
     ----------
     estimator : PriorSVC, or a Pipeline that ends in one, default=None
-        The model whose settings are searched. None is ``PriorSVC()`` behind steps that take a table
-        as it is: see `docs/tables.md`. In a grid, its parameters start with ``priorsvc__``.
+        The model whose hyperparameters are searched. None is ``PriorSVC()`` behind steps that take
+        a table as it is: see `docs/tables.md`. In a grid, its parameters start with ``priorsvc__``.
     param_grid : dict or list of dicts, default=None
         As in GridSearchCV, with up to 100,000 candidates, and fixed before the data are seen. None
         is the grid in the notes below. Past some thousands of rows, most of that grid is dropped
@@ -74,12 +74,12 @@ class BoundSearch(
         Workers for joblib, under any of its backends. The result does not depend on it.
     random_state : int, RandomState or None, default=None
         Picks the reserved rows and the folds, together with a hash of the data, and seeds the steps
-        that have no seed. None is one fixed seed. Choose it once: retrying seeds voids the
+        that have no seed. None is one fixed seed. Choose it once: retrying seeds invalidates the
         certificate.
     verbose : int, default=0
         Show a progress bar.
     objective : {"error_bound", "gibbs_bound", "accuracy", "balanced_accuracy"}
-        The figure to minimise, by default `error_bound`. With a score, the tightest candidate of
+        The bound to minimise, by default `error_bound`. With a score, the tightest candidate of
         those within one standard error of the best cross-validated score. One that trails by up to
         three rows or half a point more wins if its bound is a third lower. A candidate that gives
         every counted row the same class wins only if they all do.
@@ -223,7 +223,7 @@ class BoundSearch(
             classifier's own request is followed if it has made one.
         groups : array-like of shape (n_samples,), default=None
             The independent unit of each row, such as its patient. Every split takes whole groups,
-            and the figures are about a random row of a new group.
+            and the bounds are about a random row of a new group.
         **aliased
             With metadata routing on, the weights under the name that the classifier asked for.
 
@@ -295,10 +295,10 @@ class BoundSearch(
         if not isinstance(best, Pipeline):
             return Remarks()
         counted = validation.select_rows(X, np.flatnonzero(~self.reserved_))
-        some = validation.spaced_rows(X, 256)
-        predicted = guards.predicted_indices(best, some, self.classes_)
+        probed = validation.spaced_rows(X, 256)
+        predicted = guards.predicted_indices(best, probed, self.classes_)
         on_prior = guards.check_given(best, counted)
-        guards.check_batches(best, some, self.classes_, predicted)
+        guards.check_batches(best, probed, self.classes_, predicted)
         return on_prior
 
     def _call(self, method: str, X: Table) -> Array:
@@ -386,7 +386,7 @@ def _fitted_svc(search: BoundSearch, plan: Plan, winner: Leader) -> PriorSVC:
 
 
 def _results(plan: Plan, rows: list[Row], best: int, cert: Certificate) -> dict[str, list[Any]]:
-    # The certificate redoes the winner's sums in another order, so its figures are shown.
+    # The certificate redoes the winner's sums in another order, so its bounds are shown.
     shown = {name: getattr(cert, name) for name in _SHOWN} | {"prior": prior_name(cert.error_terms)}
     rows = [row | shown if index == best else row for index, row in enumerate(rows)]
     params = [candidate.params for candidate in plan.candidates]

@@ -135,10 +135,10 @@ class Compression(Method):
 
     def check(self, record: Record) -> None:
         first, *others = self.own_terms(record)
-        require("settings" in first.prices, "the price of the settings is missing")
+        require("settings" in first.prices, "the penalty of the hyperparameters is missing")
         for terms in others:
             agree("D", terms.D, first.D)
-            agree("the price of tuning", tuning_prices(terms), tuning_prices(first))
+            agree("the penalty of tuning", tuning_prices(terms), tuning_prices(first))
         # Every row that `predict` gets wrong is among the k.
         for whole in self.partitions(record):
             most = sum(terms.k if terms.t >= terms.D else terms.m for terms in whole)

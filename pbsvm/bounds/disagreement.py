@@ -10,7 +10,7 @@ import numpy as np
 
 from pbsvm._typing import Array
 from pbsvm.bounds.holdout import HeldOutRows, Holdout, confidence_prices, tail_bound
-from pbsvm.bounds.method import BoundResult, Figure, errs_on
+from pbsvm.bounds.method import BoundResult, ScopedBound, errs_on
 from pbsvm.bounds.record import Record
 from pbsvm.bounds.scope import Scope, ScopeName
 from pbsvm.bounds.terms import AnyTerms, CountedTerms, agree, require
@@ -21,7 +21,7 @@ class DisagreementTerms(CountedTerms):
     """``bound = CP(errors, n_samples, 0.8δ) + CP(disagreements, n_unlabeled, 0.2δ)``, at most 1.
 
     For a class, the second term is taken at 0.1δ and divided by a lower bound at 0.1δ on the
-    class's share, from `n_in_class` of `n_labeled`. Those two are 0 in the overall figure.
+    class's share, from `n_in_class` of `n_labeled`. Those two are 0 in the overall bound.
     """
 
     method: ClassVar[str] = "disagreement"
@@ -41,10 +41,10 @@ def disagreement_terms(
     n_figures: int,
     is_grouped: bool,
 ) -> DisagreementTerms:
-    """Each pair is a total and the draws that it is out of."""
+    """Each pair is a total and the samples that it is out of."""
     share = delta / n_figures
     n_in_class, n_labeled = in_class
-    if n_labeled:  # These two count whole draws, with groups too.
+    if n_labeled:  # These two count whole samples, with groups too.
         least = 1 - tail_bound(n_labeled - n_in_class, n_labeled, 0.1 * share, False)
         extra = tail_bound(*unlabeled, 0.1 * share, False) / least if least > 0 else 1.0
     else:
@@ -70,7 +70,7 @@ class Unlabeled(NamedTuple):
     groups: Array | None
 
 
-def disagreement_figures(
+def disagreement_bounds(
     rows: HeldOutRows, predicted: Array, unlabeled: Unlabeled, delta: float, per_class: bool
 ) -> BoundResult:
     """`predicted` comes from the reference."""
@@ -97,7 +97,7 @@ def disagreement_figures(
             len(scopes),
             rows.groups is not None,
         )
-        figures.append(Figure(scope, terms))
+        figures.append(ScopedBound(scope, terms))
     return BoundResult(figures, predicted)
 
 
@@ -119,7 +119,7 @@ class Disagreement(Holdout):
         require(len(self.own_terms(record)) == len(record.all_terms), "the methods differ")
         super().check(record)
         overall, *classes = self.own_terms(record)[: record.n_figures]
-        require(overall.n_in_class == overall.n_labeled == 0, "the overall figure has no class")
+        require(overall.n_in_class == overall.n_labeled == 0, "the overall bound has no class")
         for terms in classes:
             agree("n_unlabeled", terms.n_unlabeled, overall.n_unlabeled)
             agree("n_labeled", terms.n_labeled, classes[0].n_labeled)

@@ -7,7 +7,7 @@ so the second factor is at least
     L = 1 − 2 CP(c, D, 0.8 δ)
 
 The first is bounded from below if L ≥ 0, and from above if not, each at 0.05 δ. A positive bound is
-McNemar's exact one-sided test. The new model's own figures have the last 0.1 δ.
+McNemar's exact one-sided test. The new model's own bounds have the last 0.1 δ.
 """
 
 from dataclasses import replace
@@ -29,7 +29,7 @@ def gain_bound(terms: GainTerms, size: int, delta: float) -> float:
     return lead * tail_bound(n_differing, size, 0.05 * delta, is_grouped=False)
 
 
-def figures_with_gain(
+def bounds_with_gain(
     rule: Holdout,
     rows: HeldOutRows,
     answers: Answers,
@@ -37,7 +37,7 @@ def figures_with_gain(
     delta: float,
     per_class: bool,
 ) -> BoundResult:
-    """The rule's figures, and the gain over any `previous` class indices.
+    """The rule's bounds, and the gain over any `previous` class indices.
 
     The test rows must be independent, and the rule must choose no threshold on them.
     """

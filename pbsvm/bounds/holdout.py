@@ -1,10 +1,10 @@
 """The hold-out bound, from the errors on rows that the classifier never saw.
 
-Every hold-out route gives `HeldOutRows` and the model's `Answers` to a rule. `Holdout` is the rule
-with no threshold. Those in `rules/` derive from it. Each answers for its own threshold, figures and
-shares of δ, so the routes and the reports ask it, and never test its type.
+Every hold-out call gives `HeldOutRows` and the model's `Answers` to a rule. `Holdout` is the rule
+with no threshold. Those in `rules/` derive from it. Each answers for its own threshold, bounds and
+shares of δ, so the callers and the reports ask it, and never test its type.
 
-A figure's share is written as `n_shares`: it has δ / n_shares.
+A bound's share is written as `n_shares`: it has δ / n_shares.
 """
 
 import math
@@ -16,7 +16,7 @@ from scipy.special import digamma
 
 from pbsvm._typing import Array, Label
 from pbsvm.bounds.kl import clopper_pearson, hoeffding_bentkus
-from pbsvm.bounds.method import BoundResult, Figure, Method, errs_on
+from pbsvm.bounds.method import BoundResult, Method, ScopedBound, errs_on
 from pbsvm.bounds.prices import shares_of_delta
 from pbsvm.bounds.record import Counts, Record
 from pbsvm.bounds.scope import EVERYTHING, Scope, ScopeName, Subgroups, scopes_of
@@ -41,7 +41,7 @@ class AnyCountTerms(HoldoutTerms):
 
 
 def tail_bound(errors: float, size: int, delta: float, is_grouped: bool) -> float:
-    """A bound on the mean loss of a new draw, from the total loss of `size` draws."""
+    """A bound on the mean loss of a new sample, from the total loss of `size` samples."""
     require(0 <= errors <= size and (is_grouped or errors % 1 == 0), "a count is impossible")
     if not delta or not size:
         return 1.0
@@ -140,11 +140,11 @@ class Answers(NamedTuple):
 
 
 class Layout(NamedTuple):
-    """What each figure's share of δ depends on, the same when computing and when rechecking."""
+    """What each bound's share of δ depends on, the same when computing and when rechecking."""
 
     delta: float
     n_figures: int
-    #: The figures that are within a subgroup.
+    #: The bounds that are within a subgroup.
     n_cells: int
     is_grouped: bool
     pos_label: Label
@@ -164,7 +164,7 @@ class Layout(NamedTuple):
 
 @dataclass(frozen=True)
 class Holdout(Method):
-    """The classifier is tested as it is, and all the figures share δ evenly."""
+    """The classifier is tested as it is, and all the bounds share δ evenly."""
 
     name = "holdout"
     kinds: ClassVar[dict[str, type]] = {name: HoldoutTerms}
@@ -172,7 +172,7 @@ class Holdout(Method):
     key: ClassVar[str | None] = None
     #: The argument that asks the held-out rows to choose a threshold, if one does.
     argument: ClassVar[str | None] = None
-    #: The figure that is asked for, and then any that it costs.
+    #: The bound that is asked for, and then any that it costs.
     headline: ClassVar[tuple[str, ...]] = ("error",)
     #: How a paper would cite the rule.
     source: ClassVar[str] = ""
@@ -182,10 +182,10 @@ class Holdout(Method):
     abstains: ClassVar[bool] = False
     #: Whether any lower threshold keeps the guarantee, so that one may allow for rounding.
     allows_lower_threshold: ClassVar[bool] = False
-    #: Whether one random row stands for each held-out group, in every figure.
+    #: Whether one random row stands for each held-out group, in every bound.
     draws_one_row: ClassVar[bool] = False
-    #: Whether each figure draws a row of its own from each group.
-    draws_for_each_figure: ClassVar[bool] = False
+    #: Whether each bound draws a row of its own from each group.
+    draws_for_each_bound: ClassVar[bool] = False
     #: The value of the argument.
     level: float | None = None
 
@@ -207,7 +207,7 @@ class Holdout(Method):
         layout = Layout.of_scopes(scopes, rows, delta)
         is_wrong = answers.predicted != rows.labels
         figures = [
-            Figure(scope, self.terms_of(scope.name, scope.total(is_wrong), scope.size, layout))
+            ScopedBound(scope, self.terms_of(scope.name, scope.total(is_wrong), scope.size, layout))
             for scope in scopes
         ]
         return BoundResult(figures, answers.predicted, guarantees=self.asked)
@@ -218,7 +218,7 @@ class Holdout(Method):
         return {"rule": self.key, "requirement": self.argument, "required_level": self.level}
 
     def terms_of(self, name: ScopeName, errors: float, size: int, layout: Layout) -> CountedTerms:
-        """One figure, from the total loss of its draws."""
+        """One bound, from the total loss of its samples."""
         return holdout_terms(errors, size, layout.delta, layout.n_figures, layout.is_grouped)
 
     def redo(self, record: Record, terms: Any, name: ScopeName | None) -> AnyTerms:
@@ -233,9 +233,9 @@ class Holdout(Method):
             agree("n_errors", record.n_errors, sum(terms.errors for terms in whole))
 
     def check_counts(self, record: Record, name: ScopeName, counts: Counts, terms: Any) -> None:
-        """Check one figure's terms against what was observed on its rows."""
+        """Check one bound's terms against what was observed on its rows."""
         spare = terms.empirical_risk * terms.n_samples - counts.total
-        require(abs(spare) < 1e-6, "a figure's counts and terms differ")
+        require(abs(spare) < 1e-6, "a bound's counts and terms differ")
 
     def describe_choice(self, record: Record) -> str:
         """A sentence for a paper, on how the threshold was set."""

@@ -10,7 +10,7 @@ from pbsvm.bounds.scope import EVERYTHING, Scope, ScopeName
 from pbsvm.bounds.terms import AnyTerms, Terms
 
 
-class Figure(NamedTuple):
+class ScopedBound(NamedTuple):
     scope: Scope
     terms: AnyTerms
 
@@ -19,7 +19,7 @@ class Figure(NamedTuple):
 class BoundResult:
     """What a method of bounding makes of a classifier."""
 
-    figures: list[Figure]
+    figures: list[ScopedBound]
     #: The class index that each row is given. It is -1 for a label that is not a class.
     predicted: Array
     gibbs: Terms | None = None
@@ -28,7 +28,7 @@ class BoundResult:
     guarantees: dict[str, Any] = field(default_factory=dict)
 
     @property
-    def overall(self) -> Figure:
+    def overall(self) -> ScopedBound:
         return next(figure for figure in self.figures if figure.scope.name == EVERYTHING)
 
     @property
@@ -53,14 +53,14 @@ class Method(ABC):
 
     @abstractmethod
     def redo(self, record: Record, terms: Any, name: ScopeName | None) -> AnyTerms:
-        """Work one figure's terms out again from their primitives, which it must check.
+        """Work one bound's terms out again from their primitives, which it must check.
 
-        `name` says what the figure is about. It is None for the Gibbs bound.
+        `name` says what the bound is about. It is None for the Gibbs bound.
         """
 
     @abstractmethod
     def check(self, record: Record) -> None:
-        """Check its figures against each other, and against the rest of the record."""
+        """Check its bounds against each other, and against the rest of the record."""
 
     @abstractmethod
     def describe(self, record: Record) -> str:
@@ -70,7 +70,7 @@ class Method(ABC):
         return [terms for terms in record.all_terms if terms.method == self.name]
 
     def partitions(self, record: Record) -> list[list[Any]]:
-        """The lists of its figures that take in each of the record's counted rows once."""
+        """The lists of its bounds that take in each of the record's counted rows once."""
         lists: list[list[Any]] = [[record.error_terms], [record.gibbs_terms]]
         lists.append(list(record.class_terms.values()))
         return [

@@ -22,7 +22,7 @@ def rows_for_power(error: float, target: float, delta: float, power: float) -> i
 def rows_for_class(
     error: float, target: float, delta: float, power: float, prevalence: float
 ) -> int:
-    """The same for the figure of a class, whose number of rows among the n is binomial."""
+    """The same for the bound of a class, whose number of rows among the n is binomial."""
     surplus = (1 + power) / 2
     enough = _enough_rows(error, target, delta, surplus)
     chances = _chances(error, target, delta, enough + 20 * math.isqrt(enough) + 100)

@@ -1,6 +1,6 @@
-"""A fixed probability distribution over settings, so that any tuning of them can be paid for.
+"""A fixed probability distribution over hyperparameters, whose union bound covers any tuning.
 
-The price of a value is −ln of its probability. Every certificate issued without `n_candidates`
+The penalty of a value is −ln of its probability. Every certificate issued without `n_candidates`
 rests on these numbers summing to at most 1.
 """
 
@@ -30,7 +30,7 @@ class Code:
     specials: tuple[Any, ...] = ()
     is_signed: bool = False
     has_numbers: bool = True
-    #: Values with a further ⅛ each, which must come out of what other codes leave unused.
+    #: Values with a further ⅛ each.
     extras: tuple[Any, ...] = ()
 
     def price(self, value: Any) -> float:
@@ -44,13 +44,13 @@ class Code:
         if is_number and self.has_numbers and (self.is_signed or value > 0):
             return math.log(16 if self.is_signed else 8) + number_price(abs(value))
         raise ValueError(
-            f"The setting {value!r} has no price. Pass n_candidates, the number of settings that "
-            "were tried, to bound()."
+            f"No union bound covers the value {value!r}. Pass n_candidates, the number of "
+            "candidates that were tried, to bound()."
         )
 
 
 def number_price(value: Any) -> float:
-    """Short decimals are cheap: the price grows with the digits and with the exponent's size."""
+    """The penalty grows with the digits and with the exponent's size."""
     exact = Decimal(value) if isinstance(value, int) else Decimal(repr(float(value)))
     n = len("".join(map(str, exact.as_tuple().digits)).strip("0"))
     e = abs(exact.adjusted())
@@ -64,6 +64,8 @@ def integer_price(number: int) -> float:
     return math.log(4 * abs(number) * (abs(number) + 1))
 
 
+#: The product of these distributions sums to at most 1. "kernel" and "fit_intercept" take no
+#: numbers, which leaves room for `extras`, and for "multi_class", whose default has no penalty.
 CODES = {
     "kernel": Code("rbf", ("linear", "poly", "precomputed", "callable")),
     "gamma": Code("scale", ("auto", 0)),
@@ -75,15 +77,12 @@ CODES = {
     "prior_size": Code(0.5),
     "prior_C": Code(1),
     "C": Code(1),
-    # "auto" raises the total by ⅛, as "ovo" does below. The unused shares cover both together.
     "eta": Code(1, (0,), extras=("auto",)),
     "class_weight": Code(None, ("balanced", "dict")),
     "solver": Code("auto", ("dual", "cvxpy")),
     "tol": Code(1e-3),
     "max_iter": Code(-1, (0,)),
     "cache_size": Code(200),
-    # Only "ovo" is charged. That raises the total by ⅛, which is less than the share that "kernel"
-    # and "fit_intercept" set aside for numbers and never use.
     "multi_class": Code("ovr", ("ovo",)),
 }
 CLASS_WEIGHT = Code(1, (0,))
@@ -92,7 +91,7 @@ INVERSE_VARIANCE = Code(1)
 
 
 def settings_price(settings: dict[str, Any]) -> float:
-    """The joint price in nats. Class weights given by class come as a tuple in class order."""
+    """The joint penalty in nats. Class weights given by class come as a tuple in class order."""
     total = 0.0
     for name, value in settings.items():
         if isinstance(value, tuple):
@@ -103,7 +102,7 @@ def settings_price(settings: dict[str, Any]) -> float:
 
 
 def scaler_price(scaler: ScalerTerms, n_counted: int) -> float:
-    """The price of naming k of the n draws that are not anchors, and of the RBF kernel's widths."""
+    """For naming k of the n samples that are not anchors, and for the RBF kernel's widths."""
     k = scaler.n_named
     n = n_counted + k
     subsets = math.lgamma(n + 1) - math.lgamma(k + 1) - math.lgamma(n - k + 1)
@@ -119,30 +118,30 @@ def scaler_price(scaler: ScalerTerms, n_counted: int) -> float:
 
 
 def shares_of_delta(n_figures: float, n_priors: int = 1, n_methods: int = 1) -> dict[str, float]:
-    """The prices that let the figures of several methods, priors and scopes hold together."""
+    """The penalties that let the bounds of several methods, priors and scopes hold together."""
     ways = {"method choice": n_methods, "prior choice": n_priors, "classes": n_figures}
     return {name: math.log(count) for name, count in ways.items() if count > 1}
 
 
-#: The prices of what the rows chose of the feature map, and then those of all that was tuned.
+#: The penalties of what the rows chose of the feature map, and then those of all that was tuned.
 _OF_FEATURES = ("gamma", "intercept_scaling")
 _TUNED = ("settings", *_OF_FEATURES, "eta", "class weights")
 
 
 def tuning_prices(terms: AnyTerms) -> dict[str, float]:
-    """What each part of a figure paid for the settings. Nothing else in a certificate fixes it."""
+    """Each part's penalty for the hyperparameters. Nothing else in a certificate fixes it."""
     names = [name for name in _TUNED if name in terms.prices]
-    require(all(terms.prices[name] >= 0 for name in names), "a price is negative")
+    require(all(terms.prices[name] >= 0 for name in names), "a penalty is negative")
     n_parts = len(terms.parts) if isinstance(terms, Terms) else 1
     return {name: terms.prices[name] / max(n_parts, 1) for name in names}
 
 
 def check_same_features(figures: list[AnyTerms]) -> None:
-    """One classifier's figures share its feature map, and so the prices of that.
+    """One classifier's bounds share its feature map, and so the penalties of that.
 
-    A figure that pays for a scaler has another feature map.
+    A bound that accounts for a scaler has another feature map.
     """
     prices = [tuning_prices(t) for t in figures if t.n_samples and t.scaler is None]
     for name in _OF_FEATURES:
         paid = [each.get(name, 0.0) for each in prices]
-        agree(f"the price of {name}", paid, (*paid[:1],) * len(paid))
+        agree(f"the penalty of {name}", paid, (*paid[:1],) * len(paid))

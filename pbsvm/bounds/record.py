@@ -10,17 +10,17 @@ from pbsvm.bounds.terms import AnyTerms, Terms
 
 #: What a certificate names in the place of an estimator, if it was given none.
 BARE_PREDICTIONS = "a column of predictions"
-#: Beside a comparison with a previous model, the model's own figures have this share of δ.
+#: Beside a comparison with a previous model, the model's own bounds have this share of δ.
 OWN_SHARE = 0.1
 
 
 @dataclass(frozen=True)
 class Counts:
-    """What was observed on one figure's rows."""
+    """What was observed on one bound's rows."""
 
     n_rows: int
     n_errors: int
-    #: The sum over the draws of each one's share of wrong rows.
+    #: The sum over the samples of each one's share of wrong rows.
     total: float
 
 
@@ -67,7 +67,7 @@ class GainTerms:
 
 @dataclass(frozen=True)
 class EarlierGuarantee:
-    """A figure of the certificate that the model had before it met these rows."""
+    """A bound of the certificate that the model had before it met these rows."""
 
     #: These are as in `Certificate.figures`.
     figure: str
@@ -133,7 +133,7 @@ class Record:
 
     @property
     def is_grouped(self) -> bool:
-        """Whether `n_samples` counts groups, and the figures are about a new group."""
+        """Whether `n_samples` counts groups, and the bounds are about a new group."""
         return self.unit == "group"
 
     @property
@@ -143,7 +143,7 @@ class Record:
 
     @property
     def own_delta(self) -> float:
-        """The part of `delta` that the figures share, but for `gain_bound`."""
+        """The part of `delta` that the bounds share, but for `gain_bound`."""
         return self.delta if self.gain_terms is None else OWN_SHARE * self.delta
 
     @property
@@ -182,7 +182,7 @@ class Record:
 
     @property
     def terms_by_scope(self) -> dict[ScopeName, AnyTerms]:
-        """The terms of each bound on `predict`. These figures share delta."""
+        """The terms of each bound on `predict`. These bounds share delta."""
         by_class = {ScopeName(label): terms for label, terms in self.class_terms.items()}
         cells = {ScopeName(s.label, (s.column, s.value)): s.terms for s in self.subgroup_terms}
         return {EVERYTHING: self.error_terms} | by_class | cells

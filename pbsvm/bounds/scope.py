@@ -1,4 +1,4 @@
-"""The rows that one figure is about, and the independent draws that they came in."""
+"""The rows that one bound is about, and the independent draws that they came in."""
 
 import math
 from collections.abc import Sequence
@@ -11,7 +11,7 @@ from pbsvm._typing import Array, Label
 
 
 class ScopeName(NamedTuple):
-    """What a figure is about."""
+    """What a bound is about."""
 
     #: The class, or None for all of them.
     label: Label = None
@@ -29,7 +29,7 @@ Subgroups = dict[tuple[Any, Any], Array]
 class Scope:
     """The counted rows that `name` takes in, given by their ascending positions.
 
-    `groups` numbers the group of every row, in scope or not. Without it each row is a draw.
+    `groups` numbers the group of every row, in scope or not. Without it each row is a sample.
     """
 
     def __init__(self, groups: Array | None, rows: Array, name: ScopeName = EVERYTHING) -> None:
@@ -39,14 +39,14 @@ class Scope:
         self.size = len(rows) if groups is None else len(np.unique(groups[rows]))
 
     def _draws(self) -> tuple[Array, Array]:
-        """For each row in scope, the number of its draw among the scope's; and the draws' sizes."""
+        """For each row in scope, the number of its sample there; and the samples' sizes."""
         if self.groups is None:
             return np.arange(self.size), np.ones(self.size, np.intp)
         _, draws, sizes = np.unique(self.groups[self.rows], return_inverse=True, return_counts=True)
         return draws, sizes
 
     def count(self, marked: Array) -> int:
-        """How many of the figure's draws hold a marked row, whether that row is in scope or not."""
+        """How many of the samples hold a marked row, whether that row is in scope or not."""
         if self.groups is None:
             return int(np.count_nonzero(marked[self.rows]))
         return len(np.intersect1d(self.groups[self.rows], self.groups[marked]))
@@ -58,7 +58,7 @@ class Scope:
         return 1 / sizes[draws]
 
     def total(self, marked: Array) -> float:
-        """The sum of the draws' shares of marked rows: exact if whole, and else rounded up."""
+        """The sum of the samples' shares of marked rows: exact if whole, and else rounded up."""
         if self.groups is None:
             return float(self.count(marked))
         draws, sizes = self._draws()
@@ -67,7 +67,7 @@ class Scope:
         return float(exact) if float(exact) >= exact else math.nextafter(float(exact), math.inf)
 
     def means(self, values: Array) -> Array:
-        """For each of the figure's draws, the mean of its rows' values."""
+        """For each of the bound's samples, the mean of its rows' values."""
         draws, sizes = self._draws()
         return np.bincount(draws, values[self.rows], len(sizes)) / sizes
 
@@ -77,7 +77,7 @@ def scopes_of(
 ) -> list[Scope]:
     """A scope for all the counted rows and for each subgroup, and within those for each class.
 
-    `labels` are positions in `classes`, which is empty if no class is to have a figure.
+    `labels` are positions in `classes`, which is empty if no class is to have a bound.
     """
     parts: dict[Any, Array] = {None: np.flatnonzero(counted)}
     parts |= {subgroup: rows[counted[rows]] for subgroup, rows in cells.items()}

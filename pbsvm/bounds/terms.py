@@ -1,4 +1,4 @@
-"""The numbers behind one figure, and the two checks with which they are verified."""
+"""The numbers behind one bound, and the two checks with which they are verified."""
 
 import math
 from dataclasses import dataclass, field, fields
@@ -43,9 +43,9 @@ class PriorTerms:
 
 @dataclass(frozen=True)
 class ScalerTerms:
-    """The short description of the columns' units, with which a bound pays for a scaler."""
+    """The short description of the columns' units, with which a bound accounts for a scaler."""
 
-    #: The draws that were left uncounted because they alone show the unit of some column.
+    #: The samples that were left uncounted because they alone show the unit of some column.
     n_named: int
     #: The RBF kernel has a whole number z for each column. These are how many there are, their
     #: lower median z₀, and the sum of |z − z₀|. The linear kernel has none.
@@ -73,14 +73,14 @@ class BaseTerms:
 
 @dataclass(frozen=True)
 class Terms(BaseTerms):
-    """Everything needed to redo one PAC-Bayes figure with a calculator.
+    """Everything needed to redo one PAC-Bayes bound with a calculator.
 
     ``bound = min(1, kl⁻¹(empirical_risk, (kl + sum(prices.values())) / n_samples) / divisor)``
 
     Attributes
     ----------
     bound : float
-        The figure.
+        The bound.
     prior : str
         The prior that gave it.
     n_samples : int
@@ -99,10 +99,10 @@ class Terms(BaseTerms):
     is_centred : bool
         Whether several classes' vectors had their mean taken off, which shortens the `radius`.
     n_drawn : int
-        The rows or groups that this figure left uncounted although they were not reserved: the
-        anchors, and any that were named to pay for a scaler. Other figures may count them.
+        The rows or groups that this bound left uncounted although they were not reserved: the
+        anchors, and any that were named to account for a scaler. Other bounds may count them.
     scaler : ScalerTerms or None
-        What ``prices["scaler"]`` is worked out from, if the figure pays for scaled columns.
+        What ``prices["scaler"]`` is worked out from, if the bound accounts for scaled columns.
     intercept_scaling : float or None
         For an SVC, the value of the constant feature that the bound picked.
     top_eigenvalue : float or None
@@ -139,17 +139,17 @@ class Terms(BaseTerms):
 
     @property
     def complexity(self) -> float:
-        """c, the KL divergence plus all prices."""
+        """c, the KL divergence plus all penalties."""
         return self.kl + math.fsum(self.prices.values())
 
     @property
     def hoeffding_relaxation(self) -> float:
-        """The looser figure with q̂ + √(x/2) in place of kl⁻¹, where x = c / n_samples."""
+        """The looser bound with q̂ + √(x/2) in place of kl⁻¹, where x = c / n_samples."""
         return self._relaxed(math.sqrt(self.rate / 2))
 
     @property
     def bernstein_relaxation(self) -> float:
-        """The looser figure with q̂ + 2x + √(2q̂x) in place of kl⁻¹."""
+        """The looser bound with q̂ + 2x + √(2q̂x) in place of kl⁻¹."""
         return self._relaxed(2 * self.rate + math.sqrt(2 * self.empirical_risk * self.rate))
 
     @property
@@ -166,7 +166,7 @@ class Terms(BaseTerms):
         Returns
         -------
         dict
-            The values, without the bound and its prices.
+            The values, without the bound and its penalties.
         """
         names: tuple[str, ...] = ("mu", "theta", "empirical_risk", "kl", "complexity", "divisor")
         names += ("hoeffding_relaxation", "bernstein_relaxation")
@@ -220,7 +220,7 @@ class CountedTerms(BaseTerms):
         return {name: getattr(self, name) for name in names if name not in ("bound", "prices")}
 
 
-#: The terms of one figure, by any method.
+#: The terms of one bound, by any method.
 AnyTerms = Terms | CountedTerms
 
 

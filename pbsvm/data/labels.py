@@ -166,7 +166,7 @@ def to_jsonable(value: Any, depth: int = 0) -> Any:
 
 
 def _entry(key: str, item: Any, depth: int) -> Any:
-    """A given prior's weights would swamp the other settings, so long ones are only named."""
+    """A given prior's weights would swamp the other parameters, so long ones are only named."""
     is_weights = key.split("__")[-1] == "prior" and not hasattr(item, "get_params")
     if is_weights and (isinstance(item, Mapping) or len(str(to_jsonable(item, depth))) > 200):
         return f"{type(item).__name__}(...)"

@@ -1,4 +1,4 @@
-"""Checks on the options that several routes share."""
+"""Checks on the options that several calls share."""
 
 from numbers import Integral, Real
 from typing import Any
@@ -45,7 +45,7 @@ def check_count(n_candidates: Any) -> int | None:
         return None
     if isinstance(n_candidates, bool) or not isinstance(n_candidates, Integral) or n_candidates < 1:
         raise ValueError(
-            "n_candidates must be None, or the number of settings that were tried (a whole "
+            "n_candidates must be None, or the number of candidates that were tried (a whole "
             f"number, at least 1); got {n_candidates!r}."
         )
     return int(n_candidates)

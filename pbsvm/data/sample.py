@@ -64,7 +64,7 @@ class Sample:
 
     @property
     def first_rows(self) -> Array:
-        """The position of each draw's first row."""
+        """The position of each sample's first row."""
         return np.unique(self.draws, return_index=True)[1]
 
     def grouped(self, groups: Column) -> "Sample":
@@ -80,7 +80,7 @@ class Sample:
         return sample
 
     def count(self, rows: Array | slice = slice(None)) -> int:
-        """The draws that hold any of these rows."""
+        """The samples that hold any of these rows."""
         return int(np.count_nonzero(np.bincount(self.draws[rows])))
 
     def splits_a_group(self, mask: Array) -> bool:
@@ -113,7 +113,7 @@ class Sample:
             is_test &= self.one_row_of_each_group(seed)
             return HeldOutRows(self.labels, names, None, is_test, is_test, subgroups, positive)
         lots = None
-        if self.is_grouped and rule.draws_for_each_figure:
+        if self.is_grouped and rule.draws_for_each_bound:
             lots = np.random.default_rng([seed, _STREAMS["lots"]]).permutation(len(self))
         population = is_test | is_drawn
         return HeldOutRows(
@@ -151,17 +151,17 @@ class Sample:
         return [places == part for part in range(count)]
 
     def pick(self, count: int, seed: int, purpose: str) -> Array:
-        """The mask of the rows of `count` draws, picked uniformly among the unreserved ones."""
+        """The mask of the rows of `count` samples, picked uniformly among the unreserved ones."""
         order = self._shuffled(seed, purpose)
         order = order[np.isin(order, self.draws[~self.reserved])]
         return np.isin(self.draws, order[: max(count, 0)])
 
     def n_from_fraction(self, size: float) -> int:
-        """That share of the draws, with at least one on either side."""
+        """That share of the samples, with at least one on either side."""
         return min(max(round(size * self.count()), 1), self.count() - 1)
 
     def resolve_size(self, size: Any, name: str) -> int:
-        """The number of draws that a user's share, or count, stands for."""
+        """The number of samples that a user's share, or count, stands for."""
         if (
             isinstance(size, Integral)
             and not isinstance(size, bool)

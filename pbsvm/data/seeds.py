@@ -67,9 +67,9 @@ def _finer_roundings(X: Matrix, least: float) -> list[tuple[_Rounding, Array]]:
 
     Such a column varies little round a large value, as a latitude or a timestamp does.
     """
-    some = X[:: X.shape[0] // _N_COMPARED + 1]
-    columns = np.flatnonzero(2 * np.ravel((some != 0).sum(axis=0)) > some.shape[0])
-    values = np.sort(dense(some[:, columns]), axis=0)
+    compared = X[:: X.shape[0] // _N_COMPARED + 1]
+    columns = np.flatnonzero(2 * np.ravel((compared != 0).sum(axis=0)) > compared.shape[0])
+    values = np.sort(dense(compared[:, columns]), axis=0)
     is_step = np.diff(values, axis=0) > _NOISE * np.maximum(abs(values[1:]), least / _LEAST_HALF)
     found: list[tuple[_Rounding, Array]] = []
     with np.errstate(all="ignore"):

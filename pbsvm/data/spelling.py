@@ -40,9 +40,9 @@ def refuse_misspelt(classes: Array, known: Array, name: str, source: str) -> Non
 
     `name` and `source` say where the two arrays came from.
     """
-    own = set(classes.tolist())
+    present = set(classes.tolist())
     theirs = set(known.tolist())
-    for first, second in _alike([*own | theirs]):
+    for first, second in _alike([*present | theirs]):
         if first in theirs and second in theirs:
             continue
         finding = f"{name} has the labels {first!r:.60} and {second!r:.60}"
@@ -80,11 +80,11 @@ def refuse_recoded(
     if y.dtype.kind in "mM":
         return  # Dates are no codes, and in different units they do not list alike.
     classes = np.unique(y)
-    own = set(classes.tolist())
+    present = set(classes.tolist())
     theirs = set(known.tolist())
-    if own <= theirs or theirs <= own or len(own) < 2:
+    if present <= theirs or theirs <= present or len(present) < 2:
         return
-    if own.isdisjoint(theirs):
+    if present.isdisjoint(theirs):
         finding = f"{source} has none of {name}'s labels"
     elif _is_shifted(y, known, predict):
         finding = f"{source} seems to have {name}'s labels under shifted codes"
@@ -100,13 +100,13 @@ def _is_shifted(y: Array, known: Array, predict: Callable[[], Array]) -> bool:
     known_codes = _codes(known)
     if labels is None or known_codes is None:
         return False
-    own = set(labels.tolist())
+    present = set(labels.tolist())
     theirs = set(known_codes.tolist())
-    if own ^ theirs == {-1, 0} and own & theirs == {1}:
+    if present ^ theirs == {-1, 0} and present & theirs == {1}:
         return True
-    for shift in {min(own) - min(theirs), max(own) - max(theirs)} - {0}:
+    for shift in {min(present) - min(theirs), max(present) - max(theirs)} - {0}:
         moved = {code + shift for code in theirs}
-        if not (own <= moved or moved <= own) or (answers := _codes(predict())) is None:
+        if not (present <= moved or moved <= present) or (answers := _codes(predict())) is None:
             continue
         # Honest labels may lack the first class and add one after the last. The model then gets
         # the classes that it knows right as they stand.

@@ -118,12 +118,12 @@ def _refuse_shared_ties(outputs: dict[str, Output], expected: Results, actual: R
         if not output.is_decision:
             continue
         scores = expected["scores"][actual[name] != expected[name]]
-        for own in scores:
-            if (count := np.isclose(scores, own, 0, _SAME_SCORE).all(axis=1).sum()) > 1:
+        for tied in scores:
+            if (count := np.isclose(scores, tied, 0, _SAME_SCORE).all(axis=1).sum()) > 1:
                 raise ValueError(
                     f"{count} of the {len(actual[name])} rows tried share a score that is within "
                     f"rounding of a tie, so it cannot give their {name} as the model does. Ship "
-                    "the model as a pickle, or fit it with slightly different settings."
+                    "the model as a pickle, or fit it with slightly different hyperparameters."
                 )
 
 
@@ -132,7 +132,7 @@ def _refuse_unanswered(is_unanswered: Array) -> None:
         raise ValueError(
             f"{is_unanswered.sum()} of the {len(is_unanswered)} rows tried would get NaN scores, "
             "as they are within rounding of a tie or of a threshold. Ship the model as a pickle, "
-            "or fit it on scaled columns or with slightly different settings."
+            "or fit it on scaled columns or with slightly different hyperparameters."
         )
 
 

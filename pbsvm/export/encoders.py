@@ -79,8 +79,8 @@ def _one_hot(graph: Graph, encoder: OneHotEncoder, index: int, positions: str) -
     new = -1
     if has_infrequent and encoder.handle_unknown in ("infrequent_if_exist", "warn"):
         new = groups.max()
-    own = graph.op("Gather", np.append(groups, new), positions)
-    return graph.as_float(graph.op("Equal", own, kept))
+    group_of_row = graph.op("Gather", np.append(groups, new), positions)
+    return graph.as_float(graph.op("Equal", group_of_row, kept))
 
 
 def _ordinal_codes(encoder: OrdinalEncoder, index: int) -> Array:

@@ -163,8 +163,8 @@ def _calibrated(graph: Graph, model: Estimator, X: Tensor) -> Scores:
         offsets = np.array([-sigmoid.b_ for sigmoid in member.calibrators], float)
         values = graph.op("Add", graph.op("Mul", values, slopes), offsets)
         rounding = graph.op("Add", graph.op("Mul", rounding, np.abs(slopes).max()), ROUNDING)
-        own = sigmoids(graph, Scores(values, rounding), len(model.classes_))
-        total = own if total is None else _added(graph, total, own)
+        of_member = sigmoids(graph, Scores(values, rounding), len(model.classes_))
+        total = of_member if total is None else _added(graph, total, of_member)
     assert total is not None
     count = float(len(model.calibrated_classifiers_))
     return Scores(*(graph.op("Div", name, count) for name in total))

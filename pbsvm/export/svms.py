@@ -59,9 +59,9 @@ def _pair_sums(graph: Graph, values: str, coef: Array, labels: Array) -> str:
     parts = []
     for label in range(n_classes):
         # An empty product is not safe in every runtime, so an absent class gets a row of zeros.
-        own = np.flatnonzero(labels == label) if label in labels else np.array([0])
-        weights = coef[own] * (labels[own, None] == label)
-        parts.append(graph.op("MatMul", _take(graph, values, own), weights))
+        members = np.flatnonzero(labels == label) if label in labels else np.array([0])
+        weights = coef[members] * (labels[members, None] == label)
+        parts.append(graph.op("MatMul", _take(graph, values, members), weights))
     table = graph.op("Concat", *parts, axis=1)
     places = np.argsort(pair_numbers(n_classes), axis=None, kind="stable").reshape(-1, 2)
     return graph.op("Add", _take(graph, table, places[:, 0]), _take(graph, table, places[:, 1]))

@@ -40,8 +40,8 @@ def boosted_scores(graph: Graph, model: ensemble.GradientBoostingClassifier, X: 
     total = graph.op("ReduceSum", by_stage, [1], keepdims=0)
     # The initial scores are not public, so they are found from any one row.
     row = np.zeros((1, model.n_features_in_))
-    own = np.reshape([member.predict(row) for member in members.flat], members.shape)
-    initial = model.decision_function(row).ravel() - model.learning_rate * own.sum(axis=0)
+    by_member = np.reshape([member.predict(row) for member in members.flat], members.shape)
+    initial = model.decision_function(row).ravel() - model.learning_rate * by_member.sum(axis=0)
     scores = graph.op("Add", graph.op("Mul", total, float(model.learning_rate)), initial)
     largest = sum(np.abs(member.tree_.value).max() for member in members.flat)
     size = np.abs(initial).max() + model.learning_rate * largest

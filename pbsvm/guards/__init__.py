@@ -1,7 +1,7 @@
 """Checks for the ways in which a certificate goes false.
 
-A guard refuses what is plainly void, and returns remarks on what only may be. The routes call the
-guards by the names here alone.
+A guard refuses what is plainly invalid, and returns remarks on what only may be. Other code calls
+the guards by the names here alone.
 """
 
 from pbsvm.guards.fitted_state import check_fit_params, refuse_fitted

@@ -140,18 +140,18 @@ class _Distinct:
         probed = repeated[:: len(repeated) // _MOST_PROBED + 1]
         found = []
         for label in np.unique(self.labels[probed]):
-            own = np.flatnonzero(self.labels == label)
-            unexplained = np.intersect1d(own, probed)
+            of_class = np.flatnonzero(self.labels == label)
+            unexplained = np.intersect1d(of_class, probed)
             # In a large class, some of the rows explain most repeats, in far less time than all.
-            for step in sorted({len(own) // _FIRST_COMPARED + 1, 1}, reverse=True):
-                compared = np.union1d(own[::step], unexplained)
+            for step in sorted({len(of_class) // _FIRST_COMPARED + 1, 1}, reverse=True):
+                compared = np.union1d(of_class[::step], unexplained)
                 places = compared.searchsorted(unexplained)
                 chances = _chances_of_a_repeat(rows[compared], places, documents)
                 unexplained = unexplained[chances <= least_chance]
-            if len(unexplained) and len(free := _free_columns(rows[own])) < rows.shape[1]:
+            if len(unexplained) and len(free := _free_columns(rows[of_class])) < rows.shape[1]:
                 texts = np.flatnonzero(np.isin(free, documents)).tolist()
-                places = own.searchsorted(unexplained)
-                chances = _chances_of_a_repeat(rows[own][:, free], places, texts)
+                places = of_class.searchsorted(unexplained)
+                chances = _chances_of_a_repeat(rows[of_class][:, free], places, texts)
                 unexplained = unexplained[chances <= max(least_chance, _LEAST_CHANCE)]
             found.append(self.sizes[unexplained])
         return self._are_many(members, np.concatenate(found), len(repeated) / len(probed))

@@ -1,4 +1,4 @@
-"""The first step of every hold-out route: ask a model about rows, and probe its answers."""
+"""The first step of every hold-out method: ask a model about rows, and probe its answers."""
 
 from copy import deepcopy
 from typing import NamedTuple

@@ -14,7 +14,7 @@ _BATCH_REMEDY = (
 
 
 class WithholdsCertificate:
-    """Cross-validation reads no certificate. So there, `fit` goes on without one that is void."""
+    """Cross-validation reads no certificate. So there, `fit` goes on without an invalid one."""
 
     def __getattr__(self, name: str) -> Any:
         if name == "certificate_" and (refusal := vars(self).get("_refusal")):
@@ -65,7 +65,7 @@ def ways_to_certify(model: str, has_search: bool) -> str:
 
 
 def check_nesting(model: Estimator, y: Column, has_unlabeled: bool = False) -> str | None:
-    """For a model that certifies itself, and so can pay for no step or search around it.
+    """For a model that certifies itself, and so can account for no step or search around it.
 
     Call this from `fit`. Return why the certificate must be withheld, if it must.
     """

@@ -68,7 +68,7 @@ class Steps(NamedTuple):
 
     #: The class name of a column scaler among them.
     scaler: str | None = None
-    #: What a step did that no bound on those rows can pay for.
+    #: What a step did that no bound on those rows can account for.
     leak: str | None = None
     is_resampled: bool = False
     depend_on_batch: bool = False
@@ -222,8 +222,8 @@ def _runs_own_code(step: Estimator) -> bool:
 
 
 def _depend_on_batch(steps: Sequence[Estimator], X: Table) -> bool:
-    some = spaced_rows(X, _N_PROBED)
-    return depend_on_batch(steps, some, transform(steps, some))
+    probed = spaced_rows(X, _N_PROBED)
+    return depend_on_batch(steps, probed, transform(steps, probed))
 
 
 def keeps_columns(step: Estimator) -> bool:

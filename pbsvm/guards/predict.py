@@ -103,7 +103,7 @@ def _is_known_to_be_row_wise(step: Any) -> bool:
 
 
 def _refuse_many_changes(predict: Callable[[Array], Array], predicted: Array) -> None:
-    """Rounding can move a rare row that is on the boundary, which no figure would show."""
+    """Rounding can move a rare row that is on the boundary, which no bound would show."""
     rows = np.arange(0, len(predicted), len(predicted) // _MOST_SINGLES + 1)
     n_changed = sum(predict(row)[0] != predicted[row[0]] for row in rows[:, None])
     if n_changed > max(_MOST_CHANGED * len(rows), 1):

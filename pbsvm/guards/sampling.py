@@ -122,7 +122,7 @@ def refuse_scaled_columns(X: Table, scaled: bool | None, caller: str) -> None:
             return
         cause = f"The columns seem to have been scaled on these rows ({mark})"
     raise ValueError(
-        f"{cause}, which would void the certificate. Give {caller} the raw rows, and as its "
+        f"{cause}, which would invalidate the certificate. Give {caller} the raw rows, and as its "
         f"estimator make_pipeline(StandardScaler(), PriorSVC()). {NOT_SCALED}"
     )
 
@@ -136,7 +136,7 @@ def regroup(fit: FitState, groups: Column, uses_fitted_priors: bool) -> FitState
     pairs = np.unique(sample.draws * len(sample) + before.draws)
     is_same_partition = len(pairs) == sample.count() == before.count()
     if is_same_partition and (fit.search or fit.learned):
-        # The draws keep the numbers by which they were split.
+        # The samples keep the numbers by which they were split.
         return replace(fit, sample=replace(before, groups=before.draws))
     if before.is_grouped or (fit.search and before.reserved.any()):
         raise ValueError(

@@ -178,10 +178,10 @@ def _nearest(X: Matrix, probes: Array) -> Array:
         return halves[rows] - probe_rows @ X[rows].T
 
     # The nearest among some of the rows limit the search, which spares a sort of them all.
-    some = distances(slice(None, None, X.shape[0] // _BATCH_ROWS + 1))
-    if some.shape[1] == X.shape[0]:
-        return np.argpartition(some, count - 1)[:, :count]
-    limits = np.partition(some, count - 1)[:, [count - 1]]
+    to_spaced_rows = distances(slice(None, None, X.shape[0] // _BATCH_ROWS + 1))
+    if to_spaced_rows.shape[1] == X.shape[0]:
+        return np.argpartition(to_spaced_rows, count - 1)[:, :count]
+    limits = np.partition(to_spaced_rows, count - 1)[:, [count - 1]]
     limits += 1e-9 * (np.abs(limits) + halves[probes, None])  # Another batch may round otherwise.
     is_close = np.hstack(
         [~(distances(rows) > limits) for rows in batches(len(halves), _BATCH_ROWS)]

@@ -76,7 +76,7 @@ def _refuse_repeats(labeled: Sample, unlabeled: Sample) -> None:
         )
     overlap = Overlap.of_tables(new, old)
     positions = np.arange(len(labeled))
-    # Only the draws are independent, so one row stands for each group.
+    # Only the samples are independent, so one row stands for each group.
     draws = overlap
     if labeled.is_grouped:
         draws = Overlap(overlap.rows[unlabeled.first_rows], overlap.known[labeled.first_rows])

@@ -1,1 +1,1 @@
-"""The steps of the hold-out routes: split the rows, train on some, and test on the others."""
+"""The steps of a hold-out: split the rows, train on some, and test on the others."""

@@ -1,10 +1,10 @@
-"""Step 3: ask the model about the test rows, set any threshold, and work out the figures."""
+"""Step 3: ask the model about the test rows, set any threshold, and work out the bounds."""
 
 from dataclasses import dataclass, replace
 
 from pbsvm import guards
 from pbsvm._typing import Array, Estimator, Table
-from pbsvm.bounds.disagreement import disagreement_figures
+from pbsvm.bounds.disagreement import disagreement_bounds
 from pbsvm.bounds.holdout import Answers, Holdout
 from pbsvm.bounds.method import BoundResult
 from pbsvm.bounds.rules.acceptance import accepted
@@ -18,7 +18,7 @@ from pbsvm.wrapping.threshold import steady_scores, thresholded
 
 @dataclass(frozen=True)
 class Evidence:
-    #: The model that the figures are about, with any threshold between its classes.
+    #: The model that the bounds are about, with any threshold between its classes.
     trained: Trained
     result: BoundResult
     remarks: Remarks
@@ -57,7 +57,7 @@ def evidence_for_refit(
     X_pool = with_columns(pool.X, reference.columns)
     by_reference = guards.predicted_indices(reference.model, X_pool, classes)
     unlabeled, on_refit = guards.observe_unlabeled(pool, by_reference, refitted.model, classes)
-    result = disagreement_figures(split.rows, predicted, unlabeled, delta, per_class)
+    result = disagreement_bounds(split.rows, predicted, unlabeled, delta, per_class)
     return Evidence(refitted, result, on_reference + on_refit)
 
 

@@ -110,7 +110,7 @@ def train(recipe: Recipe, sample: Sample, known_classes: Array | None) -> Traine
 
 
 def refit(recipe: Recipe, reference: Trained, sample: Sample) -> Trained:
-    """The settings that the reference chose, fitted on every row."""
+    """The hyperparameters that the reference chose, fitted on every row."""
     every_row = np.ones(len(sample), bool)
     chosen = fitting.chosen_settings(reference.model, recipe.template)
     return Trained(recipe.fit(chosen, sample, every_row), every_row, reference.remarks)

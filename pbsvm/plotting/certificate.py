@@ -1,4 +1,4 @@
-"""A certificate's figures beside the observed rates."""
+"""A certificate's bounds beside the observed rates."""
 
 import textwrap
 from typing import Self
@@ -42,7 +42,7 @@ class CertificateDisplay(Display):
 
     @classmethod
     def from_certificate(cls, certificate: Certificate, *, ax: Axes = None) -> Self:
-        """Plot a certificate's figures.
+        """Plot a certificate's bounds.
 
         Parameters
         ----------

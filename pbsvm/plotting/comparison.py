@@ -1,4 +1,4 @@
-"""The routes of `compare`, side by side."""
+"""The methods of `compare`, side by side."""
 
 from typing import Self
 

@@ -38,7 +38,9 @@ def _refitted_cells(search: GridSearchCV, figure: str, options: dict[str, Any]) 
     prefix, svc = last_step(best)
     candidates = search.cv_results_["params"]
     if not all(name.startswith(prefix) for params in candidates for name in params):
-        raise ValueError("This plots a grid of the PriorSVC's own settings. Use BoundSearch.")
+        raise ValueError(
+            "This plots a grid of the PriorSVC's own hyperparameters. Use BoundSearch."
+        )
     fit = state.load(svc)
     weights = options.pop("sample_weight", None)
     # The refits are in no pipeline, so the winner answers for the steps.
@@ -47,8 +49,8 @@ def _refitted_cells(search: GridSearchCV, figure: str, options: dict[str, Any]) 
         options["scaled"] = True
     cells = []
     for params in candidates:
-        own = {name.removeprefix(prefix): value for name, value in params.items()}
-        other = clone(last_step(search.estimator)[1]).set_params(**own)
+        unprefixed = {name.removeprefix(prefix): value for name, value in params.items()}
+        other = clone(last_step(search.estimator)[1]).set_params(**unprefixed)
         other.fit(fit.sample.X, fit.sample.y, weights, fit.sample.reserved)
         cells.append((other.eta_, other.C, getattr(other.bound(**options), figure)))
     return cells
@@ -92,7 +94,7 @@ class BoundGridDisplay(Display):
     def from_estimator(
         cls, estimator: Estimator, *, figure: str = "error_bound", ax: Axes = None, **options: Any
     ) -> Self:
-        """Plot a fitted search. Each cell is the tightest over the grid's other settings.
+        """Plot a fitted search. Each cell is the tightest over the grid's other hyperparameters.
 
         Parameters
         ----------

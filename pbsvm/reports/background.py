@@ -10,12 +10,12 @@ from pbsvm.reports.nouns import Nouns
 from pbsvm.reports.plain_words import model_in_words
 from pbsvm.reports.statements import assumes
 
-#: What each price is for, in a reader's words.
+#: What each penalty is for, in a reader's words.
 _PRICED = {
-    "classes": "holding together with the other figures",
+    "classes": "holding together with the other bounds",
     "method choice": "the choice of theorem",
     "prior choice": "the choice of prior",
-    "settings": "any tuning of the settings",
+    "settings": "any tuning of the hyperparameters",
     "gamma": "the kernel's width",
     "intercept_scaling": "the intercept's scale",
     "eta": "the prior's weight",
@@ -94,7 +94,7 @@ def technical(cert: Record) -> dict[str, str]:
     shown = {name: value for name, value in settings.items() if not is_hidden.get(name)}
     caller = cert.estimator
     if assumes(cert, statements.UNTOUCHED_TEST_ROWS) and caller != statements.BARE_PREDICTIONS:
-        # The settings are those of the model's own fit, and say nothing of this study.
+        # The `settings` are those of the model's own fit, and say nothing of this study.
         caller = f"{cert.method}_bound"
         shown = {"delta": cert.delta, "per_class": bool(cert.class_bounds)}
         if cert.pos_label is not None:
@@ -104,16 +104,16 @@ def technical(cert: Record) -> dict[str, str]:
     terms = {"error_bound": cert.error_terms}
     if isinstance(cert.gibbs_terms, Terms):
         terms["gibbs_bound"] = cert.gibbs_terms
-    for name, own in terms.items():
-        found[f"terms of {name}"] = {key: _rounded(value) for key, value in own.shown().items()}
-        found[f"{name} allows for"] = _allowances(own.prices)
+    for name, behind in terms.items():
+        found[f"terms of {name}"] = {key: _rounded(value) for key, value in behind.shown().items()}
+        found[f"{name} allows for"] = _allowances(behind.prices)
     found["data fingerprint"] = cert.fingerprint
     found["hash of predictions"] = cert.predictions_hash
     return {name: tables.without_addresses(_value(value)) for name, value in found.items()}
 
 
 def _allowances(prices: dict[str, float]) -> str:
-    """Each price as the factor that it divides δ by. That of the confidence is δ itself."""
+    """Each penalty as the factor that it divides δ by. That of the confidence is δ itself."""
     factors = [
         f"{_PRICED.get(name, name)} ({Decimal(price).exp():.3g})"
         for name, price in prices.items()
@@ -144,7 +144,7 @@ def methods(cert: Record) -> str:
     sentences = [_design(cert), rule.describe_choice(cert)]
     used = list(cert.methods)
     if cert.error_terms.is_held_out:
-        is_mean = cert.averages_groups and not rule.draws_for_each_figure
+        is_mean = cert.averages_groups and not rule.draws_for_each_bound
         used = ["groups" if is_mean else "holdout"]
         if cert.method != "holdout":
             used.append(cert.method)

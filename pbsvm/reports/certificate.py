@@ -1,4 +1,4 @@
-"""The certificate: its figures, the terms behind them, and what they assume."""
+"""The certificate: its bounds, the terms behind them, and what they assume."""
 
 from collections.abc import Sequence
 from copy import deepcopy
@@ -26,7 +26,7 @@ class Certificate(Record):
     Attributes
     ----------
     error_bound : float
-        Bounds the true error of ``predict``. This is the figure to quote.
+        Bounds the true error of ``predict``. This is the bound to quote.
     gibbs_bound : float or None
         Bounds the true error of the *randomised* classifier, as papers do. The compression bound
         has nothing random, and repeats `error_bound`. Held-out rows give none.
@@ -39,7 +39,7 @@ class Certificate(Record):
     required_level : float or None
         The value that was asked for.
     rule : str or None
-        How the figures at a threshold were worked out. It also names a threshold that was given.
+        How the bounds at a threshold were worked out. It also names a threshold that was given.
     threshold : float or None
         In the units of the score: a row that scores at least this is called positive, or for a
         model that abstains is accepted. None if there is no threshold, or if none passed.
@@ -66,7 +66,7 @@ class Certificate(Record):
     method : str
         The method behind `error_bound`; see the notes.
     methods : tuple of str
-        Those that shared `delta`: two for ``method="auto"``. Each figure's terms name its own.
+        Those that shared `delta`: two for ``method="auto"``. Each bound's terms name its own.
     delta : float
     n_samples : int
         The rows counted, which leaves out reserved rows and those of a learned prior. With
@@ -93,7 +93,7 @@ class Certificate(Record):
     form : str or None
         "tight", "sharp" or "published"; "exact" for the compression bound.
     error_terms, gibbs_terms : Terms
-        The numbers behind the two figures. Other methods than PAC-Bayes have terms of their own,
+        The numbers behind the two bounds. Other methods than PAC-Bayes have terms of their own,
         which `docs/api.md` lists.
     class_terms : dict
         Those behind each class bound.
@@ -108,7 +108,7 @@ class Certificate(Record):
     classes : tuple
         The labels, as JSON values.
     confusion : tuple of tuples
-        For the hold-out routes and up to 30 classes, the held-out rows of each true class (a row)
+        For held-out rows and up to 30 classes, the held-out rows of each true class (a row)
         by their predicted class (a column), in the order of `classes`.
     subgroup_terms, counts : tuple
         What `figures` is made from.
@@ -122,7 +122,7 @@ class Certificate(Record):
         What was noticed about this fit or these data.
     estimator : str
     settings : dict
-        The estimator's parameters, as JSON values. The hold-out routes add the "fitted_model", and
+        The estimator's parameters, as JSON values. The hold-out methods add the "fitted_model", and
         any "chosen_params" and "threshold". A setting of over 20,000 characters is cut.
     fingerprint, predictions_hash : str
         Hashes of the rows and labels, and of the model's predictions on them; see `matches`.
@@ -170,7 +170,7 @@ class Certificate(Record):
         """Recompute every bound from its terms. Return True, or raise ValueError on a mismatch.
 
         This checks the arithmetic. It is no signature: terms that were made up can add up.
-        It also fails if the counts, the confusion matrix or the settings contradict the figures.
+        It also fails if the counts, the confusion matrix or the `settings` contradict the bounds.
         Every certificate is verified as it is issued.
 
         Returns

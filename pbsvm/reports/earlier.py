@@ -54,7 +54,7 @@ class RecallInThirds(RequiredRecall):
     subgroups. A group's loss was the mean over its rows."""
 
     key = "min_recall before version 5"
-    draws_for_each_figure = False
+    draws_for_each_bound = False
     kinds = {"required recall": RequiredRecallTerms, "any threshold": AnyThresholdTerms}
 
     def overall_shares(self, layout: Layout) -> float:

@@ -1,4 +1,4 @@
-"""Each figure of a certificate beside what was observed: as data, and as cells of text."""
+"""Each bound of a certificate beside what was observed: as data, and as cells of text."""
 
 from dataclasses import dataclass
 from decimal import ROUND_CEILING, ROUND_FLOOR, Decimal
@@ -16,7 +16,7 @@ from pbsvm.reports.lookup import rule_of
 from pbsvm.reports.tables import short
 
 _PLACES = Decimal("0.0001")
-#: The figures that people read as one minus themselves.
+#: The bounds that people read as one minus themselves.
 _RATES = {
     f"1 - {name}": name for name in ("sensitivity", "specificity", "precision", "accepted share")
 }
@@ -96,12 +96,12 @@ def _acceptance_rows(cert: Record) -> list[dict[str, Any]]:
 
 @dataclass(frozen=True)
 class Line:
-    """A figure as people read it, which every view shows. A sensitivity is shown as itself."""
+    """A bound as people read it, which every view shows. A sensitivity is shown as itself."""
 
     figure: str
-    #: The start of its name, which is empty for a figure about all the rows.
+    #: The start of its name, which is empty for a bound about all the rows.
     subgroup: str
-    #: Its class as text, which is empty for a figure about every class.
+    #: Its class as text, which is empty for a bound about every class.
     label: str
     n_samples: int
     counted: str
@@ -155,7 +155,7 @@ def _line(row: dict[str, Any]) -> Line:
 
 
 def in_reading_order(cert: Record) -> list[Line]:
-    """What was asked for comes first, and each subgroup's figures stay together."""
+    """What was asked for comes first, and each subgroup's bounds stay together."""
     table = lines(cert)
     places = {name: i for i, name in enumerate(dict.fromkeys(line.subgroup for line in table))}
     first = ["error", "sensitivity", "specificity", "accepted share"]
@@ -173,7 +173,7 @@ def interval(cert: Record, observed: float | None, size: int) -> Interval:
     return _exact_interval(round(observed * size), size, is_mean=False)
 
 
-# Thousands of figures have small counts, so many of them are alike.
+# Thousands of bounds have small counts, so many of them are alike.
 @lru_cache(maxsize=1024)
 def _exact_interval(total: float, size: int, is_mean: bool) -> Interval:
     lower = 1 - tail_bound(size - total, size, _TAIL, is_mean)
@@ -194,7 +194,7 @@ def cells(cert: Record, is_for_page: bool = False) -> tuple[list[list[str]], lis
     """A table for people, and its header. A page has intervals, and no names of attributes."""
     names = {
         "error": f"error_bound: error of {cert.answers_name}",
-        "gibbs": "gibbs_bound: the papers' figure",
+        "gibbs": "gibbs_bound: the Gibbs classifier",
         "gain": "gain_bound: previous less new error",
     }
     if is_for_page:

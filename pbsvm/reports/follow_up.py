@@ -24,7 +24,7 @@ def guarantees_of(cert: Record, pos_label: Label) -> tuple[EarlierGuarantee, ...
 
 
 def _overall_rows(cert: Record) -> dict[str, dict]:
-    """By name, the first figure that is about no subgroup."""
+    """By name, the first bound that is about no subgroup."""
     return {row["figure"]: row for row in reversed(figures.rows(cert)) if row["column"] is None}
 
 

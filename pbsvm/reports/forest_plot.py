@@ -5,7 +5,7 @@ from html import escape
 from pbsvm.bounds.record import Record
 from pbsvm.reports import figures
 
-# It shows at most this many figures, each this many pixels high.
+# It shows at most this many bounds, each this many pixels high.
 _MOST_PLOTTED = 30
 _LINE_HEIGHT = 30
 
@@ -46,7 +46,7 @@ def forest_plot(cert: Record) -> tuple[str, str]:
     if any(intervals):
         caption += " Line: 95% interval."
     if len(shown) < len(lines):
-        caption += f" Only the first {len(shown)} of the {len(lines)} figures are plotted."
+        caption += f" Only the first {len(shown)} of the {len(lines)} bounds are plotted."
     svg = (
         f'<svg role="img" aria-label="Forest plot" width="100%" height="{height}" font-size="11" '
         f'fill="currentColor">{"".join(marks)}</svg>'

@@ -48,7 +48,7 @@ class Subject:
     feature_names: Sequence[Any] | Array | None = None
     #: For two classes, each counted row's score for the second one.
     scores: Array | None = None
-    #: Whether the figures allow for a scaler that was fitted on the counted rows.
+    #: Whether the bounds allow for a scaler that was fitted on the counted rows.
     is_scaled: bool = False
     #: What the model's own certificate has promised.
     earlier_guarantees: tuple[EarlierGuarantee, ...] = ()
@@ -62,7 +62,7 @@ def issue(
     remarks: Remarks,
     **own_fields: Any,
 ) -> Certificate:
-    """`own_fields` are those that only one kind of route has, such as the Gibbs bound."""
+    """`own_fields` are those that only one kind of method has, such as the Gibbs bound."""
     scope, error = result.overall
     is_wrong = result.predicted != sample.labels
     counts = tuple(_counts(figure.scope, is_wrong) for figure in result.figures)
@@ -92,7 +92,7 @@ def issue(
         **result.guarantees,
         **own_fields,
     )
-    # A figure that contradicts its own counts shows a fault in the model or in this library.
+    # A bound that contradicts its own counts shows a fault in the model or in this library.
     certificate.verify()
     return certificate
 
@@ -105,7 +105,7 @@ def issue_held_out(
     subject: Subject,
     remarks: Remarks,
 ) -> Certificate:
-    """The last step of every hold-out route. `remarks` say how the test rows were kept apart."""
+    """The last step of every hold-out method. `remarks` say how the test rows were kept apart."""
     names = [figure.scope.name for figure in result.figures]
     if any(name.label is not None for name in names):
         is_from_prior = statements.GIVEN_PRIOR in remarks.assumptions
@@ -118,7 +118,7 @@ def issue_held_out(
     is_compared = "gain_terms" in result.guarantees
     if is_compared:
         remarks += assumed(statements.UNTOUCHED_BY_PREVIOUS)
-    if sample.is_grouped and (is_compared or rule.draws_one_row or rule.draws_for_each_figure):
+    if sample.is_grouped and (is_compared or rule.draws_one_row or rule.draws_for_each_bound):
         remarks += assumed(statements.DRAW_NOT_RETRIED)
     if rule.argument and subject.threshold is None:
         remarks += warned(statements.none_passed(rule.argument, rule.abstains))

@@ -24,7 +24,7 @@ def rule_of(record: Record) -> Holdout:
 
 
 def method_of(record: Record, terms: AnyTerms) -> Method:
-    """The method that gave one of the record's figures."""
+    """The method that gave one of the record's bounds."""
     if record.rule is not None:
         return rule_of(record)
     return next(method for method in METHODS if method.name == terms.method)

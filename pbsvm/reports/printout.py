@@ -101,7 +101,7 @@ def threshold_rule(cert: Record) -> str:
 def _on_gibbs(terms: Terms) -> str:
     scales = " and ".join(f"{part.scale:.4g}" for part in terms.parts)
     return (
-        "gibbs_bound is the figure that papers report: it bounds the error of a randomised "
+        "gibbs_bound, which papers report, bounds the error of a randomised "
         f"classifier, not that of predict(). It is lowest at mu = {terms.mu:.4g}, with the "
         f"{terms.prior} prior at scale {scales}."
     )
@@ -110,7 +110,7 @@ def _on_gibbs(terms: Terms) -> str:
 def _on_scaler(cert: Record, terms: Terms) -> str:
     price = terms.prices["scaler"] / max(len(terms.parts), 1)
     return (
-        f"The scaler saw these rows, and was paid for: the bound adds {price:.1f} nats to its "
+        f"The scaler saw these rows, and was accounted for: the bound adds {price:.1f} nats to its "
         f"complexity term, and leaves out {terms.n_drawn} {cert.unit}s that fix the units."
     )
 
@@ -135,7 +135,7 @@ def interpretation(cert: Record) -> str:
     if cert.averages_groups and cert.class_bounds:
         sentences.append(statements.GROUP_CLASSES)
     if cert.abstains:
-        sentences.append('A figure without "accepted" in its name is about all the rows.')
+        sentences.append('A bound without "accepted" in its name is about all the rows.')
     if (n_figures := len(figures.rows(cert)) + (cert.gain_terms is not None)) > 1:
         sentences.append(f"All {n_figures} bounds on {cert.answers_name} hold together.")
     return " ".join(sentences)

@@ -120,7 +120,7 @@ def _parse(text: str | bytes) -> Any:
 
 
 def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    """A repeated key would show a reader one figure and the check another."""
+    """A repeated key would show a reader one bound and the check another."""
     unique = dict(pairs)
     if len(unique) < len(pairs):
         raise ValueError("a key is repeated")

@@ -25,16 +25,16 @@ INDEPENDENT_GROUPS = Assumption(
     "and no subject is in two of them. The rows within a group may depend on each other.",
 )
 GROUP_FIGURES = (
-    "Each figure is about a random row of a new group, so every group weighs the same whatever its "
+    "Each bound is about a random row of a new group, so every group weighs the same whatever its "
     "size, in the observed rates too."
 )
 GROUP_CLASSES = (
-    "A class's figure is over the groups that hold that class, so predictive values describe a "
+    "A class's bound is over the groups that hold that class, so predictive values describe a "
     "group-weighted mix."
 )
 ONE_ROW_OF_EACH = (
-    "One random row of each held-out group was counted, so each figure is about a random row of a "
-    "new group. A figure on some of the rows, such as a class, a subgroup or the accepted ones, "
+    "One random row of each held-out group was counted, so each bound is about a random row of a "
+    "new group. A bound on some of the rows, such as a class, a subgroup or the accepted ones, "
     "weighs a group by its share of such rows."
 )
 SPLIT_ONCE = Assumption(
@@ -52,8 +52,8 @@ FRESH_UNLABELED = Assumption(
 FIXED_FEATURES = Assumption(
     "fixed features",
     "The features in X, as given, were neither fitted nor tuned on the counted rows. A scaler, PCA "
-    "or feature selector that saw them beforehand, as before a split, voids the certificate; as a "
-    "step of a pipeline inside BoundSearch or CertifiedClassifier it is safe.",
+    "or feature selector that saw them beforehand, as before a split, invalidates the "
+    "certificate; as a step of a pipeline inside BoundSearch or CertifiedClassifier it is safe.",
 )
 ONLY_A_SCALER = Assumption(
     "only a scaler",
@@ -112,12 +112,12 @@ PICKED_ROWS = Assumption(
     "test rows picked",
     "The held-out rows were picked without regard to their labels or predictions. Neither they nor "
     "any row of their groups played a part in fitting, preprocessing or choosing the estimator. "
-    "The figures are about their population, which may differ from that of the other rows.",
+    "The bounds are about their population, which may differ from that of the other rows.",
 )
 LEVEL_CHOSEN_ONCE = Assumption(
     "level chosen once",
     "The required level was chosen once, beforehand. Trying other levels, seeds or models until a "
-    "threshold passes voids the guarantee.",
+    "threshold passes invalidates the guarantee.",
 )
 NATURAL_MIX = Assumption(
     "natural prevalence",
@@ -214,7 +214,7 @@ HEADINGS = {
 
 @dataclass(frozen=True)
 class Remarks:
-    """The sentences that a route gathers on its way to a certificate."""
+    """The sentences that a call gathers on its way to a certificate."""
 
     assumptions: tuple[Assumption, ...] = ()
     notes: tuple[str, ...] = ()
@@ -264,9 +264,11 @@ def none_passed(requirement: str | None, abstains: bool) -> str:
 
 
 def candidates(count: int | None) -> Assumption:
-    text = f"The settings came from a list of {count} that was fixed before the data were seen."
+    text = (
+        f"The hyperparameters came from a list of {count} that was fixed before the data were seen."
+    )
     if count == 1:
-        text = "The settings were fixed before the data were seen (n_candidates=1)."
+        text = "The hyperparameters were fixed before the data were seen (n_candidates=1)."
     return Assumption("fixed candidates", text)
 
 
@@ -277,9 +279,9 @@ def on_fit_params(names: list[str]) -> Assumption:
 
 def on_scaling_by_hand(mark: str) -> str:
     return (
-        f"The columns seem to have been scaled on these rows ({mark}). So each figure is the "
-        "larger of two bounds: one that has paid for a scaler, and the ordinary one. In the next "
-        "study, make the scaler a step of a pipeline, or pass scaled=True or scaled=False."
+        f"The columns seem to have been scaled on these rows ({mark}). So each bound is the "
+        "larger of two bounds: one that has accounted for a scaler, and the ordinary one. In the "
+        "next study, make the scaler a step of a pipeline, or pass scaled=True or scaled=False."
     )
 
 
@@ -296,6 +298,6 @@ def on_distance(distance: float) -> tuple[str, ...]:
 
 
 def warned(note: str) -> Remarks:
-    """A note that is also given as a warning, for a user who reads nothing but the figure."""
+    """A note that is also given as a warning, for a user who reads nothing but the bound."""
     warnings.warn(note, UserWarning, stacklevel=4)
     return noted(note)

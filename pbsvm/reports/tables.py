@@ -57,7 +57,7 @@ def _html_row(cells: Row, tag: str, is_text: bool) -> str:
         if is_long:
             style += ";overflow-wrap:anywhere;min-width:9em"
         elif tag == "td" and index and not is_text and len(text) < 20:
-            # Figures stay on one line. Headings may wrap, so that the last column fits the page.
+            # Numbers stay on one line. Headings may wrap, so that the last column fits the page.
             style += ";white-space:nowrap"
         return f'<{tag} style="{style}">{escape(printable(text))}</{tag}>'
 

@@ -26,7 +26,7 @@ def verify(cert: Record) -> None:
     _check_rule(cert)
     _check_sizes(cert)
     _check_subgroups(cert)
-    _redo_figures(cert)
+    _redo_bounds(cert)
     check_gain(cert)
     _check_counts(cert)
     _check_confusion(cert)
@@ -52,7 +52,7 @@ def _check_header(cert: Record) -> None:
     require(cert.assumptions and all(map(str.strip, cert.assumptions)), "it lists no assumptions")
     require(len(cert.assumption_keys) == len(cert.assumptions), "each assumption needs its key")
     used = {terms.method for terms in cert.all_terms}
-    require(used <= set(cert.methods), "a figure's method was not asked for")
+    require(used <= set(cert.methods), "a bound's method was not asked for")
     if any(terms.is_held_out for terms in cert.all_terms):
         agree("the methods", cert.methods, (cert.method,))
     for name in ("gibbs_bound", "prior", "form"):
@@ -89,7 +89,7 @@ def _check_sizes(cert: Record) -> None:
     error = cert.error_terms
     gibbs = cert.gibbs_terms or error
     agree("n_samples", cert.n_samples, error.n_samples)
-    # The anchored prior counts fewer draws than the other priors and methods do.
+    # The anchored prior counts fewer samples than the other priors and methods do.
     n_gibbs = gibbs.n_samples + gibbs.n_drawn
     n_error = error.n_samples + error.n_drawn
     if gibbs.method == error.method:
@@ -108,10 +108,10 @@ def _check_sizes(cert: Record) -> None:
         agree("baseline_error", cert.baseline_error, 1 - max(sizes) / cert.n_samples)
 
 
-def _redo_figures(cert: Record) -> None:
+def _redo_bounds(cert: Record) -> None:
     stated: dict[str, Any] = {"error_bound": cert.error_bound}
     stated |= {f"class {label!r}": bound for label, bound in cert.class_bounds.items()}
-    stated |= {f"subgroup figure {i}": s.terms.bound for i, s in enumerate(cert.subgroup_terms)}
+    stated |= {f"subgroup bound {i}": s.terms.bound for i, s in enumerate(cert.subgroup_terms)}
     names: list[ScopeName | None] = list(cert.terms_by_scope)
     if cert.gibbs_terms is not None:
         stated["gibbs_bound"] = cert.gibbs_bound
@@ -135,7 +135,7 @@ def _is_name(value: Any) -> bool:
 
 
 def _check_subgroups(cert: Record) -> None:
-    """Each column must divide the rows of each main figure among its values."""
+    """Each column must divide the rows of each main bound among its values."""
     cells = cert.subgroup_terms
     names = [(cell.column, cell.value, cell.label) for cell in cells]
     require(all(map(_is_name, names)), "a subgroup has no name")
@@ -143,7 +143,7 @@ def _check_subgroups(cert: Record) -> None:
     require(not cells or cert.methods == ("holdout",), "only a hold-out bound has subgroups")
     labels = [*cert.class_terms] if cert.error_terms.sets_threshold else [None, *cert.class_terms]
     subgroups = dict.fromkeys(name[:2] for name in names)
-    agree("the subgroups' figures", names, [(*s, label) for s in subgroups for label in labels])
+    agree("the subgroups' bounds", names, [(*s, label) for s in subgroups for label in labels])
     sizes: Counter[Any] = Counter()
     for cell in cells:
         sizes[cell.column, cell.label] += cell.terms.n_samples
@@ -159,7 +159,7 @@ def _check_counts(cert: Record) -> None:
     if not cert.counts:
         earlier.check_no_counts(cert)
         return
-    require(len(cert.counts) == cert.n_figures, "each figure needs its counts")
+    require(len(cert.counts) == cert.n_figures, "each bound needs its counts")
     require(
         not any(isinstance(label, list | dict | None) for label in cert.classes),
         "a class has no name",
@@ -174,7 +174,7 @@ def _check_counts(cert: Record) -> None:
         is_possible = 0 <= counts.total <= counts.n_errors <= counts.n_rows >= terms.n_samples
         is_by_row = (counts.n_rows, counts.n_errors) == (terms.n_samples, counts.total)
         require(
-            is_possible and (is_by_row or cert.averages_groups), "a figure's counts are impossible"
+            is_possible and (is_by_row or cert.averages_groups), "a bound's counts are impossible"
         )
         # A group's share of wrong rows is at most 1, and is 0 only if it has none.
         is_shared = counts.n_errors / max(counts.n_rows, 1) - 1e-9 <= counts.total
@@ -185,7 +185,7 @@ def _check_counts(cert: Record) -> None:
 
 
 def _check_sums(cert: Record) -> None:
-    """A figure's rows and errors are the sum of its classes', and of each column's subgroups'."""
+    """A bound's rows and errors are the sum of its classes', and of each column's subgroups'."""
     counts = dict(zip(cert.terms_by_scope, cert.counts, strict=True))
     # Two methods or priors may count different rows.
     if len({(terms.method, terms.n_drawn) for terms in cert.terms_by_scope.values()}) > 1:
@@ -198,8 +198,8 @@ def _check_sums(cert: Record) -> None:
             parts[ScopeName(scope.label), ("column", scope.subgroup[0])].append(found)
     for (scope, _), pieces in parts.items():
         if whole := counts.get(scope):
-            agree("a figure's n_rows", whole.n_rows, sum(piece.n_rows for piece in pieces))
-            agree("a figure's n_errors", whole.n_errors, sum(piece.n_errors for piece in pieces))
+            agree("a bound's n_rows", whole.n_rows, sum(piece.n_rows for piece in pieces))
+            agree("a bound's n_errors", whole.n_errors, sum(piece.n_errors for piece in pieces))
 
 
 def _check_confusion(cert: Record) -> None:
@@ -224,20 +224,20 @@ def _check_settings(cert: Record) -> None:
         return
     settings = cert.settings
     if "delta" in settings:
-        agree("the setting delta", _as_number(settings["delta"]), cert.delta)
+        agree("the parameter delta", _as_number(settings["delta"]), cert.delta)
     if settings.get("pos_label") in cert.classes:
-        agree("the setting pos_label", settings["pos_label"], cert.pos_label)
+        agree("the parameter pos_label", settings["pos_label"], cert.pos_label)
     if "per_class" in settings and not cert.error_terms.sets_threshold:
-        agree("the setting per_class", settings["per_class"], bool(cert.class_bounds))
+        agree("the parameter per_class", settings["per_class"], bool(cert.class_bounds))
     is_drawn = not assumes(cert, statements.PICKED_ROWS)
     require(not (is_drawn and settings.get("prefit")), "prefit=True draws no rows")
     if is_drawn and isinstance(settings.get("holdout_size"), int):
-        agree("the setting holdout_size", settings["holdout_size"], cert.n_samples)
+        agree("the parameter holdout_size", settings["holdout_size"], cert.n_samples)
     for name in RULES_BY_ARGUMENT.keys() & settings.keys():
         if name == cert.requirement:
-            agree(f"the setting {name}", _as_number(settings[name]), cert.required_level)
+            agree(f"the parameter {name}", _as_number(settings[name]), cert.required_level)
         else:
-            require(settings[name] is None, f"no figure is for the setting {name}")
+            require(settings[name] is None, f"no bound is for the parameter {name}")
 
 
 def _check_threshold(cert: Record) -> None:
@@ -271,7 +271,7 @@ def _check_training(cert: Record) -> None:
     share = cert.settings.get("holdout_size")
     if statements.is_split_at_random(cert) and isinstance(share, float):
         size = min(max(round(share * n_in_all), 1), n_in_all - 1)
-        agree("the setting holdout_size", size, cert.n_samples)
+        agree("the parameter holdout_size", size, cert.n_samples)
 
 
 def _check_auc(cert: Record) -> None:
@@ -300,7 +300,7 @@ def _check_roc(cert: Record) -> None:
 
 
 def _as_number(setting: Any) -> float:
-    """NaN if the setting is no number. A fraction is stored as text."""
+    """NaN if the value is no number. A fraction is stored as text."""
     try:
         return float(Fraction(setting))
     except (TypeError, ValueError, ArithmeticError):

@@ -1,1 +1,1 @@
-"""Training an SVM: kernels, solvers, settings, and the fitted state."""
+"""Training an SVM: kernels, solvers, hyperparameters, and the fitted state."""

@@ -23,7 +23,7 @@ class SearchRecord:
     prior: str
     priors: tuple[str, ...]
     method: str
-    #: For the name of each `Pricing`, the number of distinct settings that were paid for.
+    #: For the name of each `Pricing`, the number of distinct candidates that were accounted for.
     counts: dict[str, int]
     #: What the certificate shows of the search, beside the classifier's own parameters.
     params: dict[str, Any]

@@ -32,7 +32,7 @@ _FEWEST_ROWS = 5
 
 
 def fit_classifier(trainer: Trainer, points: Sequence[Point]) -> list[Model]:
-    """A model for each point, which keeps the prior's operating point if the settings say so."""
+    """A model for each point, which keeps the prior's operating point if that was asked for."""
     if not trainer.settings.keeps_operating_point:
         return trainer.fit(points)
     if len(trainer.sample.classes) > 2:
@@ -162,9 +162,9 @@ class _Rows:
     def auc_gain(self, scores: Array, old_scores: Array) -> _Estimate:
         """The gain in the area under the ROC curve, with DeLong's variance."""
         estimates = []
-        for own, other in ((self.positives, self.negatives), (self.negatives, self.positives)):
+        for members, other in ((self.positives, self.negatives), (self.negatives, self.positives)):
             changes = _share_below(scores, other) - _share_below(old_scores, other)
-            estimates.append(_mean(changes, own))
+            estimates.append(_mean(changes, members))
         return _Estimate(estimates[0].value, sum(each.variance for each in estimates))
 
     def threshold(self, scores: Array, old_flags: Array) -> float:

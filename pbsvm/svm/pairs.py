@@ -105,8 +105,8 @@ class _Job:
         n_stopped = np.zeros(len(self.points), int)
         for part in pairs.parts(is_wanted):
             _, rows, entries = part
-            own = (self.weights[rows], self.direction[entries], pairs.prior_scores[entries])
-            path = Path(self.gram.only(rows), pairs.signs[entries], *own)
+            of_pair = (self.weights[rows], self.direction[entries], pairs.prior_scores[entries])
+            path = Path(self.gram.only(rows), pairs.signs[entries], *of_pair)
             solutions = list(path.solve(self.points, self.settings, self.log, n_stopped))
             n_stopped += [not solved.converged.all() for solved in solutions]
             yield part, solutions

@@ -102,7 +102,7 @@ class Path:
 
 
 def left_to_prior(sample: Sample, weights: Array) -> Array:
-    """The classes that no row speaks for, in a fit that corrects a given prior."""
+    """The classes with no training rows, in a fit that corrects a given prior."""
     is_absent = np.bincount(sample.labels, weights, len(sample.classes)) == 0
     return is_absent & (sample.prior_scores is not None)
 
@@ -130,16 +130,16 @@ def solve_against_rest(
     path = Path(
         gram, sample.signs[:, kept], weights, direction[:, kept], sample.prior_scores[:, kept]
     )
-    own = np.eye(len(kept), dtype=int)[kept]
-    shares = own + is_left / kept.sum()
+    identity = np.eye(len(kept), dtype=int)[kept]
+    shares = identity + is_left / kept.sum()
     return [
         Solved(
             s.dual @ shares,
             s.coef @ shares,
             s.intercept @ shares,
-            s.n_iter @ own,
-            s.duality_gap @ own,
-            ~s.converged @ own == 0,
+            s.n_iter @ identity,
+            s.duality_gap @ identity,
+            ~s.converged @ identity == 0,
         )
         for s in path.solve(points, settings, log)
     ]

@@ -75,9 +75,9 @@ class Pairs(Problems):
         self.numbers = pair_numbers(n_classes)[labels]
         self.prior_scores = np.zeros(self.signs.shape)
         if (scores := sample.prior_scores) is not None:
-            own = np.take_along_axis(scores, labels[:, None], axis=1)
+            of_true_class = np.take_along_axis(scores, labels[:, None], axis=1)
             others = np.take_along_axis(scores, rivals(n_classes)[labels], axis=1)
-            self.prior_scores = self.signs * (own - others) / 2
+            self.prior_scores = self.signs * (of_true_class - others) / 2
 
     def totals(self, table: Array) -> Array:
         return np.bincount(self.numbers.ravel(), table.ravel(), self.count)

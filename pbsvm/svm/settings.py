@@ -49,11 +49,11 @@ class Settings:
     multi_class: str = "ovr"
     #: gamma as a number, once `resolved`.
     gamma_value: float = 0.0
-    #: The number that gamma took from the data, if any. It is always paid for.
+    #: The number that gamma took from the data, if any. It is always accounted for.
     gamma_from_data: float | None = None
-    #: The names of the settings that were "auto". Once `resolved`, each has an `exponent`.
+    #: The names of the hyperparameters that were "auto". Once `resolved`, each has an `exponent`.
     automatic: tuple[str, ...] = ()
-    #: Those of them that counted rows had a say in. Their exponents are paid for.
+    #: Those of them that counted rows had a say in. Their exponents are accounted for.
     automatic_from_data: tuple[str, ...] = ()
     #: Whether class_weight was "keep", with a given prior. `class_weight` is then None.
     keeps_operating_point: bool = False
@@ -92,7 +92,7 @@ class Settings:
     def resolved(
         self, X: Matrix, sample_weight: Array | None = None, prior_scores: Array | None = None
     ) -> "Settings":
-        """With a number in the place of each setting that is taken from the rows."""
+        """With a number in the place of each hyperparameter that is taken from the rows."""
         settings = self._with_gamma(X, sample_weight)
         length = 1.0
         if self.automatic:
@@ -124,18 +124,18 @@ class Settings:
         return 0 if value == DEFAULT_INTERCEPT_SCALING else round(math.log2(value))
 
     def shaping_features(self) -> list[str]:
-        """The names of the settings that the feature map depends on."""
+        """The names of the hyperparameters that the feature map depends on."""
         by_kernel: dict[Any, list[str]] = {"rbf": ["gamma"], "poly": ["gamma", "degree", "coef0"]}
         names = ["kernel", "fit_intercept", *(by_kernel[self.kernel] if self.uses_gamma else [])]
         return [*names, "intercept_scaling"] if self.fit_intercept else names
 
     def shaping_fits(self) -> list[str]:
-        """The names of the other settings that can change a fit, but for C and eta."""
+        """The names of the other hyperparameters that can change a fit, but for C and eta."""
         names = ["class_weight", "solver", "tol", "max_iter", "cache_size"]
         return [*names, "prior_size", "prior_C"] if self.learns_prior else names
 
     def chosen(self, names: list[str]) -> dict[str, Any]:
-        """The values of those named settings that a user can have chosen."""
+        """The values of those named hyperparameters that a user can have chosen."""
         return {name: "auto" if name in self.automatic else getattr(self, name) for name in names}
 
     @property
@@ -145,7 +145,7 @@ class Settings:
 
 
 def inverse_variance(X: Matrix, sample_weight: Array | None = None) -> float:
-    """1/variance to two significant digits, as a short number is cheap to pay for."""
+    """1/variance to two significant digits, as a short number has a small penalty."""
     spread = variance(X, sample_weight)
     if not spread < 1e300:
         raise overflow('The squares that gamma="scale" needs')

@@ -31,7 +31,7 @@ SHARED_WITH_SVC = ("C", "kernel", "gamma", "degree", "coef0", "class_weight")
 
 
 class SvcSettings(Settings):
-    """The settings of the PriorSVC that has an SVC's feature space. C may be infinite."""
+    """The hyperparameters of the PriorSVC that has an SVC's feature space. C may be infinite."""
 
     # A large constant feature comes close to SVC's intercept, which has no penalty.
     plain_svm_offset = 100.0
@@ -79,7 +79,8 @@ def read_svc(
 ) -> tuple[SvcFit, Matrix]:
     """The SVC as a fit of ours, and X as checked. `defaults` are a PriorSVC's parameters.
 
-    If a search chose the SVC's settings, `like` is its winner, whose groups and prices carry over.
+    If a search chose the SVC's hyperparameters, `like` is its winner, whose groups and penalties
+    carry over.
     """
     claimed = _svc_sample(svc, X, y, reserved)
     settings = _svc_settings(svc, claimed, defaults)

@@ -1,4 +1,4 @@
-"""From rows and settings to weight vectors: the classifier's own, and those of its priors."""
+"""From rows and hyperparameters to weight vectors: the classifier's, and those of its priors."""
 
 import warnings
 from collections.abc import Sequence

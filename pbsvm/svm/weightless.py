@@ -20,7 +20,7 @@ _TIE_BREAK = 1e-300
 
 
 def weightless_classes(sample: Sample, weights: Array) -> Array:
-    """The mask of classes that have rows but no weight. A given prior still speaks for those."""
+    """The mask of classes that have rows but no weight. A given prior still predicts those."""
     n_classes = len(sample.classes)
     has_rows = np.bincount(sample.labels, minlength=n_classes) > 0
     has_weight = np.bincount(sample.labels, weights, n_classes) > 0
@@ -59,7 +59,7 @@ def _below_the_mean(is_weightless: Array, solved: Solved, has_intercept: bool) -
     """Its score is just below the mean of the others', and so below the largest of them."""
     is_kept = ~is_weightless
     shares = np.diag(is_kept) + np.outer(is_kept, is_weightless) / is_kept.sum()
-    # With no constant feature, the bounds cannot pay for a wider gap.
+    # With no constant feature, the bounds cannot account for a wider gap.
     gap = 1e-6 if has_intercept else _TIE_BREAK
     intercept = solved.intercept @ shares - gap * is_weightless
     return replace(

@@ -1,1 +1,1 @@
-"""From a fitted SVM to the margins, norms and prices that the theorems take."""
+"""From a fitted SVM to the margins, norms and penalties that the theorems take."""

@@ -1,4 +1,4 @@
-"""The one path from fitted SVMs to their figures and certificates, for `bound` and the search."""
+"""The one path from fitted SVMs to their bounds and certificates, for `bound` and the search."""
 
 from dataclasses import replace
 from typing import Any
@@ -27,7 +27,7 @@ from pbsvm.svm_bounds.priors import CONSTRUCTIONS
 from pbsvm.svm_bounds.request import PAC_BAYES
 from pbsvm.svm_bounds.scaled_space import scaled_space
 
-#: A search does not work out a figure whose estimate is this many times the best so far.
+#: A search does not work out a bound whose estimate is this many times the best so far.
 HOPELESS = 1.3
 
 
@@ -56,7 +56,7 @@ def spaces_for(fit: FitState, request: Request) -> list[tuple[FeatureSpace, Requ
     """The feature spaces in which to bound the fit, each with what is asked there.
 
     A guess that the columns were scaled comes from the counted rows. So then both spaces are used,
-    and each figure is the larger of two: whichever of them is valid, the larger is too.
+    and each bound is the larger of two: whichever of them is valid, the larger is too.
     """
     if _draws_rows(request) and fit.mixes_seed and not fit.search:
         request = replace(request, seed=mixed_seed(request.seed, fit.sample))
@@ -70,7 +70,7 @@ def spaces_for(fit: FitState, request: Request) -> list[tuple[FeatureSpace, Requ
 
 @managed_threads()
 def compute_bounds(space: FeatureSpace, fits: Fits, request: Request) -> list[BoundResult]:
-    """For each fit, the tightest figures by all the methods that were asked for."""
+    """For each fit, the tightest bounds by all the methods that were asked for."""
     first, *others = usable_methods(fits[0], request)
     results = first.compute(space, fits, request)
     for method in others:
@@ -98,7 +98,7 @@ def tighter(fit: FitState, first: BoundResult, second: BoundResult) -> BoundResu
 
 @managed_threads()
 def _figures(fit: FitState, request: Request) -> tuple[BoundResult, Request]:
-    """The fit's figures, and the request with only those methods that shared δ for them."""
+    """The fit's bounds, and the request with only those methods that shared δ for them."""
     (space, first_request), *others = spaces_for(fit, request)
     (first,) = compute_bounds(space, [fit], first_request)
     if not others:

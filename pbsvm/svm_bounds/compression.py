@@ -11,7 +11,7 @@ import numpy as np
 
 from pbsvm._typing import Array
 from pbsvm.bounds.compression import FAR, Compression, PlainSvmMargins, epsilon, tightest
-from pbsvm.bounds.method import BoundResult, Figure
+from pbsvm.bounds.method import BoundResult, ScopedBound
 from pbsvm.bounds.prices import CLASS_WEIGHT, shares_of_delta
 from pbsvm.reports import statements
 from pbsvm.svm.fit import FitState
@@ -37,7 +37,7 @@ class SvmCompression(Compression, SvmMethod):
         for fit in fits:
             svm, is_right = evidence.measure(fit)
             prices = _prices(fit, request.n_candidates) | shares
-            figures = [Figure(s, tightest(svm, s, request.delta, prices)) for s in scopes]
+            figures = [ScopedBound(s, tightest(svm, s, request.delta, prices)) for s in scopes]
             predicted = _predicted(fit, space.known_scores(fit.model.predictor), is_right)
             notes = statements.on_distance(svm.distance)
             results.append(BoundResult(figures, predicted, notes=notes))
@@ -77,7 +77,7 @@ def _prices(fit: FitState, n_candidates: int | None) -> dict[str, float]:
 
 
 class CompressionEvidence:
-    """For classifiers whose settings differ in C and eta alone."""
+    """For classifiers whose hyperparameters differ in C and eta alone."""
 
     def __init__(self, space: FeatureSpace, fit: FitState) -> None:
         settings = fit.settings

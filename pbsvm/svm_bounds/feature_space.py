@@ -57,7 +57,7 @@ class FeatureSpace:
     n_drawn = 0
     scaler: ScalerTerms | None = None
     intercept_scaling: float | None = None
-    #: The fit's settings that this space does not depend on, and that so have no price.
+    #: The fit's hyperparameters that this space does not depend on, and that so have no penalty.
     free_settings: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
 

@@ -59,7 +59,7 @@ class SvmMethod(Method):
 
     @abstractmethod
     def compute(self, space: FeatureSpace, fits: Fits, request: Request) -> list[BoundResult]:
-        """Each fit's figures."""
+        """Each fit's bounds."""
 
     def estimate(
         self, space: FeatureSpace, fits: Fits, request: Request, figure: str, growth: float

@@ -2,13 +2,13 @@
 
 Each prior says which rows it counts and what vectors it lies along (`priors.py`). One pass over the
 kernel then scores the rows against the classifier and all those vectors (`feature_space.py`). That
-leaves a function of μ for each prior and scope, whose least value is the figure.
+leaves a function of μ for each prior and scope, whose least value is the bound.
 """
 
 from collections import defaultdict
 from dataclasses import replace
 
-from pbsvm.bounds.method import BoundResult, Figure
+from pbsvm.bounds.method import BoundResult, ScopedBound
 from pbsvm.bounds.pac_bayes.method import PacBayes
 from pbsvm.bounds.pac_bayes.mu_search import BoundFunction
 from pbsvm.bounds.pac_bayes.priors import Prior
@@ -63,7 +63,7 @@ class SvmPacBayes(PacBayes, SvmMethod):
             gibbs = []
             for function in functions:
                 error = function.tightest(is_gibbs=False)
-                by_scope[function.scope.name].append(Figure(function.scope, error))
+                by_scope[function.scope.name].append(ScopedBound(function.scope, error))
                 if function.scope.name == EVERYTHING:
                     gibbs.append(function.tightest(is_gibbs=True))
             figures = [min(found, key=lambda f: f.terms.bound) for found in by_scope.values()]

@@ -36,7 +36,7 @@ class PlainSvm(NamedTuple):
 
 
 def class_weights(sample: Sample, settings: Settings) -> Array:
-    """Balanced ones come from the data, so they are cut to two digits and can be paid for."""
+    """Balanced ones come from the data, so they are cut to two digits and can be accounted for."""
     if not settings.is_balanced:
         return training.class_weights(sample, settings, None)
     sizes = np.maximum(np.bincount(sample.labels, minlength=len(sample.classes)), 1)
@@ -71,8 +71,8 @@ def _solve_pairs(fit: FitState, pairs: Pairs, gram: Gram, weights: Array, coef: 
 
     prior_scores = fit.settings.eta * pairs.prior_scores
     for _, rows, entries in pairs.parts(~(violations < _TOLERANCES[0])):
-        own = (prior_scores[entries], coef[entries], dual[entries])
-        solved = _solve_columns(gram.only(rows), pairs.signs[entries], costs[rows], *own)
+        of_part = (prior_scores[entries], coef[entries], dual[entries])
+        solved = _solve_columns(gram.only(rows), pairs.signs[entries], costs[rows], *of_part)
         for table, column in zip(found, solved, strict=True):
             table[entries] = column
     return found

@@ -1,4 +1,4 @@
-"""Which of a fit's settings each bound pays for, and how much."""
+"""Which of a fit's hyperparameters each bound accounts for, and how much."""
 
 import math
 from dataclasses import dataclass
@@ -12,9 +12,9 @@ from pbsvm.wrapping.searches import n_choices
 
 @dataclass(frozen=True)
 class Pricing:
-    """The settings that a bound depends on, and so pays for: the feature map's, and others."""
+    """The hyperparameters that a bound must account for: the feature map's, and others."""
 
-    #: Searches store their counts of distinct settings under this name.
+    #: Searches store their counts of distinct candidates under this name.
     name: str
     further_settings: tuple[str, ...]
     #: Whether the bound rests on a fit of some rows, which the solver and a split then shape.
@@ -32,7 +32,7 @@ class Pricing:
     def prices(
         self, fit: FitState, n_candidates: int | None, free: tuple[str, ...] = ()
     ) -> dict[str, float]:
-        """The price of the settings, and of the data's say in them, which no list covers."""
+        """The penalties for the hyperparameters and for the data's unlisted say in them."""
         if fit.search is not None:
             n_candidates = max(fit.search.counts[self.name], n_candidates or 1)
         paid_for = {name: v for name, v in self.paid_for(fit.settings).items() if name not in free}
@@ -55,6 +55,6 @@ class Pricing:
 FEATURES = Pricing("nothing", ("prior",))
 PRIOR_FIT = Pricing("prior rows", ("prior",), covers_fits=True)
 FOLD_FITS = Pricing("folds", ("prior", "C", "eta"), covers_fits=True)
-#: The compression bound is about the exact optimum, so the solver is free.
+#: The compression bound is about the exact optimum, so the solver has no penalty.
 PLAIN_SVM = Pricing("reference", ("C", "class_weight"), with_given_prior=("prior", "eta"))
 PRICINGS = (FEATURES, PRIOR_FIT, FOLD_FITS, PLAIN_SVM)

@@ -1,4 +1,4 @@
-"""PAC-Bayes's priors: what each one fits, which rows it leaves to count, and what it pays for."""
+"""PAC-Bayes's priors: what each one fits, which rows it leaves to count, and its penalties."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
@@ -48,7 +48,7 @@ class Basis:
 class Construction(ABC):
     """How a prior is made from a fit."""
 
-    #: The settings that it depends on, and so pays for.
+    #: The hyperparameters that it depends on, and so accounts for.
     pricing: Pricing = FEATURES
 
     @abstractmethod

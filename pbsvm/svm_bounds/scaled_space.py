@@ -2,7 +2,7 @@
 
 The classifier's own feature map then depends on the counted rows, and no PAC-Bayes bound holds in
 it. But the same function f also lies in a space that a few uncounted rows and a short description
-fix. So the bound is made there, and pays for the description. `docs/theory.md` has the proof.
+fix. So the bound is made there, and accounts for the description. `docs/theory.md` has the proof.
 
 The scores f(xᵢ) always come from the classifier's own kernel and rows. Only lengths and angles
 come from the new space, as do the priors' vectors.
@@ -77,7 +77,7 @@ class EmptySpace(FeatureSpace):
     def __init__(self, kernel: Kernel, sample: Sample, cause: str) -> None:
         super().__init__(kernel, sample)
         self.notes = (
-            f"The scaler cannot be paid for, as {cause}, so the bounds are 1. "
+            f"The scaler cannot be accounted for, as {cause}, so the bounds are 1. "
             "CertifiedClassifier(pipeline), which holds rows out, has no such limit.",
         )
 

@@ -1,4 +1,4 @@
-"""When a bound must pay for a scaler, and the fits for which it cannot."""
+"""When a bound must account for a scaler, and the fits for which it cannot."""
 
 from dataclasses import replace
 
@@ -44,7 +44,7 @@ def _refuse_unpayable(request: Request, fit: FitState, cause: str, otherwise: st
         return
     model = "pipeline" if fit.scaler else "make_pipeline(StandardScaler(), model)"
     ways = guards.ways_to_certify(model, has_search=not isinstance(fit, SvcFit))
-    raise ValueError(f"{cause}, and {obstacle} cannot pay for a scaler. {ways}{otherwise}")
+    raise ValueError(f"{cause}, and {obstacle} cannot account for a scaler. {ways}{otherwise}")
 
 
 def _obstacle(request: Request, fit: FitState) -> str | None:

@@ -32,7 +32,7 @@ def top_eigenvalue(space: FeatureSpace, seed: int) -> float:
 
 
 def _drawn_rows(sample: Sample, seed: int) -> Array:
-    """One row from each of the counted draws, or from as many of them as the theorem takes."""
+    """One row from each of the counted samples, or from as many of them as the theorem takes."""
     if not sample.is_grouped and np.count_nonzero(~sample.reserved) <= MOST_EIGENVALUE_DRAWS:
         return np.flatnonzero(~sample.reserved)
     seed = mixed_seed(seed, thinned(sample))

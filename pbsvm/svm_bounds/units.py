@@ -18,7 +18,8 @@ class Units:
     #: For each column, its mean and its variance v over the anchors.
     means: Array
     variances: Array
-    #: The mask of the rows of the draws that were named to give a constant column its unit.
+    #: Marks the rows that are left out of the bound because they set the scale of a column that is
+    #: constant on the anchors.
     named: Array
 
 

@@ -1,4 +1,4 @@
-"""Plain cross-validation of a PriorSVC, for the routes that hold rows out and so tune for free."""
+"""Plain cross-validation of a PriorSVC, which has no penalty where rows are held out."""
 
 import time
 from dataclasses import replace
@@ -119,8 +119,8 @@ class SharedGridSearchCV(GridSearchCV):
 
 def _is_constant(model: Estimator, X: Table) -> bool:
     """A few rows settle it for most models."""
-    some = validation.spaced_rows(X, _N_FIRST_TRIED)
-    return all(len(np.unique(model.predict(rows))) == 1 for rows in (some, X))
+    probed = validation.spaced_rows(X, _N_FIRST_TRIED)
+    return all(len(np.unique(model.predict(rows))) == 1 for rows in (probed, X))
 
 
 def _results(candidates: list[Params], rows: dict[int, Row], n_folds: int) -> dict[str, Any]:
@@ -183,7 +183,7 @@ def tuned(
     most_folds: int = 5,
     search: Any = GridSearchCV,
 ) -> Any:
-    """A search over the PriorSVC's settings, or the model itself if the rows are too few for one.
+    """A search over the hyperparameters, or the model itself if the rows are too few for one.
 
     With no seed, the folds follow the order of the rows.
     """

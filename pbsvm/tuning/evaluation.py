@@ -36,7 +36,7 @@ _FAR_TIGHTER = 1.5
 
 @dataclass(frozen=True)
 class Objective:
-    #: The certificate's figure to minimise.
+    #: The certificate's bound to minimise.
     figure: str = "error_bound"
     #: Whether only the candidates with a cross-validated score near the best may win.
     is_scored: bool = False
@@ -210,7 +210,7 @@ def _row(fit: FitState, result: BoundResult) -> Row:
 
 
 def prior_name(terms: AnyTerms) -> str:
-    """For a figure that has no prior, the name of its method."""
+    """For a bound that has no prior, the name of its method."""
     return terms.prior if isinstance(terms, Terms) else terms.method
 
 

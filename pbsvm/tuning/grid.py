@@ -1,4 +1,4 @@
-"""A search's candidates: what they share, and how many of them are paid for."""
+"""A search's candidates: what they share, and how many of them are accounted for."""
 
 import math
 from collections.abc import Hashable, Mapping, Sequence
@@ -48,7 +48,7 @@ class Candidate:
         return self.svc_params.get("prior", self.template.prior)
 
     def key(self, pricing: Pricing) -> Hashable:
-        """Equal for two candidates only if they agree in all that this pricing pays for."""
+        """Equal for two candidates only if they agree in all that this pricing accounts for."""
         seed = self.seed if pricing.covers_fits and self.settings.learns_prior else None
         prior = id(self.prior) if self.settings.has_given_prior else None
         return self.transformer_key, _key(pricing.paid_for(self.settings)), seed, prior
@@ -58,7 +58,7 @@ class Candidate:
 
 
 def _key(params: Mapping[str, Any]) -> Hashable:
-    """Values that cannot be compared safely count as different, which can only raise the price."""
+    """Values that cannot be compared safely count as different, which only adds penalty."""
     return frozenset((name, type(value), _identity(value)) for name, value in params.items())
 
 

@@ -1,6 +1,6 @@
 """Trials on some of the rows, after which most of a default grid is dropped.
 
-The whole grid is paid for, so any way of choosing within it is valid. Few rows favour simple
+The whole grid is accounted for, so any way of choosing within it is valid. Few rows favour simple
 models, so a trial estimates what each candidate would give on all of them.
 """
 

@@ -102,9 +102,9 @@ def _count_columns(X: Table) -> int | None:
 
 def _are_log_odds(scores: Array, model: ThresholdedClassifier, X: Table) -> bool:
     """Whether the model's probabilities bear that out, over the whole range of the scores."""
-    some = np.argsort(scores)[np.linspace(0, len(scores) - 1, 50).astype(np.intp)]
-    probabilities = np.asarray(model.predict_proba(select_rows(X, some)))[:, model.positive]
-    return np.allclose(probabilities, expit(scores[some]), rtol=1e-4, atol=1e-7)
+    spaced = np.argsort(scores)[np.linspace(0, len(scores) - 1, 50).astype(np.intp)]
+    probabilities = np.asarray(model.predict_proba(select_rows(X, spaced)))[:, model.positive]
+    return np.allclose(probabilities, expit(scores[spaced]), rtol=1e-4, atol=1e-7)
 
 
 def _described(fitted: Estimator) -> dict[str, Any]:

@@ -131,19 +131,19 @@ def _redacted_splitter(splitter: Any, depth: int) -> Any:
 def _redacted_estimator(model: Estimator, depth: int) -> Any:
     """A copy that is only fit to be printed, or for another library's estimator, what to print."""
     params = shown_params(model, depth)
-    own = model.get_params(deep=False)
+    given = model.get_params(deep=False)
     defaults = {name: p.default for name, p in inspect.signature(type(model)).parameters.items()}
     if _is_trusted(model):
         printable = copy(model)
         # A text that is at its default is the library's own, and is not printed.
         is_default = {
-            name: isinstance(v, str) and v == defaults.get(name) for name, v in own.items()
+            name: isinstance(v, str) and v == defaults.get(name) for name, v in given.items()
         }
         vars(printable).update({name: params[name] for name in params if not is_default[name]})
         return printable
     changed = [
         f"{name}={params[name]!r}"
         for name in sorted(params)
-        if own[name] is not None and repr(own[name]) != repr(defaults.get(name))
+        if given[name] is not None and repr(given[name]) != repr(defaults.get(name))
     ]
     return _Shown(f"{type(model).__name__}({', '.join(changed)})")

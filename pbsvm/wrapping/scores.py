@@ -72,8 +72,8 @@ class Scorer:
     @classmethod
     def of_prior(cls, prior: Estimator) -> "Scorer":
         """For a given prior, which may bring a scorer of its own."""
-        if isinstance(own := getattr(prior, "prior_scorer", None), Scorer):
-            return own
+        if isinstance(brought := getattr(prior, "prior_scorer", None), Scorer):
+            return brought
         scorer = cls.of(prior)
         # NearestCentroid predicts by plain distances, but scores by standardised ones.
         if isinstance(scorer.classifier, NearestCentroid):
@@ -243,9 +243,9 @@ def _least_of_pairs(classifier: Estimator, X: Table) -> Array:
         rows = select_rows(X, np.arange(part.start, part.stop)) if len(parts) > 1 else X
         pairs = voter.decision_function(rows)
         for first in range(n_classes - 1):
-            own, pairs = np.hsplit(pairs, [n_classes - 1 - first])
-            least[part, first] = np.minimum(least[part, first], own.min(axis=1))
-            least[part, first + 1 :] = np.minimum(least[part, first + 1 :], -own)
+            as_first, pairs = np.hsplit(pairs, [n_classes - 1 - first])
+            least[part, first] = np.minimum(least[part, first], as_first.min(axis=1))
+            least[part, first + 1 :] = np.minimum(least[part, first + 1 :], -as_first)
     return least
 
 

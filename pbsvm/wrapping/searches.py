@@ -1,4 +1,4 @@
-"""What scikit-learn's searches have tried, for a bound on their winner to pay for."""
+"""What scikit-learn's searches have tried, for a bound on their winner to account for."""
 
 import math
 from collections.abc import Hashable, Iterable, Mapping, Sequence
@@ -9,10 +9,11 @@ from sklearn.pipeline import Pipeline
 
 from pbsvm._typing import Estimator
 
-#: For each of an SVM's settings, the number of values that were tried. It also has these keys.
+#: For each of an SVM's hyperparameters, the number of values that were tried. It also has these
+#: keys.
 Tried = dict[str, int]
 _CANDIDATES = "all the candidates"
-_UNPRICED = "choices that have no price"
+_UNCOVERED = "choices that have no penalty"
 #: This key marks a search whose candidates cannot be listed, and may differ in such choices.
 UNKNOWN = "an unknown number of choices"
 # The base of scikit-learn's searches, and of other libraries', has no public name.
@@ -52,10 +53,10 @@ def _has_unpriced_choices(estimator: Estimator) -> bool:
 
 
 def n_choices(tried: Tried, names: Iterable[str]) -> int:
-    """At least the number of ways in which the candidates differ in these settings, or in others
-    that no price covers: steps, seeds, kernel functions and given priors.
+    """At least the number of ways that the candidates differ in these parameters, or in others
+    that no penalty covers: steps, seeds, kernel functions and given priors.
     """
-    product = math.prod(tried.get(name, 1) for name in (*names, _UNPRICED))
+    product = math.prod(tried.get(name, 1) for name in (*names, _UNCOVERED))
     return min(product, tried.get(_CANDIDATES, 1))
 
 
@@ -76,7 +77,7 @@ def _counts(search: Estimator) -> list[tuple[str, int]]:
         count = total if is_drawn else len(set(map(_identity, values)))
         owner, _, setting = name.rpartition("__")
         counts.append(
-            (setting if _has_price(parts.get(owner), setting, values) else _UNPRICED, count)
+            (setting if _has_price(parts.get(owner), setting, values) else _UNCOVERED, count)
         )
     return counts
 

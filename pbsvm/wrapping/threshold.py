@@ -99,9 +99,9 @@ def steady_scores(score: Score, X: Table) -> tuple[Array, float]:
     scores = own_scores.astype(float)
     if not np.isfinite(scores).all():
         return own_scores, 0.0  # The rule refuses these.
-    some = np.argsort(scores)[np.linspace(0, len(scores) - 1, 8).astype(np.intp)]
-    drifts = _drifts(score, X, some, scores[some])
-    relative = drifts / (np.abs(scores[some]) + np.median(np.abs(scores)) + 1e-300)
+    spaced = np.argsort(scores)[np.linspace(0, len(scores) - 1, 8).astype(np.intp)]
+    drifts = _drifts(score, X, spaced, scores[spaced])
+    relative = drifts / (np.abs(scores[spaced]) + np.median(np.abs(scores)) + 1e-300)
     if not np.median(relative) <= _MOST_DRIFT:
         raise ValueError(
             "This model cannot be given a threshold: its score for a row depends on the other "

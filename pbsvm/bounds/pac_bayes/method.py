@@ -1,4 +1,4 @@
-"""The recheck of a certificate's PAC-Bayes figures."""
+"""The recheck of a certificate's PAC-Bayes bounds."""
 
 import math
 from typing import Any
@@ -34,7 +34,7 @@ class PacBayes(Method):
         n_counted = _n_counted(record, terms)
         _check_feature_space(terms)
         _check_eigenvalue(record, terms)
-        # No other method can pay for a scaler, so such a figure shares δ with none.
+        # No other method can account for a scaler, so such a bound shares δ with none.
         n_methods = 1 if terms.scaler else len(record.methods)
         prices = tuning_prices(terms) | shares_of_delta(
             record.n_figures, len(record.priors), n_methods
@@ -74,21 +74,23 @@ class PacBayes(Method):
                 require(sizes == folds, f"the folds should have sizes {folds}")
             require(len(sizes) <= n_parts and max(sizes, default=0) <= folds[-1], "a fold is wrong")
             prices = tuning_prices(terms)
-            require("settings" in prices, "the price of the settings is missing")
+            require("settings" in prices, "the penalty of the hyperparameters is missing")
             if terms.parts:
                 agree(
-                    "the price of tuning", prices, paid.setdefault((terms.prior, is_scaled), prices)
+                    "the penalty of tuning",
+                    prices,
+                    paid.setdefault((terms.prior, is_scaled), prices),
                 )
             space = (is_scaled, terms.intercept_scaling)
             if isinstance(terms, AnchoredTerms):
                 spectrum = (terms.eigenvalues, terms.rounding, terms.n_drawn)
                 first = spectra.setdefault(space, spectrum)
-                require(spectrum == first, "the figures have different anchors")
+                require(spectrum == first, "the bounds have different anchors")
             if terms.prior == EXPECTATION.name:
                 eigenvalue = eigenvalues.setdefault(space, terms.top_eigenvalue)
                 agree("top_eigenvalue", terms.top_eigenvalue, eigenvalue)
         scalers = {(terms.scaler, terms.n_drawn) for terms in record.all_terms if terms.scaler}
-        require(len(scalers) <= 1, "the figures pay for different scalers")
+        require(len(scalers) <= 1, "the bounds account for different scalers")
         # A row that `predict` gets wrong has a loss of at least Φ(θ).
         for whole in self.partitions(record):
             most = sum(
@@ -123,7 +125,7 @@ def _check_priors(record: Record) -> None:
 
 
 def _n_counted(record: Record, terms: Terms) -> int:
-    """The draws that the figure's prior counts, in all the classes together."""
+    """The samples that the bound's prior counts, in all the classes together."""
     gibbs = record.gibbs_terms or terms
     n_counted = gibbs.n_samples + gibbs.n_drawn - terms.n_drawn
     require(n_counted > 0 and terms.n_drawn >= 0, "n_drawn is impossible")

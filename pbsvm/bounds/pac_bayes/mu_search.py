@@ -3,7 +3,7 @@
 The theorem holds for all of them at once, so any choice is valid, and the search may approximate.
 A larger μ lowers the sample error Q̂_S(μ) and raises the divergence. The bound
 
-    B(μ, θ) = kl⁻¹( Q̂_S(μ, θ), (the least over j of KL(Q ‖ P_j) + ln(1/π_j), plus prices) / m )
+    B(μ, θ) = kl⁻¹( Q̂_S(μ, θ), (the least over j of KL(Q ‖ P_j) + ln(1/π_j), plus penalties) / m )
 
 has a dip near each prior's scale, so one descent would not do. `GaussianBound` scans μ, refines
 the lowest dips, and computes the best of them exactly.
@@ -51,7 +51,7 @@ class BoundFunction(ABC):
         self.thetas = np.array(list(theorem.form.shifts))
 
     def fixed_costs(self, part_sizes: Sequence[int]) -> Array:
-        """For each θ, the sum of the prices that depend neither on μ nor on the scales."""
+        """For each θ, the sum of the penalties that depend neither on μ nor on the scales."""
         prices = (self.theorem.fixed_prices(part_sizes, theta) for theta in self.thetas)
         return np.array([sum(each.values()) for each in prices])
 
@@ -135,7 +135,7 @@ class GaussianBound(BoundFunction):
         return points
 
     def _best_exactly(self, points: _Points, is_gibbs: bool) -> Terms:
-        """Step 3: the figure at the best point, with no approximation."""
+        """Step 3: the bound at the best point, with no approximation."""
         # The table for several classes is too coarse to tell close minima apart.
         tolerance = 1.005 if self.gaps.shape[1] > 1 else 1
         is_close = points.bounds <= points.bounds.min() * tolerance
@@ -146,7 +146,7 @@ class GaussianBound(BoundFunction):
         return min(found, key=lambda terms: terms.bound)
 
     def _terms_at(self, mu: float, theta: float, is_gibbs: bool) -> Terms:
-        """The exact figure at this μ and θ, with the cheapest prior for each part."""
+        """The exact bound at this μ and θ, with the cheapest prior for each part."""
         chosen = []
         for size, v in self.parts:
             best = self._costs(np.array(mu), v).argmin()

@@ -5,9 +5,9 @@ the m rows are seen. With probability at least 1 − δ, for every w, μ and j a
 
     kl(Q̂_S ‖ Q_D) ≤ [ KL(Q ‖ P_j) + ln(1/π_j) + ln((m + 1)/δ) ] / m
 
-Q̂_S and Q_D are the error of a classifier drawn from Q, on the rows and on new data. `risk.py` gives
-Q̂_S, and the bound on Q_D is the largest value that satisfies the inequality. Everything in the
-brackets but the KL divergence is called a price.
+Q̂_S and Q_D are the error of a classifier drawn from Q, on the rows and on new data. `risk.py`
+gives Q̂_S, and the bound on Q_D is the largest value that satisfies the inequality. Everything in
+the brackets but the KL divergence is called a penalty.
 
 The forms other than "published" have a smaller constant than m + 1. They also count a score below
 a shift θ as an error, which improves on the factor 2 between Q_D and the error of `predict`.
@@ -26,7 +26,7 @@ from pbsvm.bounds.kl import kl_inverse, log_xi
 from pbsvm.bounds.prices import SVC_INTERCEPT_SCALINGS, scaler_price
 from pbsvm.bounds.terms import PriorTerms, ScalerTerms, Terms
 
-#: The expectation prior's radius takes its λ̂ from the counted draws, up to this many.
+#: The expectation prior's radius takes its λ̂ from the counted samples, up to this many.
 MOST_EIGENVALUE_DRAWS = 500
 
 
@@ -81,7 +81,7 @@ class Theorem:
     prior: str
     form: Form
     delta: float
-    #: The prices of the settings, and of sharing δ with other figures.
+    #: The penalties of the hyperparameters, and of sharing δ with other bounds.
     prices: dict[str, float]
     #: All counted rows, which the mean vector rests on, and the weight vectors stacked in w.
     n_counted: int
@@ -95,7 +95,7 @@ class Theorem:
 
     @cached_property
     def charges(self) -> dict[str, float]:
-        """The prices in nats that each replace δ by δe⁻ᴸ, with those of the feature space."""
+        """The penalties in nats that each replace δ by δe⁻ᴸ, with those of the feature space."""
         charges = dict(self.prices)
         if self.scaler is not None:
             charges["scaler"] = scaler_price(self.scaler, self.n_counted)
@@ -110,7 +110,7 @@ class Theorem:
 
     @property
     def eigenvalue_samples(self) -> int:
-        """r, the draws that `top_eigenvalue` rests on."""
+        """r, the samples that `top_eigenvalue` rests on."""
         return 0 if self.top_eigenvalue is None else min(self.n_counted, MOST_EIGENVALUE_DRAWS)
 
     def divergence(
@@ -120,15 +120,15 @@ class Theorem:
         return squared_distance(mu, scale, v) / 2
 
     def prices_of_a_part(self, theta: float) -> dict[str, float]:
-        """What a prior pays whatever μ, its scale and the number of rows are."""
+        """A prior's penalties, whatever μ, its scale and the number of rows are."""
         confidence = {"confidence": -math.log(self.delta)}
         return confidence | self.charges | {"theta": math.log(1 / self.form.shifts[theta])}
 
     def fixed_prices(self, part_sizes: Sequence[int], theta: float) -> dict[str, float]:
-        """The prices that depend neither on μ nor on the scales.
+        """The penalties that depend neither on μ nor on the scales.
 
         A part is a set of rows with a prior of its own. Only the cross-fitted prior has several,
-        and each pays in full.
+        and each has them in full.
         """
         each = self.prices_of_a_part(theta)
         prices = {name: len(part_sizes) * price for name, price in each.items()}
@@ -143,7 +143,7 @@ class Theorem:
         is_gibbs: bool,
         further_kl: float = 0.0,
     ) -> Terms:
-        """The figure at this μ and θ, where `risk` is Q̂_S and `chosen` has each part's prior.
+        """The bound at this μ and θ, where `risk` is Q̂_S and `chosen` has each part's prior.
 
         Computing a certificate and rechecking one both end here.
         """
@@ -154,7 +154,7 @@ class Theorem:
             parts.append(replace(part, radius=self.radius, kl=float(part_kl)))
         kl = math.fsum(part.kl for part in parts) + further_kl
 
-        # 2. The prices, of which ln(1/π_j) is the last.
+        # 2. The penalties, of which ln(1/π_j) is the last.
         sizes = [part.n_samples for part in parts]
         prices = self.fixed_prices(sizes, theta)
         prices["scale"] = math.fsum(abs(math.log(part.weight)) for part in parts)

@@ -1,6 +1,6 @@
 """Abstention: the model answers only the accepted rows, and a wrong answer is a loss.
 
-The share of rows that is accepted has 0.1 δ. The figures about every row share the last 0.1 δ.
+The share of rows that is accepted has 0.1 δ. The bounds about every row share the last 0.1 δ.
 """
 
 from dataclasses import replace

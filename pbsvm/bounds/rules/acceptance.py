@@ -1,6 +1,6 @@
 """What the rules share that guarantee a share of losses among the rows with a high score.
 
-That guarantee has 0.8 δ, and the other figures share the rest. A precision and abstention differ in
+That guarantee has 0.8 δ, and the other bounds share the rest. A precision and abstention differ in
 what a loss is. Either may be at a threshold that a test picks here, or at one that needs no test.
 """
 

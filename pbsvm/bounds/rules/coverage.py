@@ -2,7 +2,7 @@
 
 Of n test rows, K = ⌈coverage × n⌉ are to be accepted. Let t be the highest score among the others.
 The threshold is just above t. Given t and the rows below the threshold, the rest are independent
-draws from the accepted population. So the figures for a given threshold hold.
+draws from the accepted population. So the bounds for a given threshold hold.
 """
 
 import math

@@ -4,7 +4,7 @@ Let k be the most misses among the n₊ held-out positives for which CP(k, n₊,
 recall. The threshold is the (k + 1)-th lowest of their scores. The other class has 0.1 δ, and so
 has the overall error. With subgroups those two are halved, and the subgroups' classes share 0.1 δ.
 
-With groups, each figure counts one random row from each group that has rows in its scope.
+With groups, each bound counts one random row from each group that has rows in its scope.
 """
 
 import bisect
@@ -38,7 +38,7 @@ _RECALL_SHARES = 1 / 0.8
 
 @dataclass(frozen=True, kw_only=True)
 class GroupedRecallTerms(HoldoutTerms):
-    """``bound`` adds two bounds that hold at any threshold, each at half of the figure's δ: one for
+    """``bound`` adds two bounds that hold at any threshold, each at half of the bound's δ: one for
     the `misses`, and one for the `false_alarms`."""
 
     sets_threshold: ClassVar[bool] = True
@@ -70,7 +70,7 @@ class RequiredRecall(TwoClassRule):
         "a threshold from the ranked scores of the positive rows (after Tong, Feng and Li, 2018)"
     )
     allows_lower_threshold = True
-    draws_for_each_figure = True
+    draws_for_each_bound = True
     kinds = {
         "recall": RecallTerms,
         "recall with groups": GroupedRecallTerms,
@@ -124,11 +124,11 @@ class RequiredRecall(TwoClassRule):
         return 1 - tail_bound(misses, size, delta, is_grouped=False) >= self.level
 
     def terms_of(self, name: ScopeName, errors: float, size: int, layout: Layout) -> CountedTerms:
-        """The figure of one class, within a subgroup or not."""
+        """The bound of one class, within a subgroup or not."""
         delta = layout.delta
         is_positive = name.label == layout.pos_label
         if is_positive and not name.subgroup:
-            # The figure is for the misses that were allowed, of which ties may have caught some.
+            # The bound is for the misses that were allowed, of which ties may have caught some.
             allowed = self.allowed_misses(size, delta / _RECALL_SHARES)
             return holdout_terms(allowed, size, delta, _RECALL_SHARES)
         n_shares = 10 * layout.n_cells if name.subgroup else self.overall_shares(layout)
@@ -155,7 +155,7 @@ class RequiredRecall(TwoClassRule):
     def grouped_terms(
         self, misses: float, false_alarms: float, size: int, layout: Layout
     ) -> CountedTerms:
-        """A group may hold both classes, so no prevalence mixes the classes' figures."""
+        """A group may hold both classes, so no prevalence mixes the classes' bounds."""
         n_shares = self.overall_shares(layout)
         parts = [
             any_count_terms(k, size, layout.delta, 2 * n_shares) for k in (misses, false_alarms)
@@ -173,13 +173,13 @@ class RequiredRecall(TwoClassRule):
     def check_counts(self, record: Record, name: ScopeName, counts: Counts, terms: Any) -> None:
         is_recall = name == ScopeName(record.sides()[0])
         if not record.is_grouped and is_recall:  # Positives that tie with the threshold are caught.
-            require(counts.n_errors <= terms.errors, "a figure's counts and terms differ")
+            require(counts.n_errors <= terms.errors, "a bound's counts and terms differ")
         elif not record.is_grouped:
             super().check_counts(record, name, counts, terms)
         elif not is_recall:  # The drawn rows are among those that were observed.
             n_right = counts.n_rows - counts.n_errors
             is_possible = terms.n_samples - n_right <= terms.errors <= counts.n_errors
-            require(is_possible, "a figure's counts and terms differ")
+            require(is_possible, "a bound's counts and terms differ")
 
     def describe_choice(self, record: Record) -> str:
         return (
@@ -193,6 +193,6 @@ class RequiredRecall(TwoClassRule):
             f"class {record.sides()[0]!r:.60} set for the recall; {record.answers_name} "
             f"{errs_on(record, 'test')}."
         )
-        if record.is_grouped and self.draws_for_each_figure:
+        if record.is_grouped and self.draws_for_each_bound:
             text += " Each bound counts one random row of each group, and the observed rates all."
         return text

@@ -15,7 +15,7 @@ from pbsvm.bounds.holdout import (
     confidence_prices,
     tail_bound,
 )
-from pbsvm.bounds.method import BoundResult, Figure
+from pbsvm.bounds.method import BoundResult, ScopedBound
 from pbsvm.bounds.record import Record
 from pbsvm.bounds.scope import Scope, ScopeName
 from pbsvm.bounds.terms import AnyTerms, CountedTerms, agree, require
@@ -24,7 +24,7 @@ from pbsvm.bounds.terms import AnyTerms, CountedTerms, agree, require
 @dataclass(frozen=True, kw_only=True)
 class RecallTerms(CountedTerms):
     """``bound`` is the most of π × `miss_bound` + (1 − π) × `false_alarm_bound`, for π within
-    Clopper–Pearson bounds from `n_positive` of `n_labeled`, each at half of the figure's δ."""
+    Clopper–Pearson bounds from `n_positive` of `n_labeled`, each at half of the bound's δ."""
 
     method: ClassVar[str] = HoldoutTerms.method
     is_held_out: ClassVar[bool] = True
@@ -38,13 +38,13 @@ class RecallTerms(CountedTerms):
 class TwoClassRule(Holdout):
     """The count of all errors is not binomial at a threshold that these rows chose.
 
-    So the overall figure comes from those of the classes, and a subgroup as a whole has none.
+    So the overall bound comes from those of the classes, and a subgroup as a whole has none.
     """
 
     cuts_classes = True
 
     def overall_shares(self, layout: Layout) -> float:
-        """The overall figure has 0.1 δ, or half of that if there are subgroups."""
+        """The overall bound has 0.1 δ, or half of that if there are subgroups."""
         return 20 if layout.n_cells else 10
 
     def refuse_unmet(self, rows: HeldOutRows, delta: float) -> None:
@@ -64,9 +64,13 @@ class TwoClassRule(Holdout):
         figures = []
         for scope in scopes:
             n_errors = rows.one_row_of_each(scope).count(is_wrong)
-            figures.append(Figure(scope, self.terms_of(scope.name, n_errors, scope.size, layout)))
+            figures.append(
+                ScopedBound(scope, self.terms_of(scope.name, n_errors, scope.size, layout))
+            )
         class_bounds = {scope.name.label: terms.bound for scope, terms in figures[:2]}
-        error = Figure(overall, self._overall_terms(rows, overall, is_wrong, class_bounds, layout))
+        error = ScopedBound(
+            overall, self._overall_terms(rows, overall, is_wrong, class_bounds, layout)
+        )
         return BoundResult([error, *figures], answers.predicted, guarantees=self.asked)
 
     def _overall_terms(
@@ -89,7 +93,7 @@ class TwoClassRule(Holdout):
         size: int,
         layout: Layout,
     ) -> CountedTerms:
-        """The overall figure for independent rows. `prevalence` is a count and its total."""
+        """The overall bound for independent rows. `prevalence` is a count and its total."""
         n_shares = self.overall_shares(layout)
         n_positive, n_labeled = prevalence
         miss = class_bounds[layout.pos_label]

@@ -161,8 +161,8 @@ def sum_pairs(K: Array, coef: Array, starts: Array, out: Array, first_row: int) 
         for first in range(n_classes):
             for second in range(first + 1, n_classes):
                 sums = out[model, pair, first_row : first_row + K.shape[1]]
-                for own, column in ((first, second - 1), (second, first)):
-                    for k in range(np.uintp(starts[own]), np.uintp(starts[own + 1])):
+                for label, column in ((first, second - 1), (second, first)):
+                    for k in range(np.uintp(starts[label]), np.uintp(starts[label + 1])):
                         weight = coef[k, np.uintp(model * (n_classes - 1) + column)]
                         if weight != 0:
                             for i in range(len(sums)):
@@ -179,8 +179,8 @@ def _lead(model: tuple[Array, ...], k_x: Array, prior: Array, a: int, b: int) ->
     bias = intercept[first * (2 * len(prior) - first - 3) // 2 + second - 1]
     score = 0.0
     size = 0.0
-    for own, column in ((first, second - 1), (second, first)):
-        for k in range(starts[own], starts[own + 1]):
+    for label, column in ((first, second - 1), (second, first)):
+        for k in range(starts[label], starts[label + 1]):
             score += coef[k, column] * k_x[k]
             size += abs(coef[k, column])
     score = score + bias + (prior[first] - prior[second]) / 2

@@ -163,8 +163,8 @@ class PairwisePredictor(Predictor):
     def _add_by_class(self, X: Matrix, coef: Array, scores: Array) -> None:
         for batch, tiles in self._tiles(X):
             for label, pairs in enumerate(pair_numbers(self.n_classes)):
-                own = np.arange(self._starts[label], self._starts[label + 1])
-                sums = product(tiles, coef[own], columns=own)
+                positions = np.arange(self._starts[label], self._starts[label + 1])
+                sums = product(tiles, coef[positions], columns=positions)
                 scores[:, pairs, batch] += sums.T.reshape(len(scores), len(pairs), -1)
 
 
@@ -177,10 +177,10 @@ def rivals(n_classes: int) -> Array:
 @lru_cache(maxsize=4)
 def pair_numbers(n_classes: int) -> Array:
     """For each class, the number of its pair with each of its `rivals`. Only read it."""
-    own = np.arange(n_classes)[:, None]
+    positions = np.arange(n_classes)[:, None]
     others = rivals(n_classes)
-    first = np.minimum(own, others)
-    return first * (2 * n_classes - first - 3) // 2 + np.maximum(own, others) - 1
+    first = np.minimum(positions, others)
+    return first * (2 * n_classes - first - 3) // 2 + np.maximum(positions, others) - 1
 
 
 @lru_cache(maxsize=4)

@@ -319,9 +319,14 @@ def _solve_pair(
 
 @compiled()
 def multiply_pairs(
-    strip: Array, layout: ClassLayout, run: PairRun, tables: Array, own: Array, products: Array
+    strip: Array,
+    layout: ClassLayout,
+    run: PairRun,
+    tables: Array,
+    within_class: Array,
+    products: Array,
 ) -> None:
-    """Write each pair's K times its entries, of which `own` is the part within the classes.
+    """Write each pair's K times its entries, of which the part `within_class` is known.
 
     The three stacks are (n_tables, n_rows, n_classes − 1).
     """
@@ -332,7 +337,7 @@ def multiply_pairs(
         for t in range(len(tables)):
             for i in range(len(vector)):
                 vector[i] = tables[t, pair.rows[i], pair.columns[i]]
-                product[i] = own[t, pair.rows[i], pair.columns[i]]
+                product[i] = within_class[t, pair.rows[i], pair.columns[i]]
             _add_between(pair, vector, product)
             for i in range(len(vector)):
                 products[t, pair.rows[i], pair.columns[i]] = product[i]
@@ -341,9 +346,9 @@ def multiply_pairs(
 @compiled()
 def _pair_of(strip: Array, layout: ClassLayout, run: PairRun, second: int) -> _Pair:
     """`strip` is the kernel between the rows of the run's first class and those of its others."""
-    own, order, starts, classes = layout
-    own_first = own[starts[run.first] : starts[run.first + 1]]
-    own_second = own[starts[second] : starts[second + 1]]
+    within_class, order, starts, classes = layout
+    own_first = within_class[starts[run.first] : starts[run.first + 1]]
+    own_second = within_class[starts[second] : starts[second + 1]]
     n_first = len(own_first)
     rows = np.empty(n_first + len(own_second), np.intp)
     columns = np.empty(len(rows), np.intp)
@@ -376,8 +381,8 @@ def _first_block(pair: _Pair, starts: Array, offset: float) -> tuple[Array, Bloc
     )
     largest = 0.0
     for i in range(size):
-        own = pair.first[i, i] if i < n_first else pair.second[i - n_first, i - n_first]
-        block.diagonal[i] = _clip(own + offset, 1e-290, np.inf)
+        entry = pair.first[i, i] if i < n_first else pair.second[i - n_first, i - n_first]
+        block.diagonal[i] = _clip(entry + offset, 1e-290, np.inf)
         block.is_known[i] = False
         largest = _clip(block.diagonal[i], largest, np.inf)
     for i in range(size):

@@ -12,7 +12,7 @@ class ClassLayout(NamedTuple):
     """The rows of the small classes, in order of class."""
 
     #: For each of those rows, its kernel values against the rows of its own class.
-    own: Array
+    within_class: Array
     #: Their positions in the sample.
     order: Array
     #: Where each class starts in `order`, and where the last one ends.

@@ -38,14 +38,16 @@ class SmallPairs:
         self.sizes = sizes[classes]
         starts = np.append(0, np.cumsum(self.sizes))
         order = np.concatenate([np.zeros(0, np.intp), *(pairs.members[c] for c in classes)])
-        own = np.empty((len(order), self.sizes.max(initial=0)))
-        self.layout = ClassLayout(own, order, starts, classes)
+        within_class = np.empty((len(order), self.sizes.max(initial=0)))
+        self.layout = ClassLayout(within_class, order, starts, classes)
 
         def fill(index: int) -> None:
             size = self.sizes[index]
-            own[starts[index] :][:size, :size] = self._strip(PairRun(index, index, index + 1))
+            within_class[starts[index] :][:size, :size] = self._strip(
+                PairRun(index, index, index + 1)
+            )
 
-        run_all(self.gram.tiles, own.size, fill, range(len(classes)))
+        run_all(self.gram.tiles, within_class.size, fill, range(len(classes)))
 
     def descend(
         self, coefs: Array, points: Array, weights: Array, direction: Array, tol: float
@@ -67,17 +69,19 @@ class SmallPairs:
     def dot(self, tables: Sequence[Array]) -> Array:
         """Each pair's K, without the offset, times its entries. Other pairs' entries are 0."""
         products = np.zeros((len(tables), *self.pairs.signs.shape))
-        own = np.array([self._own_product(table) for table in tables])
-        self._visit(self.code.multiply_pairs, np.array(tables, float, order="C"), own, products)
+        within_class = np.array([self._own_product(table) for table in tables])
+        self._visit(
+            self.code.multiply_pairs, np.array(tables, float, order="C"), within_class, products
+        )
         return products
 
     def _own_product(self, table: Array) -> Array:
         """The terms of `dot` within each class, for which one product serves all its pairs."""
-        own, order, starts, _ = self.layout
+        within_class, order, starts, _ = self.layout
         product = np.zeros(table.shape)
         for start, stop in pairwise(starts):
             rows = order[start:stop]
-            product[rows] = own[start:stop, : stop - start] @ table[rows]
+            product[rows] = within_class[start:stop, : stop - start] @ table[rows]
         return product
 
     def _strip(self, run: PairRun) -> Array:

@@ -125,9 +125,9 @@ def _check_residuals(runs: list["_WorkingSet"]) -> None:
     rows = np.unique(np.concatenate(checked))
     totals = np.column_stack([run.problem.prior + run.coef for run in runs])
     scores = runs[0].gram.exact().dot(totals, rows)
-    for run, own, column in zip(runs, checked, scores.T, strict=True):
-        true = run.problem.targets[own] - column[rows.searchsorted(own)]
-        run.converged = bool(np.all(np.abs(true - run.residual[own]) <= run.options.tol / 10))
+    for run, positions, column in zip(runs, checked, scores.T, strict=True):
+        true = run.problem.targets[positions] - column[rows.searchsorted(positions)]
+        run.converged = bool(np.all(np.abs(true - run.residual[positions]) <= run.options.tol / 10))
 
 
 class _WorkingSet:
