@@ -28,8 +28,7 @@ class Certificate(Record):
     error_bound : float
         Bounds the true error of ``predict``. This is the bound to quote.
     gibbs_bound : float or None
-        Bounds the true error of the *randomised* classifier, as papers do. The compression bound
-        has nothing random, and repeats `error_bound`. Held-out rows give none.
+        Bounds the true error of the *randomised* classifier, as papers do. Only PAC-Bayes has one.
     class_bounds : dict
         Each label's bound on the error of ``predict`` within that class; empty unless asked for.
     subgroup_bounds : dict
@@ -87,11 +86,11 @@ class Certificate(Record):
     roc_counts : tuple of pairs
         Some points of that curve: the rows of the first and of the second class that reach a score.
     prior : str or None
-        As asked for; with "auto", the terms name the winner. It is "compression" for that bound.
+        As asked for; with "auto", the terms name the winner. None without PAC-Bayes.
     priors : tuple of str
         Those that shared PAC-Bayes's part of `delta`.
     form : str or None
-        "tight", "sharp" or "published"; "exact" for the compression bound.
+        "tight", "sharp" or "published". None without PAC-Bayes.
     error_terms, gibbs_terms : Terms
         The numbers behind the two bounds. Other methods than PAC-Bayes have terms of their own,
         which `docs/api.md` lists.

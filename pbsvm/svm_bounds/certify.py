@@ -141,8 +141,10 @@ def certify(
     remarks = _remarks(fit, request, result)
     if claimed_X is not None and fit.settings.feature_map.is_precomputed:
         remarks += assumed(statements.SAME_MATRIX)
-    # Without PAC-Bayes the classifier is not randomised, so its own bound is its Gibbs bound.
-    gibbs = result.gibbs or result.overall.terms
+    of_pac_bayes: dict[str, Any] = {}
+    if gibbs := result.gibbs:
+        of_pac_bayes = {"prior": request.prior, "form": request.form.name}
+        of_pac_bayes |= {"gibbs_bound": gibbs.bound, "gibbs_terms": gibbs}
     return issue(
         result,
         sample,
@@ -151,10 +153,7 @@ def certify(
         remarks + (on_steps or Remarks()),
         methods=tuple(method.name for method in request.methods),
         priors=tuple(prior.name for prior in priors),
-        prior=request.prior if result.gibbs else gibbs.method,
-        form=request.form.name if result.gibbs else "exact",
-        gibbs_bound=gibbs.bound,
-        gibbs_terms=gibbs,
+        **of_pac_bayes,
     )
 
 
