@@ -1,5 +1,6 @@
 """A model against a previous one, on the same rows."""
 
+import dataclasses
 import json
 
 import numpy as np
@@ -11,6 +12,7 @@ from scipy.stats import binomtest
 from sklearn.linear_model import LogisticRegression
 
 from pbsvm import Certificate, CertifiedClassifier, PriorSVC, certify_predictions, holdout_bound
+from pbsvm.bounds.gain import gain_bound
 
 X, Y = blobs(500)
 NEW = LogisticRegression().fit(*blobs(seed=1))
@@ -98,3 +100,15 @@ def test_the_gain_cannot_be_edited():
     for edit in edits:
         with pytest.raises(ValueError, match="does not add up"):
             Certificate.from_json(json.dumps(document | edit))
+
+
+@pytest.mark.parametrize("name", ["n_gained", "n_lost"])
+def test_counts_that_the_errors_rule_out_are_refused_even_with_their_own_bound(name):
+    cert = compared(30, 10)
+    most = {"n_gained": cert.n_samples - cert.n_errors, "n_lost": cert.n_errors}
+    terms = dataclasses.replace(cert.gain_terms, **{name: most[name] + 1})
+    if name == "n_gained":
+        terms = dataclasses.replace(terms, n_lost=0)
+    bound = gain_bound(terms, cert.n_samples, cert.delta)
+    with pytest.raises(ValueError, match="counts are impossible"):
+        dataclasses.replace(cert, gain_terms=terms, gain_bound=bound).verify()

@@ -104,3 +104,9 @@ def test_the_row_that_stands_for_a_group_is_drawn_by_the_data():
 def test_rows_that_a_user_reserves_keep_their_assumption():
     cert = PriorSVC().fit(X, Y, reserved=np.arange(90) < 9).bound()
     assert "random reserved rows" in cert.assumption_keys
+
+
+def test_a_mixed_seed_has_all_its_bits():
+    seeds = np.array([seed_of(X, seed=seed) for seed in range(200)])
+    shares = ((seeds[:, None] >> np.arange(32)) & 1).mean(axis=0)
+    assert np.abs(shares - 0.5).max() < 0.15
