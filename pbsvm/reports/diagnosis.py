@@ -81,8 +81,8 @@ def _has_informative_classes(cert: Record) -> bool:
 def likely_cause(cert: Record) -> str:
     if not cert.error_terms.is_held_out:
         return (
-            "A bound from the training rows is loose on hard tasks or few rows. "
-            "CertifiedClassifier, which holds some rows out, usually gives a much tighter one."
+            "Bounds from the training rows are loose on hard tasks or few rows. "
+            "CertifiedClassifier holds rows out, which is usually much tighter."
         )
     auc, error = _ranking(cert)
     if auc + _CLEAR * error < 0.5:

@@ -138,7 +138,8 @@ def _guarantees(cert: Record, nouns: Nouns) -> str:
 def _description(cert: Record, nouns: Nouns) -> str:
     if not cert.confusion:
         return ""
-    title = _paragraph(nouns.say(printout.confusion_title(cert)))
+    whose = " for the reference" if cert.method == "disagreement" else ""
+    title = _paragraph(nouns.say(f"Confusion matrix of the held-out rows{whose}"))
     matrix = title + tables.html(*figures.confusion(cert))
     if not (rows := figures.descriptive_cells(cert)):
         return matrix

@@ -101,17 +101,16 @@ def threshold_rule(cert: Record) -> str:
 def _on_gibbs(terms: Terms) -> str:
     scales = " and ".join(f"{part.scale:.4g}" for part in terms.parts)
     return (
-        "gibbs_bound, which papers report, bounds the error of a randomised "
-        f"classifier, not that of predict(). It is lowest at mu = {terms.mu:.4g}, with the "
-        f"{terms.prior} prior at scale {scales}."
+        f"gibbs_bound, which papers report, is not about predict(). It has mu = {terms.mu:.4g}, "
+        f"and the {terms.prior} prior at scale {scales}."
     )
 
 
 def _on_scaler(cert: Record, terms: Terms) -> str:
     price = terms.prices["scaler"] / max(len(terms.parts), 1)
     return (
-        f"The scaler saw these rows, and was accounted for: the bound adds {price:.1f} nats to its "
-        f"complexity term, and leaves out {terms.n_drawn} {cert.unit}s that fix the units."
+        f"The scaler adds a penalty of {price:.1f} nats, and {terms.n_drawn} {cert.unit}s that fix "
+        "the units are not counted."
     )
 
 
@@ -147,25 +146,13 @@ def notes(cert: Record) -> list[str]:
     return [statements.LOOSE, *cert.notes] if is_loose else list(cert.notes)
 
 
-def confusion_title(cert: Record) -> str:
-    whose = " for the reference" if cert.method == "disagreement" else ""
-    return f"Confusion matrix of the held-out rows{whose}"
-
-
 def text(cert: Record) -> str:
     # The guarantee itself stays on one line.
     lines = [one if one == headline(cert) else tables.paragraph(one) for one in opening(cert)]
     lines.append(textwrap.indent(tables.text(*figures.cells(cert)), "  "))
     if rule := threshold_rule(cert):
         lines.append(tables.paragraph(rule))
-    if cert.confusion:
-        lines += [
-            f"{confusion_title(cert)}:",
-            textwrap.indent(tables.text(*figures.confusion(cert)), "  "),
-        ]
     lines.append(tables.paragraph(f"{derivation(cert)} {interpretation(cert)}"))
-    lists = {"Take note:": notes(cert), "The guarantee assumes that:": cert.assumptions}
-    for title, items in lists.items():
-        if items:
-            lines += [title, *(tables.paragraph(item, "  - ") for item in items)]
+    lines += [tables.paragraph(f"Note: {note}") for note in notes(cert)]
+    lines.append(f"The guarantee assumes independent {cert.unit}s, and more: see cert.assumptions.")
     return "\n".join(lines)
