@@ -2,20 +2,23 @@
 Quick start
 ===========
 
-Four scaled and tuned SVMs on the breast-cancer data, each with its test error and its bound.
+Three SVMs on two Gaussians, each with its test error and its bound. The data are made up, so a
+large test set shows the true error.
 """
 
 import matplotlib.pyplot as plt
-from sklearn.datasets import load_breast_cancer
-from sklearn.model_selection import GridSearchCV, train_test_split
+import numpy as np
+from sklearn.datasets import make_blobs
+from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
-from pbsvm import BoundSearch, CertifiedClassifier, PriorSVC, svc_bound
+from pbsvm import CertifiedClassifier, PriorSVC, bound_scorer, svc_bound
 
-X, y = load_breast_cancer(return_X_y=True)
-X_train, X_test, y_train, y_test = train_test_split(X, y, test_size=0.2, random_state=0)
+centres = [[-0.45] * 20, [0.45] * 20]
+X, y = make_blobs(2000, centers=centres, random_state=0)
+X_test, y_test = make_blobs(20_000, centers=centres, random_state=1)
 errors = {}
 bounds = {}
 
@@ -27,30 +30,29 @@ def report(name, model, certificate):
 
 
 # %%
-# Scale, tune η and C, and ask the winner for its bound, which accounts for the scaler and the
-# tuning.
+# Pick η and C by the bound, which allows for the scaler and the search, and needs no test fold.
 
-pipeline = make_pipeline(StandardScaler(), PriorSVC())
-grid = {"priorsvc__eta": [0, 1, 10], "priorsvc__C": [0.1, 1, 10]}
-search = GridSearchCV(pipeline, grid).fit(X_train, y_train)
-certificate = search.best_estimator_[-1].bound()
-print(f"{search.best_params_}\n{certificate}\n")
-report("PriorSVC", search, certificate)
+rows = np.arange(len(y))
+by_bound = {"scoring": bound_scorer(), "cv": [(rows, rows)]}
+Cs = [0.001, 0.01, 0.1, 1]
+pipeline = make_pipeline(StandardScaler(), PriorSVC(kernel="linear"))
+grid = {"priorsvc__eta": [0, 1, 10], "priorsvc__C": Cs}
+winner = GridSearchCV(pipeline, grid, **by_bound).fit(X, y).best_estimator_
+certificate = winner[-1].bound()
+print(f"{certificate}\n")
+report("PriorSVC", winner, certificate)
 
 # %%
 # The baseline is scikit-learn's SVC, tuned and bounded in the same way.
 
-baseline = GridSearchCV(make_pipeline(StandardScaler(), SVC()), {"svc__C": [0.1, 1, 10]})
-baseline.fit(X_train, y_train)
-report("SVC", baseline, svc_bound(baseline, X_train, y_train))
+plain = make_pipeline(StandardScaler(), SVC(kernel="linear"))
+search = GridSearchCV(plain, {"svc__C": Cs}, **by_bound).fit(X, y)
+report("SVC", search.best_estimator_, svc_bound(search, X, y))
 
 # %%
-# On so few rows, those bounds say little. ``BoundSearch`` fits the scaler on rows that it does not
-# count, and tries tighter theorems. ``CertifiedClassifier`` holds rows out, and does better still.
+# ``CertifiedClassifier`` holds a quarter of the rows out, which gives a tighter bound still.
 
-all_rows = BoundSearch(pipeline, objective="accuracy").fit(X_train, y_train)
-report("BoundSearch", all_rows, all_rows.certificate_)
-held_out = CertifiedClassifier(GridSearchCV(pipeline, grid)).fit(X_train, y_train)
+held_out = CertifiedClassifier().fit(X, y)
 report("CertifiedClassifier", held_out, held_out.certificate_)
 
 # %%
