@@ -8,7 +8,7 @@ Tune η and C for accuracy, and still get a valid certificate. The search goes i
 
 import matplotlib.pyplot as plt
 import pandas as pd
-from sklearn.datasets import load_breast_cancer
+from sklearn.datasets import load_digits
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -18,7 +18,7 @@ from pbsvm import CertifiedClassifier, PriorSVC
 pipeline = make_pipeline(StandardScaler(), PriorSVC())
 grid = {"priorsvc__eta": [0, 10, 100], "priorsvc__C": [0.01, 0.1, 1, 10]}
 model = CertifiedClassifier(GridSearchCV(pipeline, grid))
-model.fit(*load_breast_cancer(return_X_y=True))
+model.fit(*load_digits(return_X_y=True))
 
 search = model.estimator_
 print(search.best_params_, f"cross-validated error {1 - search.best_score_:.4f}")

@@ -57,5 +57,5 @@ def model_for(prior, **params):
 
 
 def figures(cert):
-    gibbs = [] if cert.gibbs_bound is None else [cert.gibbs_bound]
+    gibbs = [cert.gibbs_bound] if hasattr(cert.gibbs_terms, "mu") else []
     return np.array([cert.error_bound, *gibbs, *cert.class_bounds.values()])

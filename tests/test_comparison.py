@@ -22,7 +22,7 @@ def test_every_method_has_a_true_row(table):
     frame = pd.DataFrame(table)
     priors = [table.certificates[method].prior for method in frame["method"]]
     by_prior = ["zero", "zero", "expectation", "crossfit", "anchored", "learned"]
-    assert priors == [*by_prior, "compression", "learned", "auto", None, None]
+    assert priors == [*by_prior, None, "learned", "auto", None, None]
     n_learned = 300 - table[5].n_counted
     assert frame["n_train"].tolist() == [*[300] * 5, n_learned, 300, n_learned, 300, 150, 225]
     assert (frame["test_error"] < frame["error_bound"]).all()

@@ -34,9 +34,9 @@ EXAMPLES = {
     "prior_against_svc": "differ by 0.0%",
     "published_theorems": "five scales",
     "router": "of them wrongly",
-    "two_cohorts": "made without these rows",
+    "two_cohorts": "on held-out rows",
     "quick_start": "SVC: test error",
-    "sensitivity_specificity": "sensitivity: recall of class 'malignant'",
+    "sensitivity_specificity": "sensitivity: recall of class 'diabetic'",
 }
 pytestmark = pytest.mark.filterwarnings("ignore:FigureCanvasAgg is non-interactive")
 

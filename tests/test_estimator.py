@@ -174,8 +174,8 @@ def test_bound_says_that_it_needs_no_rows(cancer):
 def test_the_printout_shows_the_papers_figure_with_its_mu_and_scale(cancer):
     cert = PriorSVC().fit(*cancer).bound(scales=[8])
     text = " ".join(str(cert).split())
-    assert "gibbs_bound: the papers' figure" in text
-    assert f"mu = {cert.gibbs_terms.mu:.4g}, with the expectation prior at scale 8" in text
+    assert "gibbs_bound: randomised classifier" in text
+    assert f"mu = {cert.gibbs_terms.mu:.4g}, and the expectation prior at scale 8" in text
 
 
 @pytest.mark.parametrize("class_weight", [None, "balanced", {1: 3}])

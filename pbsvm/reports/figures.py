@@ -194,7 +194,7 @@ def cells(cert: Record, is_for_page: bool = False) -> tuple[list[list[str]], lis
     """A table for people, and its header. A page has intervals, and no names of attributes."""
     names = {
         "error": f"error_bound: error of {cert.answers_name}",
-        "gibbs": "gibbs_bound: the Gibbs classifier",
+        "gibbs": "gibbs_bound: randomised classifier",
         "gain": "gain_bound: previous less new error",
     }
     if is_for_page:

@@ -58,7 +58,7 @@ def _check_header(cert: Record) -> None:
     for name in ("gibbs_bound", "prior", "form"):
         require((getattr(cert, name) is None) == (cert.gibbs_terms is None), f"{name} is wrong")
     if cert.gibbs_terms is None:
-        require(Terms.method not in cert.methods, "the Gibbs bound's terms are missing")
+        require(Terms.method not in used, "the Gibbs bound's terms are missing")
     elif not isinstance(cert.gibbs_terms, Terms):  # Earlier releases filled these in.
         require(cert.gibbs_terms == cert.error_terms, "gibbs_terms should repeat error_terms")
         agree("prior and form", (cert.prior, cert.form), (cert.method, "exact"))

@@ -121,5 +121,5 @@ def test_a_price_shrinks_delta_everywhere():
 
 @pytest.mark.parametrize(("name", "value"), [("C", math.inf), ("C", -1), ("prior", 2)])
 def test_a_value_outside_its_code_has_no_price(name, value):
-    with pytest.raises(ValueError, match="has no price. Pass n_candidates"):
+    with pytest.raises(ValueError, match="No union bound covers .* Pass n_candidates"):
         CODES[name].price(value)

@@ -108,7 +108,9 @@ def test_a_column_scaler_is_paid_for(steps):
         assert cert.error_terms.scaler
         assert "only a scaler" in cert.assumption_keys
         assert "fixed features" not in cert.assumption_keys
-        assert f"adds {cert.error_terms.prices['scaler']:.1f} nats" in " ".join(str(cert).split())
+        assert f"penalty of {cert.error_terms.prices['scaler']:.1f} nats" in " ".join(
+            str(cert).split()
+        )
         with pytest.raises(ValueError, match="scaled=False states that no scaler saw these rows"):
             bound(scaled=False)
 

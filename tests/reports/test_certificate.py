@@ -141,7 +141,9 @@ def test_the_text_says_what_is_guaranteed(cert):
     subject = "the true error of predict()" + " on a new group" * cert.is_grouped
     claim = f"95% confidence, {subject} is at most {printout.up(cert.error_bound)}"
     assert (claim in text) == (cert.requirement is None)
-    assert all(sentence in text for sentence in cert.assumptions)
+    assert text.endswith("see cert.assumptions.")
+    assert len(str(cert).splitlines()) - len(cert.figures) <= 13
+    assert cert.to_html().count("<li>") >= len(cert.assumptions)
     sensitivity = float(text.split("recall of class '<b>é'")[1].split("at least ")[1][:6])
     assert "sensitivity: recall of class '<b>é'" in text
     assert 0 <= 1 - cert.class_bounds["<b>é"] - sensitivity < 1e-4

@@ -52,9 +52,9 @@ def too_aligned(document):
     [
         (one_fold, "folds should have"),
         (too_aligned, "alignment"),
-        (lambda d: d["error_terms"]["prices"].pop("gamma"), "price"),
-        (lambda d: d["gibbs_terms"]["prices"].pop("settings"), "price"),
-        (lambda d: d["error_terms"]["prices"].update(settings=0.0), "price"),
+        (lambda d: d["error_terms"]["prices"].pop("gamma"), "penalty"),
+        (lambda d: d["gibbs_terms"]["prices"].pop("settings"), "penalty"),
+        (lambda d: d["error_terms"]["prices"].update(settings=0.0), "penalty"),
         (lambda d: d.update(assumptions=[]), "no assumptions"),
         (lambda d: d["settings"].update(C=math.nan), "holds nan"),
         (lambda d: d["settings"].update(C=json.loads("[" * 300 + "]" * 300)), "nested too deeply"),
@@ -141,7 +141,7 @@ def test_rewording_the_assumptions_changes_nothing_else():
     assert "held out at random" in page
     assert "<strong>Pre-specified analysis.</strong> Reworded split once." in page
     document["settings"]["delta"] = 0.01
-    with pytest.raises(ValueError, match="the setting delta"):
+    with pytest.raises(ValueError, match="the parameter delta"):
         Certificate.from_json(json.dumps(document))
 
 

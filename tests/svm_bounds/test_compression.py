@@ -185,11 +185,10 @@ def test_auto_is_the_better_of_two_at_half_delta_figure_by_figure(cancer, params
     pac, compression = (
         clf.bound(0.025, per_class=True, method=m) for m in ("pac-bayes", "compression")
     )
-    auto, best = (
-        clf.bound(per_class=True, method="auto"),
-        np.minimum(figures(pac), figures(compression)),
-    )
-    np.testing.assert_allclose(figures(auto), [best[0], pac.gibbs_bound, *best[2:]], rtol=1e-7)
+    auto = clf.bound(per_class=True, method="auto")
+    error, *classes = np.minimum(np.delete(figures(pac), 1), figures(compression))
+    np.testing.assert_allclose(figures(auto), [error, pac.gibbs_bound, *classes], rtol=1e-7)
+    assert (compression.gibbs_bound, compression.prior, compression.form) == (None, None, None)
     assert auto.method == min(pac, compression, key=float).method
     assert Certificate.from_json(auto.to_json()) == auto
 

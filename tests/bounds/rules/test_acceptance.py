@@ -177,7 +177,7 @@ def test_every_route_is_stored_printed_and_shipped(route, asked):
     assert cert.matches(X, names, model)
     for view in (str(cert), cert.to_html(), cert._repr_html_()):
         assert ("precision" if cert.precision_bound else "accepted") in view
-        assert "case-control" in view
+    assert all("case-control" in view for view in (cert.to_html(), cert._repr_html_()))
     new = blobs(300, spread=1.5, seed=3)[0]
     copies = [pickle.loads(pickle.dumps(model))]
     if route in ("default", "adapted"):
