@@ -13,7 +13,8 @@ from pbsvm._typing import Estimator
 #: keys.
 Tried = dict[str, int]
 _CANDIDATES = "all the candidates"
-_UNCOVERED = "choices that have no penalty"
+# Stored fits hold this key, so it is never reworded.
+_UNCOVERED = "choices that have no price"
 #: This key marks a search whose candidates cannot be listed, and may differ in such choices.
 UNKNOWN = "an unknown number of choices"
 # The base of scikit-learn's searches, and of other libraries', has no public name.
