@@ -17,6 +17,7 @@ from pbsvm.data.validation import canonical
 
 # This is part of the certificate format: a change would stop old certificates from matching.
 _DENSE_FROM = 0.05
+_OBJECT_TYPES = ("object", "str", "string", "bool", "boolean", "Int64", "Float64")
 
 
 def fingerprint(X: Table, y: Column) -> str:
@@ -64,7 +65,11 @@ def _is_mixed_frame(X: Table) -> bool:
     """Whether it is a pandas frame whose numbers `np.asarray` would turn into objects."""
     if not (hasattr(X, "iloc") and X.ndim == 2):
         return False
-    return {_holds_numbers(dtype, "iuf") for dtype in X.dtypes} == {True, False}
+    dtypes = list(X.dtypes)
+    # Categories that are numbers are cast to a common type, which stored hashes depend on.
+    inner = (getattr(dtype, "categories", dtype) for dtype in dtypes)
+    has_objects = any(str(getattr(one, "dtype", one)) in _OBJECT_TYPES for one in inner)
+    return has_objects and any(_holds_numbers(dtype, "iuf") for dtype in dtypes)
 
 
 def _from_series(series: Any) -> tuple[Array, Array | None]:

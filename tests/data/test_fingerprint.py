@@ -44,3 +44,11 @@ def test_one_long_text_costs_no_more_memory_than_its_length():
     tracemalloc.stop()
     assert peak < 40e6
     assert model.certificate_.matches(pd.Series(texts), y)
+
+
+@pytest.mark.parametrize("dtype", ["string", "category", object])
+@pytest.mark.parametrize("cells", [["b", None, "a", "b"], ["1", "2.5", None, "1"]])
+def test_a_mixed_frame_hashes_as_its_cells_do(cells, dtype):
+    frame = pd.DataFrame({"x": [0.1, 2, 3, 4], "flag": [True, False] * 2})
+    frame["text"] = pd.Series(cells, dtype=dtype)
+    assert fingerprint(frame, [0, 1] * 2) == fingerprint(frame.to_numpy(), [0, 1] * 2)
