@@ -15,11 +15,10 @@ from pbsvm.export.graph import Graph, Tensor, refusal
 _N_PROBES = 64
 # Scores that differ by less than this count as one.
 _SAME_SCORE = 1e-9
+_MOST_UNANSWERED = 0.01
 _NO_MEMORY = re.compile("bad.alloc|Failed to allocate")
 #: The relative error allowed in a number. Some of ONNX's operators work in float32.
 TOLERANCE = 1e-5
-#: A graph may leave this share of the given rows unanswered, or one row.
-MOST_UNANSWERED = 0.01
 #: The rows of each output, by its name.
 Results = dict[str, Array]
 
@@ -127,8 +126,13 @@ def _refuse_shared_ties(outputs: dict[str, Output], expected: Results, actual: R
                 )
 
 
+def most_unanswered(n_rows: int) -> float:
+    """The number of the given rows that a graph may leave unanswered."""
+    return max(1, _MOST_UNANSWERED * n_rows)
+
+
 def _refuse_unanswered(is_unanswered: Array) -> None:
-    if is_unanswered.sum() > max(1, MOST_UNANSWERED * len(is_unanswered)):
+    if is_unanswered.sum() > most_unanswered(len(is_unanswered)):
         raise ValueError(
             f"{is_unanswered.sum()} of the {len(is_unanswered)} rows tried would get NaN scores, "
             "as they are within rounding of a tie or of a threshold. Ship the model as a pickle, "

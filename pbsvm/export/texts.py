@@ -7,7 +7,7 @@ from functools import cache
 import numpy as np
 from sklearn.feature_extraction.text import CountVectorizer
 
-from pbsvm.export.check import MOST_UNANSWERED
+from pbsvm.export.check import most_unanswered
 from pbsvm.export.graph import Graph, Tensor, refusal
 
 # These patterns take a whole run of one class of characters, as scikit-learn's default does.
@@ -84,7 +84,7 @@ def _leave_unusual_capitals(
     mixed = f"{letter}[{usual}]{letter}*[{small}]|[{small}]{letter}*[{usual}]"
     pattern = f"[{_LOWERED_TO_ASCII}]|{_FINAL_SIGMA}|{letter}[{rare}]|{mixed}"
     found = [match[0] for text in texts.rows.flat if (match := re.search(pattern, text))]
-    if len(found) > max(1, MOST_UNANSWERED * len(texts.rows)):
+    if len(found) > most_unanswered(len(texts.rows)):
         raise refusal(
             vectoriser,
             f"ONNX lowers {found[0].strip()!r:.40} otherwise than Python does, in {len(found)} of "

@@ -113,15 +113,13 @@ def find_interpolated(
         share = share_between(X[members], candidates, _N_COMPARED)
         others = (X[np.flatnonzero(labels == other)] for other in set(labels.tolist()) - {label})
         for rows in others if real is None else [real().copy()]:
+            n_rows, width = rows.shape
             # A smaller class may have too few rows to line up.
-            if rows.shape[1] == X.shape[1] and rows.shape[0] >= _LEAST_COMPARED_SHARE * len(
-                members
-            ):
-                other_share = share_between(
-                    rows, np.arange(rows.shape[0]), _N_COMPARED, on_grids=True
-                )
-                if _FAR_FEWER * other_share < share:
-                    return label
+            if width != X.shape[1] or n_rows < _LEAST_COMPARED_SHARE * len(members):
+                continue
+            other_share = share_between(rows, np.arange(n_rows), _N_COMPARED, on_grids=True)
+            if _FAR_FEWER * other_share < share:
+                return label
     return None
 
 

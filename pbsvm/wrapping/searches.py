@@ -12,8 +12,8 @@ from pbsvm._typing import Estimator
 #: For each of an SVM's hyperparameters, the number of values that were tried. It also has these
 #: keys.
 Tried = dict[str, int]
+# Stored fits hold these three keys, so none is ever reworded.
 _CANDIDATES = "all the candidates"
-# Stored fits hold this key, so it is never reworded.
 _UNCOVERED = "choices that have no price"
 #: This key marks a search whose candidates cannot be listed, and may differ in such choices.
 UNKNOWN = "an unknown number of choices"

@@ -105,9 +105,11 @@ class PolynomialTiles(Tiles):
 
     def in_float32(self) -> Tiles:
         """The same square matrix in float32, unless its values are too large for that."""
+        if sparse.issparse(self.A):
+            return self
         with np.errstate(over="ignore", invalid="ignore"):
             largest = (self.gamma * squared_norms(self.A).max() + abs(self.coef0)) ** self.degree
-        if sparse.issparse(self.A) or not 1e-3 < largest < _LARGEST_FLOAT32:
+        if not 1e-3 < largest < _LARGEST_FLOAT32:
             return self
         rows = (self.A * math.sqrt(self.gamma)).astype(np.float32)
         rounded = PolynomialTiles(rows, rows, 1.0, float(self.coef0), self.degree)
