@@ -68,7 +68,7 @@ class CertifiedClassifier(
     Parameters
     ----------
     estimator : classifier, pipeline or search, default=None
-        None takes a table as it is, with its gaps, categories and free text: see `docs/tables.md`.
+        None takes a table with missing values, categories and free text: see `docs/tables.md`.
         Its ``PriorSVC(eta=0, multi_class="ovo")`` is cross-validated over C = 1, 10, 100 and
         gamma = 1/16, 1/4, 1, 4 over the features' total variance, which for scaled numbers is their
         count. With `min_recall` or `min_precision`, it has balanced class weights and is tuned on

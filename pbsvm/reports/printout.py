@@ -109,8 +109,8 @@ def _on_gibbs(terms: Terms) -> str:
 def _on_scaler(cert: Record, terms: Terms) -> str:
     price = terms.prices["scaler"] / max(len(terms.parts), 1)
     return (
-        f"The scaler adds a penalty of {price:.1f} nats, and {terms.n_drawn} {cert.unit}s that fix "
-        "the units are not counted."
+        f"The scaler adds a penalty of {price:.1f} nats, and {terms.n_drawn} {cert.unit}s that set "
+        "the columns' scales are left out of the bound."
     )
 
 
