@@ -4,7 +4,8 @@ from typing import Any
 
 from pbsvm._typing import Column, Estimator
 from pbsvm.data.frames import refusal_of_order
-from pbsvm.guards.pipeline_steps import Steps, keeps_values, read_steps
+from pbsvm.guards.pipeline_steps import Steps, read_steps
+from pbsvm.wrapping.containers import keeps_values
 from pbsvm.wrapping.enclosing import Enclosure, enclosure_of
 
 _BATCH_REMEDY = (

@@ -4,7 +4,7 @@ A step is taken to have learned from those rows, unless it is frozen, holds no s
 here. A subclass of a listed step may do anything, so the types must match exactly.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from copy import deepcopy
 from functools import partial
 from typing import Any, NamedTuple
@@ -17,14 +17,12 @@ from pbsvm.data.missing import is_missing
 from pbsvm.data.validation import spaced_rows
 from pbsvm.guards.fitted_state import SHAPE_ONLY
 from pbsvm.guards.predict import depend_on_batch
+from pbsvm.wrapping.containers import CONTAINERS, SCALERS, inner_steps, keeps_values, leaves
 from pbsvm.wrapping.enclosing import library_name, picks_columns_by_value
 from pbsvm.wrapping.parts import is_skipped
 from pbsvm.wrapping.steps import FittedStep, transform
 
-# Each of these maps a column x to (x − c) / s, unless it clips.
-_SCALERS = ("StandardScaler", "RobustScaler", "MinMaxScaler", "MaxAbsScaler")
 _IMPUTERS = ("SimpleImputer", "KNNImputer", "IterativeImputer")
-_CONTAINERS = ("Pipeline", "FeatureUnion", "ColumnTransformer")
 # scikit-learn keeps a step's configuration under names that start so.
 _CONFIGURATION = ("_sklearn", "_metadata")
 # A step sets one of these to True only to tell scikit-learn that it has been fitted.
@@ -85,9 +83,9 @@ def read_steps(steps: Sequence[Estimator], X: Table) -> Steps:
     """
     try:
         scaler = _scaler_among(steps)
-        leaves = [leaf for step in steps for leaf in _leaves(step)]
-        _check_imputers(steps, [leaf for leaf in leaves if _learned_fill_values(leaf)], X)
-        names = [type(leaf).__name__ for leaf in leaves if _runs_own_code(leaf)]
+        found = [leaf for step in steps for leaf in leaves(step)]
+        _check_imputers(steps, [leaf for leaf in found if _learned_fill_values(leaf)], X)
+        names = [type(leaf).__name__ for leaf in found if _runs_own_code(leaf)]
         if names and _depend_on_batch(steps, X):
             leak = f"the output of {names[0]} depends on the other rows in a batch, or on chance"
             return Steps(leak=leak, depend_on_batch=True)
@@ -116,17 +114,17 @@ def _scaler_in(step: Estimator) -> str | None:
     name = type(step).__name__
     listed = library_name(step)
     if listed == "Pipeline":
-        return _scaler_among(list(_parts(step)))
+        return _scaler_among(list(inner_steps(step)))
     if listed == "ColumnTransformer" and picks_columns_by_value(step):
         raise _Leak(f"a function in {name} picked columns after seeing these rows")
-    if listed in _CONTAINERS:
-        scalers = [_scaler_in(part) for part in _parts(step)]
+    if listed in CONTAINERS:
+        scalers = [_scaler_in(part) for part in inner_steps(step)]
         return next(filter(None, scalers), None)
     if is_skipped(step) or _is_frozen(step) or _ignores_rows(step) or _learned_fill_values(step):
         return None
     if _is_scaler(step):
         return name
-    if listed in _SCALERS:
+    if listed in SCALERS:
         raise _Leak(f"{name} learned from these rows, and clips its output")
     if _resamples(step):
         raise _Leak(f"{name} resampled these rows")
@@ -140,27 +138,6 @@ def _scaler_in(step: Estimator) -> str | None:
     return None
 
 
-def _parts(step: Estimator) -> Iterator[Estimator]:
-    """The fitted steps in a Pipeline, a FeatureUnion or a ColumnTransformer."""
-    if library_name(step) == "ColumnTransformer":
-        for name, part, _ in step.transformers_:
-            columns = step.output_indices_[name]
-            # A part that was given no column is never fitted.
-            if columns.stop > columns.start or hasattr(part, "n_features_in_"):
-                yield part
-    else:
-        named = step.steps if library_name(step) == "Pipeline" else step.transformer_list
-        yield from (part for _, part in named)
-
-
-def _leaves(step: Estimator) -> Iterator[Estimator]:
-    if library_name(step) in _CONTAINERS:
-        for part in _parts(step):
-            yield from _leaves(part)
-    elif not is_skipped(step):
-        yield step
-
-
 def _is_frozen(step: Estimator) -> bool:
     return type(step) in (FrozenEstimator, FittedStep)
 
@@ -171,7 +148,7 @@ def _ignores_rows(step: Estimator) -> bool:
 
 
 def _is_scaler(step: Estimator) -> bool:
-    return library_name(step) in _SCALERS and not getattr(step, "clip", False)
+    return library_name(step) in SCALERS and not getattr(step, "clip", False)
 
 
 def _resamples(step: Estimator) -> bool:
@@ -229,12 +206,7 @@ def _depend_on_batch(steps: Sequence[Estimator], X: Table) -> bool:
 def keeps_columns(step: Estimator) -> bool:
     """Whether each column that the step gives is one of its input, shifted and scaled."""
     if _is_frozen(step):
-        return all(keeps_values(leaf) or _is_scaler(leaf) for leaf in _leaves(step.estimator))
-    if library_name(step) in _CONTAINERS:
-        return all(map(keeps_columns, _parts(step)))
+        return all(keeps_values(leaf) or _is_scaler(leaf) for leaf in leaves(step.estimator))
+    if library_name(step) in CONTAINERS:
+        return all(map(keeps_columns, inner_steps(step)))
     return keeps_values(step) or _is_scaler(step) or _learned_fill_values(step)
-
-
-def keeps_values(step: Estimator) -> bool:
-    is_identity = library_name(step) == "FunctionTransformer" and step.func is None
-    return is_skipped(step) or is_identity
