@@ -33,6 +33,7 @@ from pbsvm.tuning.plan import Plan
 from pbsvm.tuning.routing import routed_weights, routing_of
 from pbsvm.tuning.run import Leader, run
 from pbsvm.wrapping import steps
+from pbsvm.wrapping.containers import past_row_wise_steps
 from pbsvm.wrapping.fitting import RequestsWeights, has_tags, is_pairwise
 from pbsvm.wrapping.steps import call_in_order
 
@@ -295,10 +296,10 @@ class BoundSearch(
         if not isinstance(best, Pipeline):
             return Remarks()
         counted = validation.select_rows(X, np.flatnonzero(~self.reserved_))
-        probed = validation.spaced_rows(X, 256)
-        predicted = guards.predicted_indices(best, probed, self.classes_)
+        classifier, probed = past_row_wise_steps(best, validation.spaced_rows(X, 256))
+        predicted = guards.predicted_indices(classifier, probed, self.classes_)
         on_prior = guards.check_given(best, counted)
-        guards.check_batches(best, probed, self.classes_, predicted)
+        guards.check_batches(classifier, probed, self.classes_, predicted)
         return on_prior
 
     def _call(self, method: str, X: Table) -> Array:

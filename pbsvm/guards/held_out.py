@@ -17,6 +17,7 @@ from pbsvm.guards.predict import check_batches
 from pbsvm.guards.seen_rows import check_unseen, refuse_missing_groups
 from pbsvm.reports.statements import Remarks, noted
 from pbsvm.reports.tables import short
+from pbsvm.wrapping.containers import past_row_wise_steps
 from pbsvm.wrapping.steps import fitted_columns, in_fitted_order, protected
 
 _MOST_NAMED = 10
@@ -30,6 +31,7 @@ class Observation(NamedTuple):
 
 def observe(model: Estimator, X: Table, classes: Array) -> Observation:
     """The model's answers, once it has passed the guards on its batches and its given parts."""
+    model, X = past_row_wise_steps(model, X)
     predicted = predicted_indices(model, X, classes)
     remarks = check_given(model, X)
     check_batches(model, X, classes, predicted)

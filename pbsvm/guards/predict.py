@@ -16,8 +16,7 @@ from pbsvm.data.overlap import comparable
 from pbsvm.data.validation import count_rows, select_rows
 from pbsvm.svm.fit import FitState
 from pbsvm.svm.svc import ask
-from pbsvm.wrapping.enclosing import library_name
-from pbsvm.wrapping.parts import is_applied, is_skipped, split_model
+from pbsvm.wrapping.parts import split_model
 from pbsvm.wrapping.steps import transform
 
 _BATCH_SIZE = 64
@@ -26,11 +25,6 @@ _MOST_SINGLES = 400
 _MOST_CHANGED = 0.01
 # A model that adds noise is unlikely to give one answer this many times by chance.
 _N_REPEATS = 16
-#: These give a row the very same features in any batch.
-_ROW_WISE = (
-    *("StandardScaler", "RobustScaler", "MinMaxScaler", "MaxAbsScaler"),
-    *("SimpleImputer", "OneHotEncoder", "OrdinalEncoder"),
-)
 _REMEDY = "Learn such statistics in fit, as StandardScaler does."
 
 
@@ -53,13 +47,6 @@ def check_batches(model: Estimator, X: Table, classes: Array, predicted: Array) 
 
     `predicted` is what the model said of all of X at once, as positions among the classes.
     """
-    if library_name(model) == "Pipeline" and hasattr(X, "shape"):
-        *steps, last = (step for _, step in model.steps)
-        if steps and all(map(_is_known_to_be_row_wise, steps)):
-            # Each call to a step costs milliseconds, so only the classifier is probed.
-            features = transform(list(filter(is_applied, steps)), X)
-            check_batches(last, features, classes, predicted)
-            return
 
     def predict(rows: Array) -> Array:
         return label_indices(np.ravel(model.predict(select_rows(X, rows))), classes)
@@ -89,17 +76,6 @@ def check_batches(model: Estimator, X: Table, classes: Array, predicted: Array) 
         if is_steady and np.array_equal(predict(np.arange(len(predicted))), predicted):
             _refuse_many_changes(predict, predicted)
             return
-
-
-def _is_known_to_be_row_wise(step: Any) -> bool:
-    name = library_name(step)
-    if name == "ColumnTransformer":
-        return all(_is_known_to_be_row_wise(inner) for _, inner, _ in step.transformers_)
-    if name == "Pipeline":
-        return all(_is_known_to_be_row_wise(inner) for _, inner in step.steps)
-    if name == "FunctionTransformer":
-        return step.func is None
-    return is_skipped(step) or (name in _ROW_WISE and "transform" not in vars(step))
 
 
 def _refuse_many_changes(predict: Callable[[Array], Array], predicted: Array) -> None:

@@ -68,8 +68,8 @@ def scorer_of(model: Estimator, classes: Array, threshold: float | None = None) 
 
 def _observe(trained: Trained, split: Split) -> tuple[Array, Remarks]:
     """The class index that the model gives each test row, with 0 for the other rows."""
-    X = with_columns(split.X_held_out, trained.columns)
-    predicted, remarks = guards.observe(trained.model, X, split.sample.classes)
+    classifier, X = trained.asked_about(split.is_held_out)
+    predicted, remarks = guards.observe(classifier, X, split.sample.classes)
     return split.rows.spread(predicted[split.rows.is_test[split.is_held_out]]), remarks
 
 

@@ -3,6 +3,7 @@
 from contextlib import suppress
 from copy import deepcopy
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -20,11 +21,14 @@ from pbsvm.reports.statements import Remarks, noted
 from pbsvm.svm.state import without_training_rows
 from pbsvm.tuning.default_steps import remarks_on
 from pbsvm.wrapping import fitting
+from pbsvm.wrapping.containers import past_row_wise_steps
 
 
 @dataclass(frozen=True)
 class Trained:
     model: Estimator
+    #: All the labelled rows, as the user gave them.
+    X: Table
     #: The mask of the rows that it was fitted on, or None if it was fitted elsewhere.
     rows: Array | None
     remarks: Remarks = Remarks()
@@ -35,6 +39,17 @@ class Trained:
         if self.rows is None or self.rows.all() or not fitting.is_pairwise(self.model):
             return None
         return self.rows
+
+    @cached_property
+    def _last_step(self) -> tuple[Estimator, Table]:
+        return past_row_wise_steps(self.model, with_columns(self.X, self.columns))
+
+    def asked_about(self, rows: Array | None = None) -> tuple[Estimator, Table]:
+        """A classifier that answers as the model does, and its input for these rows, or all."""
+        classifier, features = self._last_step
+        if rows is not None:
+            features = validation.select_rows(features, np.flatnonzero(rows))
+        return classifier, features
 
 
 def with_columns(X: Table, columns: Array | None) -> Table:
@@ -106,14 +121,14 @@ def train(recipe: Recipe, sample: Sample, known_classes: Array | None) -> Traine
         raise
     validation.check_classifier(model, "estimator", "predict")
     remarks += remarks_on(getattr(model, "best_estimator_", model))
-    return Trained(model, sample.reserved, remarks + noted(cause) if missing else remarks)
+    return Trained(model, sample.X, sample.reserved, remarks + noted(cause) if missing else remarks)
 
 
 def refit(recipe: Recipe, reference: Trained, sample: Sample) -> Trained:
     """The hyperparameters that the reference chose, fitted on every row."""
     every_row = np.ones(len(sample), bool)
     chosen = fitting.chosen_settings(reference.model, recipe.template)
-    return Trained(recipe.fit(chosen, sample, every_row), every_row, reference.remarks)
+    return Trained(recipe.fit(chosen, sample, every_row), sample.X, every_row, reference.remarks)
 
 
 def as_fitted(estimator: Estimator, split: Split) -> Trained:
@@ -122,4 +137,4 @@ def as_fitted(estimator: Estimator, split: Split) -> Trained:
     guards.check_test_rows(estimator, split.X_held_out, y, "X", split.sample.is_grouped)
     with suppress(TypeError):  # Some objects, such as open sessions, cannot be copied.
         estimator = deepcopy(estimator)
-    return Trained(estimator, None, guards.on_unknown_labels(estimator, y))
+    return Trained(estimator, split.sample.X, None, guards.on_unknown_labels(estimator, y))

@@ -2,13 +2,17 @@
 
 from collections.abc import Iterator
 
-from pbsvm._typing import Estimator
+from pbsvm._typing import Estimator, Table
+from pbsvm.data.validation import naming_date_columns
 from pbsvm.wrapping.enclosing import library_name
 from pbsvm.wrapping.parts import is_skipped
+from pbsvm.wrapping.steps import transform
 
 CONTAINERS = ("Pipeline", "FeatureUnion", "ColumnTransformer")
 #: Each of these maps a column x to (x − c) / s, unless it clips.
 SCALERS = ("StandardScaler", "RobustScaler", "MinMaxScaler", "MaxAbsScaler")
+# These give a row the very same features in any batch.
+_ROW_WISE = (*SCALERS, "SimpleImputer", "OneHotEncoder", "OrdinalEncoder")
 
 
 def inner_steps(step: Estimator) -> Iterator[Estimator]:
@@ -35,3 +39,34 @@ def leaves(step: Estimator) -> Iterator[Estimator]:
 def keeps_values(step: Estimator) -> bool:
     is_identity = library_name(step) == "FunctionTransformer" and step.func is None
     return is_skipped(step) or is_identity
+
+
+def past_row_wise_steps(model: Estimator, X: Table) -> tuple[Estimator, Table]:
+    """A classifier and its input, which answers for any of the rows just as the model does.
+
+    Each call to a step costs milliseconds. So where the steps are known to treat each row alone,
+    the rows go through them once, however often the classifier is then asked.
+    """
+    if library_name(model) != "Pipeline" or _is_patched(model) or not hasattr(X, "shape"):
+        return model, X
+    *steps, last = inner_steps(model)
+    if not (hasattr(last, "classes_") and all(map(_is_row_wise, steps))):
+        return model, X
+    with naming_date_columns(X):
+        features = transform([step for step in steps if not is_skipped(step)], X)
+    return past_row_wise_steps(last, features)
+
+
+def _is_row_wise(step: Estimator) -> bool:
+    if is_skipped(step):
+        return True
+    if _is_patched(step):
+        return False
+    if library_name(step) in CONTAINERS:
+        return all(map(_is_row_wise, inner_steps(step)))
+    return keeps_values(step) or library_name(step) in _ROW_WISE
+
+
+def _is_patched(part: Estimator) -> bool:
+    """Whether a user has replaced one of its methods."""
+    return any(callable(getattr(type(part), name, None)) for name in getattr(part, "__dict__", ()))
