@@ -1,6 +1,7 @@
 """CertifiedClassifier."""
 
 from copy import deepcopy
+from dataclasses import replace
 from functools import partial
 from typing import Any, Self
 
@@ -19,11 +20,13 @@ from pbsvm.bounds.holdout import Holdout
 from pbsvm.bounds.registry import RULES_BY_ARGUMENT
 from pbsvm.bounds.rules.acceptance import accepted
 from pbsvm.data import validation
+from pbsvm.data.fingerprint import as_table
 from pbsvm.data.frames import check_order, column_names
 from pbsvm.data.labels import as_labels
 from pbsvm.data.options import check_delta, check_flag, check_rule
 from pbsvm.data.overlap import remember_rows, row_hashes
 from pbsvm.data.sample import Sample, as_seed
+from pbsvm.data.seeds import mixed_seed
 from pbsvm.estimator import PriorSVC
 from pbsvm.held_out import training
 from pbsvm.held_out.evidence import evidence_for, evidence_for_refit, scorer_of
@@ -265,9 +268,11 @@ class CertifiedClassifier(
             # 1. Hold rows out, and refuse at once if they cannot be certified.
             size = None if self.prefit else self.holdout_size
             pos_label = self._positive_class(sample.classes)
-            split = split_rows(sample, holdout, size, seed, rule, pos_label, subgroups)
+            in_numbers = replace(sample, X=as_table(sample.X))
+            split_seed = mixed_seed(seed, in_numbers)
+            split = split_rows(sample, holdout, size, split_seed, rule, pos_label, subgroups)
             sample = split.sample
-            guards.check_sample(sample, None if holdout is None else split.is_held_out)
+            guards.check_sample(in_numbers, None if holdout is None else split.is_held_out)
             rule.refuse_unmet(split.rows, delta)
             pool = self._pool(sample, groups, X_unlabeled, groups_unlabeled)
 
@@ -285,7 +290,7 @@ class CertifiedClassifier(
                 refitted = training.refit(recipe, trained, sample)
                 evidence = evidence_for_refit(trained, refitted, split, pool, delta, self.per_class)
                 self.reference_ = trained.model
-            hashes = row_hashes(sample.X)
+            hashes = row_hashes(in_numbers.X)
             if trained.rows is not None:
                 guards.refuse_remembered_rows(sample, hashes, trained.rows, evidence.result)
 

@@ -12,8 +12,8 @@ from typing import Any
 import numpy as np
 
 from pbsvm._typing import Array, Column, Table
-from pbsvm.data.frames import is_frame
-from pbsvm.data.missing import is_arrow, is_arrow_dictionary, is_missing, unmasked
+from pbsvm.data.frames import is_frame, own_cells
+from pbsvm.data.missing import is_arrow_dictionary, is_missing
 
 NUMBERS = "numbers"
 NUMBERS_AS_TEXT = "numbers as text"
@@ -47,7 +47,7 @@ def column_at(X: Table, name: Any, position: int) -> Column:
 
 def kind_of(name: Any, column: Column) -> str:
     """One of the names above. A column that is none of them is refused."""
-    cells = _cells(column)
+    cells = own_cells(column)
     types = _checked_types(name, cells)
     if not types:
         return EMPTY
@@ -56,13 +56,6 @@ def kind_of(name: Any, column: Column) -> str:
     if is_arrow_dictionary(column) or str(getattr(column, "dtype", "")) == "category":
         return CODES
     return _kind_of_numbers(name, as_numbers(name, column))
-
-
-def _cells(column: Column) -> Array:
-    # With np.asarray, polars would pad every text to the longest one.
-    if hasattr(column, "to_numpy") and not is_arrow(column):
-        return column.to_numpy()
-    return np.asarray(unmasked(column))
 
 
 def _checked_types(name: Any, cells: Array) -> set[type]:
@@ -121,7 +114,7 @@ def _kind_of_text(name: Any, texts: Array) -> str:
 
 def as_numbers(name: Any, column: Column, allows_marks: bool = False) -> Array:
     """The cells as floats, with NaN for a missing one, and for other text if `allows_marks`."""
-    cells = _cells(column)
+    cells = own_cells(column)
     if cells.dtype.kind in "biuf":
         values = cells.astype(float, copy=False)
     else:
@@ -151,7 +144,7 @@ def _parsed(cells: Array) -> Array:
 
 def as_texts(column: Column) -> Array:
     """The cells as texts, with "" for a missing one."""
-    texts = [cell if isinstance(cell, str) else _spelt(cell) for cell in _cells(column).tolist()]
+    texts = [cell if isinstance(cell, str) else _spelt(cell) for cell in own_cells(column).tolist()]
     return np.array(["" if text in MISSING_TEXTS else text for text in texts], object)
 
 

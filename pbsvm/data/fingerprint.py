@@ -2,22 +2,34 @@
 
 import hashlib
 import json
+import re
 from collections.abc import Iterator
 from types import NoneType
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
 
 from pbsvm._typing import Array, Column, Matrix, Table
+from pbsvm.data.frames import columns_of, is_frame, own_cells
 from pbsvm.data.labels import as_labels, to_jsonable
 from pbsvm.data.matrices import count_non_zeros, dense_chunks
-from pbsvm.data.missing import is_missing, unmasked
+from pbsvm.data.missing import is_arrow, is_missing, unmasked
 from pbsvm.data.validation import canonical
 
 # This is part of the certificate format: a change would stop old certificates from matching.
 _DENSE_FROM = 0.05
-_OBJECT_TYPES = ("object", "str", "string", "bool", "boolean", "Int64", "Float64")
+# These match the names of a column's type in pandas, polars and Arrow.
+_NUMBER_TYPE = re.compile(r"u?int\d|float|double|bool", re.IGNORECASE)
+_TEXT_TYPE = re.compile(
+    r"object|(large_)?str(?!uct)|categorical|enum|dictionary<values=\w*str", re.IGNORECASE
+)
+
+
+class NumericTable(NamedTuple):
+    values: Matrix
+    #: For each column of text, its position and then its sorted words.
+    vocabularies: list[list[str]]
 
 
 def fingerprint(X: Table, y: Column) -> str:
@@ -34,51 +46,68 @@ def hash_of_classes(indices: Array) -> str:
     return f"sha256:{hashlib.sha256(indices.astype('<i8').tobytes()).hexdigest()}"
 
 
-def as_table(X: Table) -> tuple[Matrix, list[list[str]]]:
-    """X as a float matrix. Text is replaced by its rank within its column's list of words."""
+def as_table(X: Table) -> NumericTable:
+    """X as a float matrix. Text is replaced by its rank within its column's list of words.
+
+    A caller with several uses for the result may pass it on in the place of X.
+    """
+    if isinstance(X, NumericTable):
+        return X
     if sparse.issparse(X):
-        return canonical(sparse.csr_array(X, dtype=float), False), []
+        return NumericTable(canonical(sparse.csr_array(X, dtype=float), False), [])
     if _is_mixed_frame(X):
         shape = X.shape
-        columns = (_from_series(series) for _, series in X.items())
+        columns = map(_from_frame, columns_of(X))
     else:
         cells = _list_cells(X) if isinstance(X, list | tuple) else np.asarray(unmasked(X))
         cells = cells.reshape(len(cells), -1)
         if cells.dtype.kind in "biuf":
-            return cells.astype(float, copy=False), []
+            return NumericTable(cells.astype(float, copy=False), [])
         shape = cells.shape
-        columns = (_as_column(column) for column in cells.T)
-    table = np.empty(shape)
+        columns = map(_as_column, cells.T)
+    table = np.empty(shape, order="F")
     vocabularies = []
     for j, (values, words) in enumerate(columns):
         table[:, j] = values
         if words is not None:
             vocabularies.append([str(j), *words])
-    return table, vocabularies
-
-
-def _holds_numbers(dtype: Any, kinds: str = "biuf") -> bool:
-    return isinstance(dtype, np.dtype) and dtype.kind in kinds
+    return NumericTable(table, vocabularies)
 
 
 def _is_mixed_frame(X: Table) -> bool:
-    """Whether it is a pandas frame whose numbers `np.asarray` would turn into objects."""
-    if not (hasattr(X, "iloc") and X.ndim == 2):
+    """Whether it is a frame whose numbers `np.asarray` would turn into objects.
+
+    Other frames are cast to a common type, which stored hashes depend on.
+    """
+    if not is_frame(X):
         return False
-    dtypes = list(X.dtypes)
-    # Categories that are numbers are cast to a common type, which stored hashes depend on.
-    inner = (getattr(dtype, "categories", dtype) for dtype in dtypes)
-    has_objects = any(str(getattr(one, "dtype", one)) in _OBJECT_TYPES for one in inner)
-    return has_objects and any(_holds_numbers(dtype, "iuf") for dtype in dtypes)
+    if hasattr(X, "iloc"):
+        return any(map(_gives_objects, set(X.dtypes)))
+    if not (is_arrow(X) or hasattr(X, "get_columns")):
+        return False
+    types = X.schema.types if is_arrow(X) else X.dtypes
+    others = [name for name in map(str, types) if not _NUMBER_TYPE.match(name)]
+    return bool(others) and all(map(_TEXT_TYPE.match, others))
 
 
-def _from_series(series: Any) -> tuple[Array, Array | None]:
-    """`_as_column` for a column of a pandas frame."""
-    if _holds_numbers(series.dtype):
-        return series.to_numpy(), None
-    if str(series.dtype) not in ("str", "string", "category"):
-        return _as_column(series.astype(object).to_numpy())
-    positions, distinct = series.factorize(use_na_sentinel=False)
+def _gives_objects(dtype: Any) -> bool:
+    """Whether a pandas column of this type turns the numbers beside it into objects."""
+    if hasattr(dtype, "categories"):
+        dtype = dtype.categories.dtype
+    if isinstance(dtype, np.dtype):
+        return dtype.kind in "bO"
+    return bool(_NUMBER_TYPE.match(str(dtype)) or _TEXT_TYPE.match(str(dtype)))
+
+
+def _from_frame(column: Column) -> tuple[Array, Array | None]:
+    """`_as_column` for a column of a frame."""
+    name = str(column.type if is_arrow(column) else column.dtype)
+    if _NUMBER_TYPE.match(name) or not hasattr(column, "iloc"):
+        cells = own_cells(column)
+        return (cells, None) if cells.dtype.kind in "biuf" else _as_column(cells)
+    if name not in ("str", "string", "string[pyarrow]", "category"):
+        return _as_column(column.astype(object).to_numpy())
+    positions, distinct = column.factorize(use_na_sentinel=False)
     values, words = _as_column(distinct.astype(object).to_numpy())
     return values[positions], words
 

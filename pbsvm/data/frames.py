@@ -1,10 +1,13 @@
-"""What a frame knows beyond its values: the names of its columns, and the index of its rows."""
+"""What a frame knows beyond its values: its columns and their names, and the index of its rows."""
 
 from collections.abc import Mapping, Sequence
 from copy import deepcopy
 from typing import Any
 
-from pbsvm._typing import Table
+import numpy as np
+
+from pbsvm._typing import Array, Column, Table
+from pbsvm.data.missing import is_arrow, unmasked
 
 
 def is_frame(X: Table) -> bool:
@@ -16,6 +19,20 @@ def column_names(X: Table) -> list[Any] | None:
     if not is_frame(X):
         return None
     return list(X.column_names if hasattr(X, "column_names") else X.columns)
+
+
+def columns_of(X: Table) -> list[Column]:
+    if hasattr(X, "iloc"):
+        return [column for _, column in X.items()]
+    return X.columns if is_arrow(X) else X.get_columns()
+
+
+def own_cells(column: Column) -> Array:
+    """The column as its own library converts it."""
+    # With np.asarray, polars would pad every text to the longest one.
+    if hasattr(column, "to_numpy") and not is_arrow(column):
+        return column.to_numpy()
+    return np.asarray(unmasked(column))
 
 
 def pick_columns(X: Table, names: Sequence[Any]) -> Table:

@@ -19,16 +19,22 @@ _UNLIKELY = 1e-6
 
 
 def comparable(X: Table) -> Matrix:
-    """X as finite numbers, with a number for each word that is the same in every table."""
+    """X as finite numbers, with a number for each word that is the same in every table.
+
+    The result may be X itself, so it is only to be read.
+    """
     table, vocabularies = as_table(X)
     if sparse.issparse(table):
         data = np.nan_to_num(table.data, nan=-np.pi, posinf=np.pi, neginf=np.pi)
         return sparse.csr_array((data, table.indices, table.indptr), table.shape)
+    if not vocabularies and np.isfinite(table).all():
+        return table
+    table = table.copy(order="K")
     for column, *words in vocabularies:
         codes = np.array([zlib.crc32(word.encode(errors="replace")) for word in words]) / 2**32
         ranks = table[:, int(column)]
         ranks[~np.isnan(ranks)] = codes[ranks[~np.isnan(ranks)].astype(np.intp)]
-    return np.nan_to_num(table, nan=-np.pi, posinf=np.pi, neginf=np.pi)
+    return np.nan_to_num(table, copy=False, nan=-np.pi, posinf=np.pi, neginf=np.pi)
 
 
 def hash_rows(X: Matrix, rounded: Callable[[Array, Index], Array]) -> Array:

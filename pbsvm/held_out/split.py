@@ -8,7 +8,6 @@ from pbsvm._typing import Array, Column, Label, Table
 from pbsvm.bounds.holdout import HeldOutRows, Holdout
 from pbsvm.data import validation
 from pbsvm.data.sample import Sample
-from pbsvm.data.seeds import mixed_seed
 from pbsvm.data.subgroups import read_subgroups
 from pbsvm.reports import statements
 from pbsvm.reports.statements import Remarks, assumed
@@ -39,13 +38,12 @@ def split_rows(
     sample: Sample,
     holdout: Column,
     size: float | None,
-    seed: int,
+    split_seed: int,
     rule: Holdout,
     pos_label: Label,
     subgroups: Table,
 ) -> Split:
     """Hold out the user's mask, or else a random `size`. A fitted model has None, for every row."""
-    split_seed = mixed_seed(seed, sample)
     is_drawn = holdout is None and size is not None
     if holdout is not None:
         mask = _checked_mask(sample, holdout, must_leave_rows=size is not None)

@@ -3,6 +3,8 @@ import tracemalloc
 
 import numpy as np
 import pandas as pd
+import polars as pl
+import pyarrow as pa
 import pytest
 from sklearn.feature_extraction.text import HashingVectorizer
 from sklearn.pipeline import make_pipeline
@@ -52,3 +54,19 @@ def test_a_mixed_frame_hashes_as_its_cells_do(cells, dtype):
     frame = pd.DataFrame({"x": [0.1, 2, 3, 4], "flag": [True, False] * 2})
     frame["text"] = pd.Series(cells, dtype=dtype)
     assert fingerprint(frame, [0, 1] * 2) == fingerprint(frame.to_numpy(), [0, 1] * 2)
+
+
+@pytest.mark.parametrize(
+    "convert",
+    [
+        pl.from_pandas,
+        pa.Table.from_pandas,
+        pd.DataFrame.convert_dtypes,
+        lambda frame: frame.convert_dtypes(dtype_backend="pyarrow"),
+    ],
+)
+def test_a_frame_of_any_library_hashes_as_its_cells_do(convert):
+    cells = {"x": [0.1, None, 3, 4], "n": [1, 2, 3, 2**40], "flag": [True, None, False, True]}
+    frame = pd.DataFrame(cells | {"text": ["b", None, "a", "b"]})
+    frame["kind"] = frame["text"].astype("category")
+    assert fingerprint(convert(frame), [0, 1] * 2) == fingerprint(frame.to_numpy(), [0, 1] * 2)
