@@ -107,8 +107,9 @@ def label_indices(y: Array, classes: Array) -> Array:
     if y.dtype.kind == classes.dtype.kind == "M":
         y = y.astype(classes.dtype)  # Dates in different units do not list alike.
     positions = {label: index for index, label in enumerate(classes.tolist())}
-    found, inverse = np.unique(y, return_inverse=True)
-    return np.array([positions.get(label, -1) for label in found.tolist()], np.intp)[inverse]
+    found = np.unique(y)
+    indices = np.array([positions.get(label, -1) for label in found.tolist()], np.intp)
+    return indices[found.searchsorted(y)]
 
 
 def typed_like(labels: Array, like: Array) -> Array:
@@ -152,8 +153,10 @@ def to_jsonable(value: Any, depth: int = 0) -> Any:
     """The value as JSON would return it: labels and numbers keep their type, the rest is named."""
     if isinstance(value, np.generic) and value.dtype.kind in "biufU":
         value = value.item()
-    if value is None or isinstance(value, bool | int | str):
+    if value is None or isinstance(value, bool | int):
         return value
+    if isinstance(value, str):
+        return str.__str__(value)  # A subclass becomes plain text, which no pickle has to name.
     if isinstance(value, float) and math.isfinite(value):
         return value
     if isinstance(value, Mapping) and depth < _DEEPEST:
@@ -167,7 +170,8 @@ def to_jsonable(value: Any, depth: int = 0) -> Any:
 
 def _entry(key: str, item: Any, depth: int) -> Any:
     """A given prior's weights would swamp the other parameters, so long ones are only named."""
-    is_weights = key.split("__")[-1] == "prior" and not hasattr(item, "get_params")
+    is_model = isinstance(item, str) or hasattr(item, "get_params")
+    is_weights = key.split("__")[-1] == "prior" and not is_model
     if is_weights and (isinstance(item, Mapping) or len(str(to_jsonable(item, depth))) > 200):
         return f"{type(item).__name__}(...)"
     return to_jsonable(item, depth)

@@ -8,7 +8,7 @@ import inspect
 from collections.abc import Mapping
 from copy import copy
 from datetime import date
-from functools import partial
+from functools import lru_cache, partial
 from numbers import Number
 from typing import Any
 
@@ -31,6 +31,8 @@ _OPTIONS = {
 #: These are shown wherever they stand.
 _KEYWORDS = ("auto", "deprecated", "drop", "first", "if_binary", "english", "passthrough", "warn")
 _DEEPEST = 12
+# Past this many characters, the middle of an estimator's text is left out.
+_LONGEST = 800
 
 
 class _Shown(str):
@@ -128,22 +130,26 @@ def _redacted_splitter(splitter: Any, depth: int) -> Any:
     return printable
 
 
-def _redacted_estimator(model: Estimator, depth: int) -> Any:
-    """A copy that is only fit to be printed, or for another library's estimator, what to print."""
+def _redacted_estimator(model: Estimator, depth: int) -> _Shown:
+    """As scikit-learn prints it, but on one line. Its search for line breaks takes milliseconds."""
     params = shown_params(model, depth)
-    given = model.get_params(deep=False)
-    defaults = {name: p.default for name, p in inspect.signature(type(model)).parameters.items()}
-    if _is_trusted(model):
-        printable = copy(model)
-        # A text that is at its default is the library's own, and is not printed.
-        is_default = {
-            name: isinstance(v, str) and v == defaults.get(name) for name, v in given.items()
-        }
-        vars(printable).update({name: params[name] for name in params if not is_default[name]})
-        return printable
+    defaults = _defaults(type(model).__init__)
     changed = [
         f"{name}={params[name]!r}"
-        for name in sorted(params)
-        if given[name] is not None and repr(given[name]) != repr(defaults.get(name))
+        for name, value in sorted(model.get_params(deep=False).items())
+        if not _is_default(value, defaults.get(name))
     ]
-    return _Shown(f"{type(model).__name__}({', '.join(changed)})")
+    text = " ".join(f"{type(model).__name__}({', '.join(changed)})".split())
+    if len(text) > _LONGEST:
+        text = f"{text[: _LONGEST // 2]} ... {text[-_LONGEST // 2 :]}"
+    return _Shown(text)
+
+
+@lru_cache(maxsize=128)
+def _defaults(constructor: Any) -> dict[str, Any]:
+    return {name: one.default for name, one in inspect.signature(constructor).parameters.items()}
+
+
+def _is_default(value: Any, default: Any) -> bool:
+    """Arrays cannot be compared with ==, and NaN does not equal itself."""
+    return type(value) is type(default) and repr(value) == repr(default)

@@ -123,3 +123,20 @@ def test_only_listed_options_of_scikit_learns_estimators_are_shown(groups, tmp_p
         text = CertifiedClassifier(search).fit(X, Y, groups=groups).certificate_.to_json()
         assert SECRET not in text
         assert "SVC(C=3, class_weight={0: 2}, kernel='linear'" in text
+
+
+def test_a_model_is_shown_as_scikit_learn_prints_it():
+    columns = make_column_transformer((SimpleImputer(strategy="median"), [0, 1]), remainder="drop")
+    model = make_pipeline(columns, SVC(C=3, class_weight={0: 2}, random_state=1))
+    cert = CertifiedClassifier(model).fit(X, Y).certificate_
+    assert cert.settings["estimator"] == " ".join(repr(model).split())
+    assert b"redaction" not in pickle.dumps((cert, PriorSVC(prior=model.fit(*NEW)).fit(X, Y)))
+
+
+def test_a_long_model_keeps_both_its_ends():
+    columns = make_column_transformer((SimpleImputer(), [0, 1] * 500))
+    cert = CertifiedClassifier(make_pipeline(columns, SVC(C=3))).fit(X, Y).certificate_
+    text = cert.settings["estimator"]
+    assert len(text) < 1000
+    assert "SimpleImputer" in text
+    assert "SVC(C=3)" in text
