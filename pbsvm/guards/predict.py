@@ -16,6 +16,7 @@ from pbsvm.data.overlap import comparable
 from pbsvm.data.validation import count_rows, select_rows
 from pbsvm.svm.fit import FitState
 from pbsvm.svm.svc import ask
+from pbsvm.wrapping.containers import is_row_wise_classifier
 from pbsvm.wrapping.parts import split_model
 from pbsvm.wrapping.steps import transform
 
@@ -61,9 +62,8 @@ def check_batches(model: Estimator, X: Table, classes: Array, predicted: Array) 
     has_bad_steps = (
         bool(steps) and depend_on_batch(steps, X, transform(steps, X)) and not _are_random(steps, X)
     )
-    if has_bad_steps or any(
-        _always_differ(predict, batch, together, *change) for change in _changed_batches(batch)
-    ):
+    changes = () if is_row_wise_classifier(model) else _changed_batches(batch)
+    if has_bad_steps or any(_always_differ(predict, batch, together, *one) for one in changes):
         raise ValueError(
             "This model cannot be certified: its answer for a row depends on the other rows in "
             f"its batch. {_REMEDY}"

@@ -1,4 +1,4 @@
-"""The fitted steps inside scikit-learn's containers of steps."""
+"""The fitted steps inside scikit-learn's containers, and the parts that treat each row alone."""
 
 from collections.abc import Iterator
 
@@ -13,6 +13,12 @@ CONTAINERS = ("Pipeline", "FeatureUnion", "ColumnTransformer")
 SCALERS = ("StandardScaler", "RobustScaler", "MinMaxScaler", "MaxAbsScaler")
 # These give a row the very same features in any batch.
 _ROW_WISE = (*SCALERS, "SimpleImputer", "OneHotEncoder", "OrdinalEncoder")
+# These classifiers run none of a user's code, and score each row from its own values alone.
+_ROW_WISE_CLASSIFIERS = (
+    *("LogisticRegression", "LinearSVC", "SGDClassifier", "RidgeClassifier", "MLPClassifier"),
+    *("DecisionTreeClassifier", "RandomForestClassifier", "ExtraTreesClassifier"),
+    "HistGradientBoostingClassifier",
+)
 
 
 def inner_steps(step: Estimator) -> Iterator[Estimator]:
@@ -55,6 +61,10 @@ def past_row_wise_steps(model: Estimator, X: Table) -> tuple[Estimator, Table]:
     with naming_date_columns(X):
         features = transform([step for step in steps if not is_skipped(step)], X)
     return past_row_wise_steps(last, features)
+
+
+def is_row_wise_classifier(model: Estimator) -> bool:
+    return library_name(model) in _ROW_WISE_CLASSIFIERS and not _is_patched(model)
 
 
 def _is_row_wise(step: Estimator) -> bool:
