@@ -1,6 +1,7 @@
 """Row-wise operations that work alike on dense and CSR matrices."""
 
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -11,7 +12,9 @@ from pbsvm.runtime.threads import check_cancelled, ordered_map
 
 # Below this share of non-zeros, sparse products beat BLAS.
 _SPARSE_DENSITY = 0.05
-_CHUNK_ENTRIES = 2**18
+# A larger temporary array is often given fresh pages, which cost more than the arithmetic.
+_CHUNK_ENTRIES = 2**16
+_TASK_ENTRIES = 2**21
 _SUBSAMPLE_ENTRIES = 2**20
 
 
@@ -61,7 +64,7 @@ def dense_chunks(
 
 
 def _tall_batches(X: Array) -> list[slice]:
-    return batches(X.shape[0], max(8 * _CHUNK_ENTRIES // X.shape[1], 1))
+    return batches(X.shape[0], max(_TASK_ENTRIES // X.shape[1], 1))
 
 
 def times(X: Matrix, W: Array) -> Array:
@@ -71,14 +74,14 @@ def times(X: Matrix, W: Array) -> Array:
         X = sparse.csr_array(X)
         by_entry = (X.data, np.arange(X.nnz, dtype=X.indptr.dtype), X.indptr)
         return sparse.csr_array(by_entry, (X.shape[0], X.nnz)) @ W[X.indices]
-    if sparse.issparse(X) or X.size <= 8 * _CHUNK_ENTRIES:
+    if sparse.issparse(X) or X.size <= _TASK_ENTRIES:
         return X @ W
     return np.concatenate(list(ordered_map(lambda rows: X[rows] @ W, _tall_batches(X))))
 
 
 def transposed_times(X: Matrix, V: Array) -> Array:
     """X.T @ V, on several threads."""
-    if sparse.issparse(X) or X.size <= 8 * _CHUNK_ENTRIES:
+    if sparse.issparse(X) or X.size <= _TASK_ENTRIES:
         return X.T @ V
     used = np.flatnonzero(V if V.ndim == 1 else V.any(axis=1))
     tasks: Sequence[Index] = _tall_batches(X)
@@ -104,11 +107,16 @@ def variance(X: Matrix, weights: Array | None = None) -> float:
     return 0.0 if np.sqrt(total / n_columns) < 1e-14 * abs(mean) else float(total / n_columns)
 
 
+def finite(values: Array, **fills: Any) -> Array:
+    """`np.nan_to_num`, but most arrays need nothing and are returned as they are."""
+    return values if np.isfinite(values).all() else np.nan_to_num(values, **fills)
+
+
 def column_spreads(X: Matrix) -> Array:
     """The standard deviation of each column."""
     if sparse.issparse(X):
         return np.sqrt(np.maximum(X.power(2).mean(axis=0) - X.mean(axis=0) ** 2, 0))
-    return np.nan_to_num(X).std(axis=0)
+    return finite(X).std(axis=0)
 
 
 def rough_spreads(X: Matrix) -> Array:

@@ -2,6 +2,7 @@
 
 import zlib
 from collections.abc import Callable
+from copy import copy
 
 import numpy as np
 from scipy import sparse
@@ -10,7 +11,7 @@ from scipy.special import bdtrc
 
 from pbsvm._typing import Array, Estimator, Index, Matrix, Table
 from pbsvm.data.fingerprint import as_table
-from pbsvm.data.matrices import batches, column_spreads, dense_chunks
+from pbsvm.data.matrices import batches, column_spreads, dense_chunks, finite
 
 # Rows this close, as a share of the columns' spread, are the same. It allows for float32.
 _SAME = 1e-5
@@ -24,17 +25,17 @@ def comparable(X: Table) -> Matrix:
     The result may be X itself, so it is only to be read.
     """
     table, vocabularies = as_table(X)
+    fills = {"nan": -np.pi, "posinf": np.pi, "neginf": np.pi}
     if sparse.issparse(table):
-        data = np.nan_to_num(table.data, nan=-np.pi, posinf=np.pi, neginf=np.pi)
+        data = finite(table.data, **fills)
         return sparse.csr_array((data, table.indices, table.indptr), table.shape)
-    if not vocabularies and np.isfinite(table).all():
-        return table
-    table = table.copy(order="K")
+    if vocabularies:
+        table = table.copy(order="K")
     for column, *words in vocabularies:
         codes = np.array([zlib.crc32(word.encode(errors="replace")) for word in words]) / 2**32
         ranks = table[:, int(column)]
         ranks[~np.isnan(ranks)] = codes[ranks[~np.isnan(ranks)].astype(np.intp)]
-    return np.nan_to_num(table, copy=False, nan=-np.pi, posinf=np.pi, neginf=np.pi)
+    return finite(table, **fills)
 
 
 def hash_rows(X: Matrix, rounded: Callable[[Array, Index], Array]) -> Array:
@@ -86,7 +87,21 @@ class Overlap:
         # For each distinct row, these are its copies in either table.
         self._in_rows = np.bincount(self._ids[: len(rows)], minlength=len(distinct))
         self._in_known = np.bincount(self._ids[len(rows) :], minlength=len(distinct))
-        self.count = int(self._in_rows[self._in_known > 0].sum())
+
+    @property
+    def count(self) -> int:
+        return int(self._in_rows[self._in_known > 0].sum())
+
+    def swapped(self) -> "Overlap":
+        """The known rows that are also among the others."""
+        other = copy(self)
+        other.rows = self.known
+        other.known = self.rows
+        other.n_sources = len(self.rows)
+        other._ids = np.roll(self._ids, len(self.known))
+        other._in_rows = self._in_known
+        other._in_known = self._in_rows
+        return other
 
     @classmethod
     def of_tables(cls, rows: Matrix, known: Matrix, n_sources: int | None = None) -> "Overlap":
@@ -162,7 +177,7 @@ def _projected(rows: Matrix, known: Matrix) -> list[Array]:
         scales = np.where(spreads > 1e-10 * spreads.max(), spreads, spreads.max() or 1.0)
         axes = np.random.default_rng(0).normal(size=(len(scales), _PROJECTIONS))
         axes /= scales[:, None] * np.sqrt(np.count_nonzero(spreads) or 1)
-        return [np.clip(np.nan_to_num(X @ axes), -1e100, 1e100) for X in (rows, known)]
+        return [np.clip(finite(X @ axes), -1e100, 1e100) for X in (rows, known)]
 
 
 def _nearest(points: Array, among: Array) -> Array:

@@ -12,7 +12,7 @@ import numpy as np
 from scipy import sparse
 
 from pbsvm._typing import Array, Matrix
-from pbsvm.data.matrices import dense, rough_spreads
+from pbsvm.data.matrices import dense, finite, rough_spreads
 from pbsvm.data.overlap import hash_rows
 
 #: Rows are copies if they outnumber the distinct ones by this share, for no reason. Real tables,
@@ -53,13 +53,16 @@ def find_copies(
     documents = [int(column) for column, *words in vocabularies if _are_documents(words)]
 
     def to_cells(values: Array, columns: Array | slice) -> Array:
-        return np.nan_to_num(np.rint(values / widths[columns]), nan=0.5)
+        return finite(np.rint(values / widths[columns]), nan=0.5)
 
     def to_float32(values: Array, _: Array | slice) -> Array:
-        return np.nan_to_num(values.astype(np.float32).astype(float), nan=np.pi)
+        return finite(values.astype(np.float32).astype(float), nan=np.pi)
 
     for rounded in (to_cells, to_float32):
-        distinct = _Distinct(hash_rows(X, rounded), labels, counted, most)
+        hashes = hash_rows(X, rounded)
+        if not _may_be_many(hashes, np.bincount(labels[counted]), most):
+            return None
+        distinct = _Distinct(hashes, labels, counted, most)
         if not (suspects := distinct.suspects()):
             return None  # Finer rounding finds no more repeats.
         rows = X[distinct.rows]
@@ -74,6 +77,13 @@ def find_copies(
             if distinct.are_unexplained(rows, members, documents, least_chance):
                 return Copies(label, int(distinct.sizes[members].sum()), int(members.sum()))
     return None
+
+
+def _may_be_many(hashes: Array, class_sizes: Array, most: float) -> bool:
+    """Whether the repeats would be too many if all were in the smallest class. One sort tells."""
+    n_repeats = np.count_nonzero(np.diff(np.sort(hashes)) == 0)
+    n_distinct = class_sizes.min(initial=len(hashes), where=class_sizes > 0) - n_repeats
+    return bool(n_repeats >= max(_LEAST_COPIES, most * n_distinct))
 
 
 def _are_documents(texts: list[str]) -> bool:

@@ -171,9 +171,9 @@ def _nearest(X: Matrix, probes: Array) -> Array:
 
     def distances(rows: slice) -> Array:
         """Up to a constant for each probe. Transposing sparse rows would outlast the product."""
-        if sparse.issparse(X):
-            return halves[rows] - dense(X[rows] @ probe_rows.T).T
-        return halves[rows] - probe_rows @ X[rows].T
+        is_sparse = sparse.issparse(X)
+        products = dense(X[rows] @ probe_rows.T).T if is_sparse else probe_rows @ X[rows].T
+        return np.subtract(halves[rows], products, out=products)
 
     # The nearest among some of the rows limit the search, which spares a sort of them all.
     to_spaced_rows = distances(slice(None, None, X.shape[0] // _BATCH_ROWS + 1))

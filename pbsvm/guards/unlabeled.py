@@ -86,7 +86,7 @@ def _refuse_repeats(labeled: Sample, unlabeled: Sample) -> None:
         or overlap.is_at(positions)
         or overlap.is_at(positions + len(unlabeled) - len(labeled))
         or overlap.is_surprising
-        or Overlap(overlap.known, overlap.rows).is_surprising
+        or overlap.swapped().is_surprising
     ):
         raise ValueError(
             f"{overlap.count} rows of X_unlabeled are labelled rows over again. The classifiers "
