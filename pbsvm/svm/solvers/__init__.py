@@ -7,7 +7,7 @@ import numpy as np
 from pbsvm.runtime.loading import load
 from pbsvm.runtime.threads import map_long_tasks
 from pbsvm.svm.solvers.hessian import is_affordable, is_small
-from pbsvm.svm.solvers.problem import LEAST_THREADED_ROWS, Options, Problem, Solution
+from pbsvm.svm.solvers.problem import LEAST_THREADED_ROWS, LinearRows, Options, Problem, Solution
 
 SOLVERS = ("auto", "dual", "cvxpy")
 CVXPY_MOST_ROWS = 3000
@@ -29,14 +29,13 @@ def solve_each(solver: str, problems: list[Problem], options: Options) -> list[S
     # The caller checks the result, and names an overflow there.
     with np.errstate(over="ignore", invalid="ignore"):
         if solver == "cvxpy":
-            module = "cvxpy_qp"
-        elif gram.kernel.is_linear:
-            module = "newton" if is_affordable(gram.X) else "coordinate"
-        else:
+            return [load(f"{__name__}.cvxpy_qp").solve(problem, options) for problem in problems]
+        if not gram.kernel.is_linear:
             return load(f"{__name__}.working_set").solve_each(problems, options)
-        solve = partial(load(f"{__name__}.{module}").solve, options=options)
+        module = "newton" if is_affordable(gram.X) else "coordinate"
+        solve = partial(load(f"{__name__}.{module}").solve, options=options, rows=LinearRows(gram))
         # Newton's method on a large table spends the threads on its own products.
-        is_serial = module == "coordinate" or (module == "newton" and is_small(gram.X))
+        is_serial = module == "coordinate" or is_small(gram.X)
         if is_serial and gram.size >= LEAST_THREADED_ROWS:
             return map_long_tasks(solve, problems)
         return list(map(solve, problems))

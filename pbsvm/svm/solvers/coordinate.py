@@ -40,8 +40,7 @@ _COEF, _SIGNED_COST, _SQUARED_NORM, _TARGET = range(4)
 Csr = tuple[Array, Array, Array]
 
 
-def solve(problem: Problem, options: Options) -> Solution:
-    rows = LinearRows(problem.gram)
+def solve(problem: Problem, options: Options, rows: LinearRows) -> Solution:
     first = _descend(problem, options, rows)
     if first.converged or first.n_iter == options.max_iter or not np.isfinite(first.scores).all():
         return first
@@ -50,7 +49,8 @@ def solve(problem: Problem, options: Options) -> Solution:
         options.max_iter - first.n_iter if options.max_iter >= 0 else -1,
         lambda step, worst: options.report(first.n_iter + step, worst),
     )
-    second = newton.solve(replace(problem, start=first.coef, start_scores=first.scores), rest)
+    restarted = replace(problem, start=first.coef, start_scores=first.scores)
+    second = newton.solve(restarted, rest, rows)
     centre = rows.combine(problem.prior)
 
     def objective(solution: Solution) -> float:

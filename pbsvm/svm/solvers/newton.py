@@ -10,7 +10,7 @@ X is (n_rows, n_features). w has an entry for each feature, and a last one for t
 
 import numpy as np
 
-from pbsvm.data.matrices import dense
+from pbsvm._typing import Array
 from pbsvm.svm.solvers.hessian import Hessian, is_small
 from pbsvm.svm.solvers.newton_steps import (
     CONVERGED,
@@ -25,12 +25,13 @@ from pbsvm.svm.solvers.newton_steps import (
 from pbsvm.svm.solvers.problem import LinearRows, Options, Problem, Solution
 
 _STEP_LIMIT = 1000
+# A small table starts with this many rows of each sign, and two more for each column.
+_FIRST_ROWS = 100
 # Ctrl-C cannot interrupt a compiled call, so one takes only this many steps on a small table.
 _STEPS_PER_CALL = 50
 
 
-def solve(problem: Problem, options: Options) -> Solution:
-    rows = LinearRows(problem.gram)
+def solve(problem: Problem, options: Options, rows: LinearRows) -> Solution:
     state = _first_state(problem, rows)
     take_steps = _solve_small if is_small(rows.X) else _solve_large
     steps, outcome = take_steps(problem, rows, state, options)
@@ -99,15 +100,26 @@ def _solve_small(
     problem: Problem, rows: LinearRows, state: State, options: Options
 ) -> tuple[int, int]:
     """The same steps in compiled code, as Python would take longer than the arithmetic."""
-    X = np.empty((len(problem.costs), len(state.weights)))
-    X[:, :-1] = dense(rows.X)
-    X[:, -1] = rows.constant
     limit = _STEP_LIMIT if options.max_iter < 0 else options.max_iter
+    is_working = _first_rows(problem, len(state.weights))
+    X = rows.with_constant
     steps = 0
     outcome = GOING
-    while outcome in (GOING, RESTARTED) and not options.is_spent(steps, steps, limit):
-        most = min(_STEPS_PER_CALL, limit - steps) if steps else 1  # The first step is reported.
-        taken, outcome = dense_steps(X, state, options.target, most)
+    while not options.is_spent(steps, steps, limit) and outcome in (GOING, RESTARTED):
+        most = min(_STEPS_PER_CALL, limit - steps)
+        taken, outcome = dense_steps(X, problem.targets, state, is_working, options.target, most)
         steps += taken
         options.report(steps, state.worst[0])
     return steps, outcome
+
+
+def _first_rows(problem: Problem, width: int) -> Array:
+    """From w = 0 every row violates, and a few of each sign show which ones matter."""
+    count = _FIRST_ROWS + 2 * width
+    if problem.start.any() or len(problem.start) <= 4 * count:
+        return np.ones(len(problem.start), bool)
+    is_working = np.zeros(len(problem.start), bool)
+    for limits in (problem.lower, problem.upper):
+        rows = np.flatnonzero(limits != 0)
+        is_working[rows[:: len(rows) // count + 1]] = True
+    return is_working

@@ -9,6 +9,10 @@ from pbsvm.runtime.loading import compiled
 
 _GROWTH = 4.0
 _STIFFEST = 1e6
+# A row at a limit stays among the working rows while it is this close to the margin.
+_NEAR = 0.1
+# So many of a state's arrays have an entry for each row.
+_N_BY_ROW = 8
 #: What a step ends in. After the second, the next proximal step begins.
 GOING, RESTARTED, CONVERGED, OVERFLOWED = range(4)
 
@@ -35,24 +39,93 @@ class State(NamedTuple):
 
 
 @compiled()
-def dense_steps(X: Array, state: State, target: float, most_steps: int) -> tuple[int, int]:
-    """X has the constant feature as its last column."""
-    gradient = np.empty(X.shape[1])
+def dense_steps(
+    X: Array, targets: Array, state: State, is_working: Array, target: float, most_steps: int
+) -> tuple[int, int]:
+    """The steps taken on a small table, and their outcome. X's last column is the constant feature.
+
+    A proximal step moves only the working rows, which are then chosen again from all the rows.
+    """
+    steps = 0
     outcome = GOING
-    for step in range(most_steps):
-        free = free_rows(state)
-        for k in range(len(gradient)):
-            gradient[k] = state.weights[k] - state.centre[k]
+    while steps < most_steps and outcome < CONVERGED:
+        rows, own_X, own = _working_part(X, state, is_working)
+        outcome = GOING
+        while steps < most_steps and outcome == GOING:
+            outcome = _dense_step(own_X, own, target)
+            steps += outcome != OVERFLOWED
+        scores = np.dot(X, state.weights)
         for i in range(len(X)):
-            entry = state.coef[i]
-            if entry != 0:
-                for k in range(len(gradient)):
-                    gradient[k] -= entry * X[i, k]
-        direction = _dense_direction(X, free, state.sigma, gradient)
-        outcome = take_step(state, gradient, direction, np.dot(X, direction), np.bool_(1), target)
-        if outcome >= CONVERGED:
-            return step + (outcome == CONVERGED), outcome
-    return most_steps, outcome
+            state.residual[i] = targets[i] - scores[i]
+        for j, i in enumerate(rows):
+            state.origin[i] = own.origin[j]
+            state.coef[i] = own.coef[j]
+            state.residual[i] = own.residual[j]
+        if outcome in (RESTARTED, CONVERGED):
+            outcome = _choose_rows(state, is_working, outcome, target)
+    return steps, outcome
+
+
+@compiled("contract")
+def _working_part(X: Array, state: State, is_working: Array) -> tuple[Array, Array, State]:
+    """The working rows' positions, features and state. The other rows' pull joins the centre."""
+    rows = np.empty(len(X), np.intp)
+    centre = np.empty(X.shape[1])
+    for k in range(len(centre)):
+        centre[k] = state.centre[k]
+    size = 0
+    for i in range(len(X)):
+        rows[size] = i
+        size += is_working[i]
+        entry = state.coef[i]
+        if entry != 0 and not is_working[i]:
+            for k in range(len(centre)):
+                centre[k] += entry * X[i, k]
+    own_X = np.empty((size, len(centre)))
+    room = np.empty((_N_BY_ROW, size))
+    for j in range(size):
+        for k in range(len(centre)):
+            own_X[j, k] = X[rows[j], k]
+    for field in range(_N_BY_ROW):
+        whole = state[field]
+        for j in range(size):
+            room[field, j] = whole[rows[j]]
+    by_row = (room[0], room[1], room[2], room[3], room[4], room[5], room[6], room[7])
+    return rows[:size], own_X, State(*by_row, state.weights, centre, state.stiffness, state.worst)
+
+
+@compiled()
+def _choose_rows(state: State, is_working: Array, outcome: int, target: float) -> int:
+    """Mark the rows that violate or nearly do, and return the outcome for the whole table."""
+    lower, upper, _, _, _, origin, coef, residual, _, _, stiffness, worst = state
+    missed = 0.0
+    for i in range(len(coef)):
+        rise = residual[i] if coef[i] < upper[i] else -np.inf
+        fall = -residual[i] if coef[i] > lower[i] else -np.inf
+        violation = rise if rise > fall else fall
+        missed = _clip(violation, missed, np.inf)
+        is_working[i] = violation > -_NEAR
+        origin[i] = coef[i]
+    if outcome == RESTARTED and missed > worst[0]:
+        # Many new rows would take many steps to settle at a larger σ.
+        stiffness[0] /= _GROWTH
+    worst[0] = missed
+    return outcome if missed <= target else RESTARTED
+
+
+@compiled("contract")
+def _dense_step(X: Array, state: State, target: float) -> int:
+    free = free_rows(state)
+    gradient = np.empty(X.shape[1])
+    for k in range(len(gradient)):
+        gradient[k] = state.weights[k] - state.centre[k]
+    for i in range(len(X)):
+        entry = state.coef[i]
+        if entry != 0:
+            for k in range(len(gradient)):
+                gradient[k] -= entry * X[i, k]
+    direction = _dense_direction(X, free, state.sigma, gradient)
+    return take_step(state, gradient, direction, np.dot(X, direction), np.bool_(1), target)
 
 
 @compiled("contract", "reassoc")
@@ -66,15 +139,18 @@ def _dense_direction(X: Array, free: Array, sigma: Array, gradient: Array) -> Ar
             scaled[i, k] = root * X[free[i], k]
     L = np.dot(scaled.T, scaled)
     direction = np.empty(width)
-    for i in range(width):
+    # Going down a column, no entry waits for the one before it.
+    for j in range(width):
         # As in `hessian.py`, the factor keeps the matrix positive definite despite rounding.
-        L[i, i] = (L[i, i] + 1) * (1 + 1e-15 * (width + 10))
-        for j in range(i + 1):
+        square = (L[j, j] + 1) * (1 + 1e-15 * (width + 10))
+        L[j, j] = np.sqrt(square - _dot(L[j], L[j], j))
+        inverse = 1 / L[j, j]
+        for i in range(j + 1, width):
             rest = L[i, j]
             for k in range(j):
                 rest -= L[i, k] * L[j, k]
-            L[i, j] = rest / L[j, j] if j < i else np.sqrt(rest)
-        direction[i] = (-gradient[i] - _dot(L[i], direction, i)) / L[i, i]
+            L[i, j] = rest * inverse
+        direction[j] = (-gradient[j] - _dot(L[j], direction, j)) * inverse
     for i in range(width - 1, -1, -1):
         direction[i] /= L[i, i] if L[i, i] < np.inf else np.nan
         for k in range(i):

@@ -16,12 +16,13 @@ At the optimum, a row's residual is 0, or points towards a limit that its β has
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from pbsvm._typing import Array
-from pbsvm.data.matrices import times, transposed_times
+from pbsvm.data.matrices import dense, times, transposed_times
 from pbsvm.runtime.threads import check_cancelled
 from pbsvm.svm.kernels.gram import Gram
 
@@ -102,11 +103,19 @@ class Solution:
 
 
 class LinearRows:
-    """The rows with the intercept's constant feature appended, which is never stored."""
+    """The rows with the intercept's constant feature appended, which a large table never stores."""
 
     def __init__(self, gram: Gram) -> None:
         self.X = gram.X
         self.constant = math.sqrt(gram.kernel.offset)
+
+    @cached_property
+    def with_constant(self) -> Array:
+        """A dense copy that does hold the constant feature, for a small table."""
+        X = np.empty((self.X.shape[0], self.X.shape[1] + 1))
+        X[:, :-1] = dense(self.X)
+        X[:, -1] = self.constant
+        return X
 
     def score(self, weights: Array) -> Array:
         return times(self.X, weights[:-1]) + self.constant * weights[-1]

@@ -196,3 +196,15 @@ def test_each_pair_corrects_a_given_prior_as_the_primal_does(cache_size, kernel,
         centre = 0.7 * (prior[first] - prior[second])[:, None] / 2
         expected = X @ oracle.primal(X[own], signs, 0.3, centre)
         np.testing.assert_allclose(scores[:, [column]], expected, atol=1e-4)
+
+
+@pytest.mark.parametrize("is_sorted", [False, True])
+@pytest.mark.parametrize("rare_share", [0.01, 0.5])
+@pytest.mark.parametrize("shift", [0.3, 4])
+def test_newton_meets_tol_on_the_rows_that_it_left_out(shift, rare_share, is_sorted):
+    random = np.random.default_rng(0)
+    y = (random.random(3000) < rare_share).astype(int)
+    y = np.sort(y) if is_sorted else y
+    X = random.normal(size=(3000, 12)) + shift * y[:, None] + 5
+    clf = PriorSVC(kernel="linear", eta=0, tol=1e-6).fit(X, y)
+    assert worst_violation(clf, X, y) <= 1e-6
