@@ -79,11 +79,16 @@ def times(X: Matrix, W: Array) -> Array:
     return np.concatenate(list(ordered_map(lambda rows: X[rows] @ W, _tall_batches(X))))
 
 
+def used_rows(V: Array) -> Array:
+    """The positions of the entries, or of the rows, that are not all 0."""
+    return np.flatnonzero(V != 0 if V.ndim == 1 else V.any(axis=1))
+
+
 def transposed_times(X: Matrix, V: Array) -> Array:
     """X.T @ V, on several threads."""
     if sparse.issparse(X) or X.size <= _TASK_ENTRIES:
         return X.T @ V
-    used = np.flatnonzero(V if V.ndim == 1 else V.any(axis=1))
+    used = used_rows(V)
     tasks: Sequence[Index] = _tall_batches(X)
     if 4 * len(used) < len(V):
         tasks = np.array_split(used, len(tasks))

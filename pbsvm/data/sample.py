@@ -46,8 +46,9 @@ class Sample:
     @property
     def signs(self) -> Array:
         """±1, with a column for each class against the rest, or one column for two classes."""
-        signs = np.where(self.labels[:, None] == np.arange(len(self.classes)), 1.0, -1.0)
-        return signs[:, 1:] if len(self.classes) == 2 else signs
+        positives = np.arange(1 if len(self.classes) == 2 else 0, len(self.classes))
+        # The solvers read a column at a time, so each column is contiguous.
+        return np.where(positives[:, None] == self.labels, 1.0, -1.0).T
 
     @property
     def draws(self) -> Array:

@@ -85,7 +85,7 @@ class Path:
     def _joined(self, problems: list[Problem], solutions: list[Solution]) -> Solved:
         pairs = list(zip(problems, solutions, strict=True))
         kernel = self.gram.kernel
-        dual = np.column_stack([p.prior + s.coef for p, s in pairs])
+        dual = np.array([p.prior + s.coef for p, s in pairs]).T
         coef = dual
         intercept = kernel.offset * dual.sum(axis=0)
         if explicit := [s.weights for s in solutions if s.weights is not None]:

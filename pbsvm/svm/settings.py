@@ -93,28 +93,28 @@ class Settings:
         self, X: Matrix, sample_weight: Array | None = None, prior_scores: Array | None = None
     ) -> "Settings":
         """With a number in the place of each hyperparameter that is taken from the rows."""
-        settings = self._with_gamma(X, sample_weight)
-        length = 1.0
-        if self.automatic:
-            length = typical_length(settings.feature_map, X, sample_weight)
+        found: dict[str, Any] = {"automatic_from_data": self.automatic}
+        found |= self._gamma_for(X, sample_weight)
+        kernel = Kernel(self.kernel, found["gamma_value"], self.degree, self.coef0)
+        length = typical_length(kernel, X, sample_weight) if self.automatic else 1.0
         # A user's kernel is most often like the RBF kernel, unless its values are large.
-        keeps_default = settings.feature_map.is_user_supplied and length <= 1
+        keeps_default = kernel.is_user_supplied and length <= 1
         if "intercept_scaling" in self.automatic and not keeps_default:
-            settings = replace(settings, intercept_scaling=length)
+            found["intercept_scaling"] = length
         if "eta" in self.automatic and prior_scores is not None:
-            settings = replace(settings, eta=margin_scale(prior_scores, sample_weight))
+            found["eta"] = margin_scale(prior_scores, sample_weight)
         elif "eta" in self.automatic and not self.has_given_prior:
             # The mean of yφ(x) gives scores of up to the squared length, and the margin is 1.
-            settings = replace(settings, eta=1 / max(length, 1.0) ** 2)
-        return replace(settings, automatic_from_data=self.automatic)
+            found["eta"] = 1 / max(length, 1.0) ** 2
+        return replace(self, **found)
 
-    def _with_gamma(self, X: Matrix, sample_weight: Array | None) -> "Settings":
+    def _gamma_for(self, X: Matrix, sample_weight: Array | None) -> dict[str, float]:
         if not isinstance(self.gamma, str):
-            return replace(self, gamma_value=self.gamma)
+            return {"gamma_value": self.gamma}
         if not self.takes_gamma_from_rows:
-            return replace(self, gamma_value=1 / X.shape[1])
+            return {"gamma_value": 1 / X.shape[1]}
         r = inverse_variance(X, sample_weight)
-        return replace(self, gamma_value=r / X.shape[1], gamma_from_data=r)
+        return {"gamma_value": r / X.shape[1], "gamma_from_data": r}
 
     def exponent(self, name: str) -> int:
         """The whole number that an automatic setting took from the rows."""

@@ -3,7 +3,7 @@
 import numpy as np
 
 from pbsvm._typing import Array, Matrix
-from pbsvm.data.matrices import batches, times, transposed_times
+from pbsvm.data.matrices import batches, times, transposed_times, used_rows
 from pbsvm.svm.kernels.kernel import Kernel
 from pbsvm.svm.kernels.products import (
     Strip,
@@ -90,14 +90,13 @@ class Gram:
 
     def dot(self, V: Array, rows: Array | None = None) -> Array:
         """(K + offset)[rows] @ V, at a cost that follows the non-zero rows of V."""
-        used = np.flatnonzero(V if V.ndim == 1 else V.any(axis=1))
         if self.kernel.is_linear:
             X = self.X if rows is None else self.X[rows]
             result = times(X, transposed_times(self.X, V))
         elif (stored := self._stored_for(rows)) is not None:
-            result = stored_product(stored, V, used)
+            result = stored_product(stored, V)
             result = result if rows is None else result[rows]
-        elif rows is None and 2 * len(used) > self.size:
+        elif 2 * len(used := used_rows(V)) > self.size and rows is None:
             result = symmetric_product(self.tiles, V)
         else:
             result = product(self.tiles, V[used], rows, used)

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 import numpy as np
 
 from pbsvm._typing import Array, Index
-from pbsvm.data.matrices import batches, times
+from pbsvm.data.matrices import batches, times, used_rows
 from pbsvm.runtime.threads import Result, Task, ordered_map, serial_map
 from pbsvm.svm.kernels.tiles import FusedRbfTiles, Tiles
 
@@ -15,6 +15,8 @@ _TASK_ENTRIES = 2**21
 _THREADED_ENTRIES = 2**19
 # More vectors than this are multiplied faster by BLAS, from stored tiles.
 _MOST_FUSED_SUMS = 6
+# This many rows of a stored matrix are added in its own type before their sum moves to float64.
+_SUMMED_ROWS = 256
 
 
 def _run(
@@ -76,11 +78,14 @@ def product(
     return result
 
 
-def stored_product(K: Array, V: Array, used: Array) -> Array:
-    """K @ V for a symmetric array K, summed in float64. The other rows of V than `used` are 0."""
+def stored_product(K: Array, V: Array) -> Array:
+    """K @ V for a symmetric array K, summed in float64."""
+    if len(K) <= _SUMMED_ROWS and K.dtype == np.float64:
+        return K @ V
+    used = used_rows(V)
     # Gathering rows costs three times as much as reading them where they are.
     is_most = 3 * len(used) > len(K)
-    parts = batches(len(K) if is_most else len(used), 256)
+    parts = batches(len(K) if is_most else len(used), _SUMMED_ROWS)
 
     def work(part: slice) -> Array:
         index = part if is_most else used[part]

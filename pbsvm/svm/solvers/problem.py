@@ -66,7 +66,7 @@ class Problem:
         """The primal objective less the dual one, which is 0 at the optimum."""
         residual = self.targets - scores
         hinge = np.maximum(self.signs * residual, 0.0)
-        return max(float(np.sum(self.costs * hinge - coef * residual)), 0.0)
+        return max(float((self.costs * hinge - coef * residual).sum()), 0.0)
 
 
 @dataclass(frozen=True)
@@ -121,7 +121,7 @@ class LinearRows:
         return times(self.X, weights[:-1]) + self.constant * weights[-1]
 
     def combine(self, coef: Array) -> Array:
-        return np.append(transposed_times(self.X, coef), self.constant * coef.sum())
+        return np.concatenate([transposed_times(self.X, coef), [self.constant * coef.sum()]])
 
 
 class Limits(NamedTuple):
