@@ -113,7 +113,9 @@ def _private_matrix(estimator: Estimator, X: Table) -> Matrix:
             "the others in a step, and give a prior that picks the scores out: see docs/priors.md."
         ) from error
     if sparse.issparse(X):
-        return X.astype(np.float64, copy=True)
+        X = sparse.csr_array(X, dtype=np.float64, copy=True)
+        X.sum_duplicates()
+        return X
     # The copy is made in chunks, as Ctrl-C cannot interrupt a large one.
     copy = np.empty(X.shape)
     for rows, chunk in dense_chunks(X):

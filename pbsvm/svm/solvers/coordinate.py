@@ -117,6 +117,8 @@ def _descend(problem: Problem, options: Options, rows: LinearRows) -> Solution:
 # The hardware cannot guess a random order, so memory is asked for this many rows ahead. That makes
 # a large sparse fit about three times as fast.
 _AHEAD = 4
+# A matrix this small stays in the cache, and asking would only slow it.
+_CACHED_ENTRIES = 2**17
 
 
 def _prefetch_code(
@@ -190,7 +192,7 @@ def sweep_sparse(
     """As `sweep_dense`, for the three arrays of a CSR matrix."""
     data, indices, indptr = X
     for position, row in enumerate(rows):
-        if position + 2 * _AHEAD < len(rows):
+        if len(data) > _CACHED_ENTRIES and position + 2 * _AHEAD < len(rows):
             later = rows[position + 2 * _AHEAD]
             soon = rows[position + _AHEAD]
             _prefetch(indptr, later)
@@ -223,14 +225,14 @@ def _epochs(
 ) -> tuple[int, float, Array]:
     """The epochs taken, the worst violation in the last, and the rows that are not left out."""
     violations = np.empty(len(rows))
-    # This is Park and Miller's generator, as numpy's would cost as much as the sweep.
-    random = seed * 7919 % 2147483646 + 1
+    # This is a linear congruential generator, as numpy's would cost as much as the sweep.
+    random = seed * 2654435761 & 0xFFFFFFFF
     epochs = 0
     worst = 0.0
     while epochs == 0 or (epochs < most_epochs and review_at < worst < np.inf):
         for i in range(len(rows)):
-            random = random * 48271 % 2147483647
-            j = random * (i + 1) >> 31
+            random = (random * 1664525 + 1013904223) & 0xFFFFFFFF
+            j = random * (i + 1) >> 32
             rows[i], rows[j] = rows[j], rows[i]
         if dense is not None:
             sweep_dense(dense, constant, weights, table, rows, violations)
