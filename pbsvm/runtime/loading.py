@@ -4,10 +4,11 @@ A child has none of its parent's other threads, so it would wait for ever on the
 that one of them was importing, or of a function that one of them was compiling.
 """
 
+import gc
 import os
 import threading
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from functools import cache
 from importlib import import_module
 from types import ModuleType
@@ -21,9 +22,25 @@ if hasattr(os, "register_at_fork"):
     )
 
 
+@contextmanager
+def _loading() -> Iterator[None]:
+    """Hold the lock, and put off garbage collection.
+
+    numba makes so many lasting objects as it starts that the whole heap would be searched in vain.
+    """
+    with LOADING:
+        was_enabled = gc.isenabled()
+        try:
+            gc.disable()
+            yield
+        finally:
+            if was_enabled:
+                gc.enable()
+
+
 @cache
 def load(module: str) -> ModuleType:
-    with LOADING:
+    with _loading():
         return import_module(module)
 
 
@@ -49,7 +66,7 @@ def compiled(*fastmath: str) -> Callable[[Callable[..., Any]], Any]:
         compile_with_cache = cached.compile
 
         def compile_safely(signature: object) -> object:
-            with LOADING:
+            with _loading():
                 with suppress(Exception):  # A damaged cache file can raise any error.
                     return compile_with_cache(signature)
                 if not cached.signatures:

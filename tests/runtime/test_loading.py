@@ -1,5 +1,6 @@
 """Compilation with a damaged cache, with none, or not at all."""
 
+import gc
 import os
 import runpy
 import subprocess
@@ -67,3 +68,13 @@ def test_compiling_falls_back_when_no_cache_can_be_written():
     from pbsvm.runtime.loading import compiled
 
     assert compiled()(eval("lambda x: x + 1"))(1) == 2  # no source file, so nowhere to cache
+
+
+@pytest.mark.parametrize("switch", [gc.enable, gc.disable])
+def test_garbage_collection_is_left_as_it_was(increment, switch):
+    switch()
+    try:
+        assert increment()(1) == 2
+        assert gc.isenabled() == (switch is gc.enable)
+    finally:
+        gc.enable()
