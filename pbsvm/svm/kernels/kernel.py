@@ -155,7 +155,7 @@ class Kernel:
             values = squared_norms(X)
         else:
             with np.errstate(over="ignore", invalid="ignore"):
-                values = (self.gamma * squared_norms(X) + self.coef0) ** self.degree
+                values = tiles.polynomial(squared_norms(X), self.gamma, self.coef0, self.degree)
         if not np.all(np.abs(values) < _LARGEST_VALUE):
             raise overflow("The kernel's values")
         return values
