@@ -399,6 +399,7 @@ def small() -> None:
         ),
         "2,000 × 20, 8 clusters that touch": blobs(8),
         "2,000 × 20, 10 clusters far apart": make_blobs(2000, 20, centers=10, random_state=0),
+        "2,000 × 5, 6 clusters far apart": make_blobs(2000, 5, centers=6, random_state=0),
     }
     for name, data in tables.items():
         cells = []
@@ -425,7 +426,7 @@ def small_jobs() -> None:
     models = (one.fit(X, np.arange(2000) % 20) for one in (PriorSVC(kernel="linear"), LinearSVC()))
     ours, peer = (partial(model.predict, X[:1]) for model in models)
     quick_row("One sparse row, 20 classes and a million columns", ours, "LinearSVC()", peer)
-    for n_rows in (2000, 100_000):
+    for n_rows in (2000, 20_000, 100_000):
         frame_rows(n_rows)
 
 
