@@ -71,7 +71,7 @@ def times(X: Matrix, W: Array) -> Array:
     """X @ W, on several threads."""
     if sparse.issparse(X) and not W.flags.c_contiguous and X.nnz < len(W):
         # scipy would copy all of W, of which these rows need little.
-        X = sparse.csr_array(X)
+        X = X.tocsr()
         by_entry = (X.data, np.arange(X.nnz, dtype=X.indptr.dtype), X.indptr)
         return sparse.csr_array(by_entry, (X.shape[0], X.nnz)) @ W[X.indices]
     if sparse.issparse(X) or X.size <= _TASK_ENTRIES:
