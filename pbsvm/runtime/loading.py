@@ -52,7 +52,8 @@ def is_compiling() -> bool:
 def compiled(*fastmath: str) -> Callable[[Callable[..., Any]], Any]:
     """Compile a serial function that releases the GIL, with these LLVM fast-math flags.
 
-    This imports numba, so a module that uses it is imported through `load`.
+    This imports numba, so a module that uses it is imported through `load`. A function that
+    Python calls must not return an array in a tuple, or numba turns a Ctrl-C into a SystemError.
     """
 
     def decorate(function: Callable[..., Any]) -> Any:

@@ -13,6 +13,7 @@ import numpy as np
 import pytest
 from distributed import Client, LocalCluster
 from samples import blobs
+from scipy import sparse
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from threadpoolctl import threadpool_info, threadpool_limits
@@ -149,6 +150,40 @@ def test_ctrl_c_at_any_step_of_threaded_work_leaves_no_deadlock_and_no_limit():
     lines = child.stdout.split()
     assert 20 < lines.count("interrupted") < 800  # so every step was reached
     assert lines[-1] == "True"
+
+
+@pytest.mark.parametrize(
+    ("parameters", "shape", "density"),
+    [
+        ({}, (300, 5), 1),
+        ({"multi_class": "ovo"}, (300, 5), 1),
+        ({"kernel": "linear"}, (300, 5), 1),
+        ({"kernel": "linear"}, (30_000, 40), 1),
+        ({"kernel": "linear"}, (300, 5000), 0.003),
+    ],
+)
+def test_ctrl_c_as_a_compiled_call_ends_is_a_keyboard_interrupt(parameters, shape, density):
+    X = sparse.random_array(shape, density=density, rng=0, format="csr")
+    X = X.toarray() if density == 1 else X
+    y = np.arange(shape[0]) % (6 if "multi_class" in parameters else 2)
+    model = PriorSVC(**parameters).fit(X, y)
+    expected = []
+
+    def interrupt_numba(frame, event, argument):
+        # A signal waits for the first Python code to run, which may be numba's, building a result.
+        if event == "call" and frame.f_globals.get("__name__") == "numba.core.serialize":
+            expected.append(KeyboardInterrupt)
+            raise KeyboardInterrupt
+
+    raised = []
+    sys.setprofile(interrupt_numba)
+    try:
+        model.fit(X, y)
+    except BaseException as error:
+        raised.append(type(error))
+    finally:
+        sys.setprofile(None)
+    assert raised == expected
 
 
 def test_an_error_in_a_thread_reaches_the_caller_and_no_thread_is_left():

@@ -97,7 +97,8 @@ def _descend(problem: Problem, options: Options, rows: LinearRows) -> Solution:
         order = active.copy() if len(active) <= per_call else random.permutation(active)
         parts = [order[part] for part in batches(len(order), per_call)] or [order]
         results = [run_epochs(part, most, review_at, epochs) for part in parts]
-        taken, worsts, kept = zip(*results, strict=True)
+        taken, worsts, counts = zip(*results, strict=True)
+        kept = [part[:count] for part, count in zip(parts, counts, strict=True)]
         epochs = epochs + taken[0]
         entries = entries + taken[0] * max(len(order) * row_length, 50_000)
         worst = float(np.max(worsts))
@@ -222,8 +223,11 @@ def _epochs(
     most_epochs: int,
     review_at: float,
     seed: int,
-) -> tuple[int, float, Array]:
-    """The epochs taken, the worst violation in the last, and the rows that are not left out."""
+) -> tuple[int, float, int]:
+    """The epochs taken, the worst violation in the last, and how many rows are not left out.
+
+    Those rows are moved to the front of `rows`.
+    """
     violations = np.empty(len(rows))
     # This is a linear congruential generator, as numpy's would cost as much as the sweep.
     random = seed * 2654435761 & 0xFFFFFFFF
@@ -248,4 +252,4 @@ def _epochs(
             rows[n_kept] = rows[i]
             n_kept += violations[i] > -worst
         rows = rows[:n_kept]
-    return epochs, worst, rows
+    return epochs, worst, len(rows)
