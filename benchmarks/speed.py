@@ -375,7 +375,7 @@ def per_call(*calls: Callable[[], Any]) -> list[float]:
 
 def quick_row(name: str, ours: Callable[[], Any], peer_name: str, peer: Callable[[], Any]) -> None:
     seconds, theirs = per_call(ours, peer)
-    reporting.row(name, f"{1e3 * seconds:.3g} ms", peer_name, f"{seconds / theirs:.2f}")
+    reporting.row(name, f"{1e3 * seconds:,.2f} ms", peer_name, f"{seconds / theirs:.2f}")
 
 
 def short_texts(n_classes: int) -> datasets.Data:
