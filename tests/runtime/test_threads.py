@@ -163,7 +163,7 @@ def test_ctrl_c_at_any_step_of_threaded_work_leaves_no_deadlock_and_no_limit():
     ],
 )
 def test_ctrl_c_as_a_compiled_call_ends_is_a_keyboard_interrupt(parameters, shape, density):
-    X = sparse.random_array(shape, density=density, rng=0, format="csr")
+    X = sparse.random_array(shape, density=density, random_state=0, format="csr")
     X = X.toarray() if density == 1 else X
     y = np.arange(shape[0]) % (6 if "multi_class" in parameters else 2)
     model = PriorSVC(**parameters).fit(X, y)
